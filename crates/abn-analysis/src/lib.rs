@@ -1,0 +1,1 @@
+//! Measures over trial rows.

@@ -1,0 +1,102 @@
+//! One request to a model and what comes back, in no vendor's format.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::syntax::is_default;
+use crate::{Message, Usd};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub messages: Vec<Message>,
+    /// Includes reasoning.
+    pub max_output_tokens: Option<u64>,
+    /// The agent's own limit. Crossing it is a [`Stop::Time`] reply, not a failure.
+    pub time_limit: Option<Duration>,
+    pub effort: Option<String>,
+    /// Differs for every attempt. Only the embedded model uses it.
+    pub seed: u64,
+}
+
+/// The model's side of a call. It is stored as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub text: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning: String,
+    pub stop: Stop,
+    /// `None` if the provider gave no count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub raw_usage: Value,
+    /// The provider's own figure, where it gives one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub billed: Option<Usd>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub service: Service,
+    #[serde(skip_serializing_if = "is_default")]
+    pub served_model: Option<String>,
+    /// From sending to the last byte. Unknown for a batch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub first_token: Option<Duration>,
+}
+
+/// Why a reply ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    #[default]
+    Finished,
+    Refused,
+    /// Cut at the limit on output tokens.
+    Length,
+    /// Cut at the time limit.
+    Time,
+    /// The conversation did not fit the model's context.
+    Context,
+}
+
+/// The class of service that a call was billed under.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Service {
+    #[default]
+    Standard,
+    Batch,
+    Flex,
+    Priority,
+}
+
+/// Token counts. `input` and `output` are totals, and the others are parts of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub input: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cached_input: u64,
+    /// Written to a cache with the provider's shorter lifetime.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_write: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_write_long: u64,
+    pub output: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning: u64,
+}
+
+impl Usage {
+    /// Usage with no caching and no reasoning.
+    pub fn plain(input: u64, output: u64) -> Self {
+        Self {
+            input,
+            output,
+            ..Self::default()
+        }
+    }
+}

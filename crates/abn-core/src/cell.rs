@@ -1,0 +1,167 @@
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Time, Usd};
+
+/// One point of the grid.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Cell {
+    pub system: String,
+    pub agents: u64,
+    /// For each agent or for all together, as `regime` says.
+    pub budget: Option<Budget>,
+    /// Whether the model is told its budget, besides being cut off at it.
+    pub told: bool,
+    pub time: Option<Time>,
+    pub effort: Option<String>,
+    pub regime: Regime,
+    pub topology: Topology,
+}
+
+impl Cell {
+    /// What one of its agents may use.
+    pub fn share(&self) -> Option<Budget> {
+        let ways = match self.regime {
+            Regime::PerAgent => 1,
+            Regime::Total => self.agents,
+        };
+        self.budget.map(|budget| match budget {
+            Budget::OutputTokens(tokens) => Budget::OutputTokens(tokens / ways),
+            Budget::TotalTokens(tokens) => Budget::TotalTokens(tokens / ways),
+            Budget::Usd(usd) => Budget::Usd(Usd(usd.0 / u128::from(ways))),
+        })
+    }
+}
+
+/// The flat form of the JSON output, where a limit that is not set is null.
+impl Serialize for Cell {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Flat<'a> {
+            system: &'a str,
+            agents: u64,
+            output_tokens: Option<u64>,
+            total_tokens: Option<u64>,
+            usd: Option<Usd>,
+            told: bool,
+            time_s: Option<serde_json::Number>,
+            effort: Option<&'a str>,
+            regime: Regime,
+            topology: Topology,
+        }
+        let (output_tokens, total_tokens, usd) = match self.budget {
+            Some(Budget::OutputTokens(tokens)) => (Some(tokens), None, None),
+            Some(Budget::TotalTokens(tokens)) => (None, Some(tokens), None),
+            Some(Budget::Usd(usd)) => (None, None, Some(usd)),
+            None => (None, None, None),
+        };
+        let time_s = self.time.and_then(|Time(time)| match time.subsec_nanos() {
+            0 => Some(time.as_secs().into()),
+            _ => serde_json::Number::from_f64(time.as_secs_f64()),
+        });
+        Flat {
+            system: &self.system,
+            agents: self.agents,
+            output_tokens,
+            total_tokens,
+            usd,
+            told: self.told,
+            time_s,
+            effort: self.effort.as_deref(),
+            regime: self.regime,
+            topology: self.topology,
+        }
+        .serialize(serializer)
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, N = {}", self.system, self.agents)?;
+        match (self.budget, self.regime) {
+            (Some(budget), Regime::Total) => write!(f, ", {budget} in total")?,
+            (Some(budget), Regime::PerAgent) => write!(f, ", {budget}")?,
+            (None, _) => {}
+        }
+        if let Some(time) = self.time {
+            write!(f, ", {time}")?;
+        }
+        if let Some(effort) = &self.effort {
+            write!(f, ", {effort} effort")?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Budget {
+    OutputTokens(u64),
+    /// Input and output together.
+    TotalTokens(u64),
+    Usd(Usd),
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutputTokens(tokens) => write!(f, "{tokens} output tokens"),
+            Self::TotalTokens(tokens) => write!(f, "{tokens} tokens"),
+            Self::Usd(usd) => write!(f, "{usd}"),
+        }
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Regime {
+    /// Every agent gets the whole budget.
+    #[default]
+    PerAgent,
+    /// The agents divide the budget.
+    Total,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topology {
+    /// The agents never see each other's work.
+    #[default]
+    Independent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Merge {
+    /// The most common answer wins; a seeded draw settles ties.
+    #[default]
+    Vote,
+}

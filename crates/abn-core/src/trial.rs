@@ -1,0 +1,114 @@
+//! The rows that every measure is computed from, whatever their source.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::{Cell, Task, Usd};
+
+/// One cell on one task, once. What all trials of a cell share is in its [`Study`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Trial {
+    /// A position in [`Study::cells`].
+    #[serde(skip)]
+    pub cell: usize,
+    /// A position in [`Study::tasks`].
+    #[serde(skip)]
+    pub task: usize,
+    /// Counts the trials of this cell on this task, from 0.
+    pub number: u64,
+    pub outcome: Outcome,
+    /// From 0 to 1; `None` for an error, which is never a score.
+    pub score: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// How many of its agents would have passed alone.
+    pub agents_passed: Option<u64>,
+    pub served_model: Option<Arc<str>>,
+    /// A hash of the final answer.
+    pub artifact: Option<u64>,
+    pub failure_category: Option<Arc<str>>,
+    /// The share of its tool calls that another of its agents had already made.
+    pub duplicated_search: Option<f64>,
+    pub human_interventions: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Refused,
+    /// Out of tokens, money, time or context.
+    Limit,
+    /// The provider or a grader broke.
+    #[default]
+    Error,
+}
+
+/// What a trial would use if it ran alone. Unknown is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Cost {
+    /// Includes cached input.
+    pub input_tokens: Option<u64>,
+    pub cached_input_tokens: Option<u64>,
+    /// Includes reasoning.
+    pub output_tokens: Option<u64>,
+    pub usd: Option<Usd>,
+    /// Wall-clock along the critical path, without `waited_seconds`.
+    pub seconds: Option<f64>,
+    /// Time lost to queues, rate limits and retries.
+    pub waited_seconds: Option<f64>,
+    pub flops: Option<f64>,
+    pub joules: Option<f64>,
+    pub tool_calls: Option<u64>,
+    pub verifier_calls: Option<u64>,
+    pub retries: Option<u64>,
+    /// Some of its tokens or time were worked out rather than counted.
+    pub estimated: bool,
+}
+
+/// All that is known of a set of trials besides the rows themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Study {
+    pub name: String,
+    pub seed: u64,
+    pub systems: BTreeMap<String, Conditions>,
+    pub cells: Vec<Cell>,
+    pub tasks: Vec<Task>,
+    pub spent: Spent,
+    /// Of the (repeat, task) pairs, those that the trials cover and those planned.
+    pub settled: u64,
+    pub planned: u64,
+    /// Sentences that a reader needs in order to judge the figures.
+    pub notices: Vec<String>,
+}
+
+/// What a system's scores depend on besides the cell.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Conditions {
+    pub model: Option<String>,
+    /// The ids that the provider said it served.
+    pub served_models: Vec<String>,
+    pub harness_version: Option<String>,
+    pub tools: Vec<String>,
+    pub context_limit: Option<u64>,
+}
+
+/// What an experiment has paid for, over all its runs. Unknown is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Spent {
+    /// Calls that were answered.
+    pub calls: u64,
+    /// Includes cached input.
+    pub input_tokens: Option<u64>,
+    pub cached_input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub usd: Option<Usd>,
+    /// Calls that may have been billed, but whose usage never arrived.
+    pub unconfirmed_calls: u64,
+    /// The most that those can have cost.
+    pub unconfirmed_usd: Option<Usd>,
+    pub max_cost: Option<Usd>,
+}

@@ -1,0 +1,1 @@
+//! A seeded stand-in for a model server, for tests.

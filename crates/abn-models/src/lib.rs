@@ -1,0 +1,1 @@
+//! Provider protocols, prices and pacing.

@@ -1,0 +1,1 @@
+//! Plans the missing attempts, buys them and derives trials.
