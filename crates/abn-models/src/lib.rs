@@ -1,1 +1,5 @@
 //! Provider protocols, prices and pacing.
+
+mod quota;
+
+pub use quota::{Quota, Window};
