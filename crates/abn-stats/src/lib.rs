@@ -1,1 +1,5 @@
-//! Intervals and estimators.
+//! Intervals and estimators. Nothing here does IO, and whatever is random takes a seed.
+
+mod estimate;
+
+pub use estimate::*;
