@@ -1,0 +1,302 @@
+//! The forward pass, for many continuations of one prompt, which all read one copy of its cache.
+
+use candle_core::{D, Device, Tensor};
+use candle_nn::ops::{rms_norm, softmax_last_dim, swiglu};
+use candle_nn::rotary_emb::rope_thd;
+use rayon::prelude::*;
+
+use crate::config::Config;
+use crate::weights::Weights;
+use crate::{Error, Files};
+
+type Computed<T = Tensor> = candle_core::Result<T>;
+
+/// The keys and values of past tokens: for each layer, two of `[kv heads, rows, tokens, head size]`.
+#[derive(Default)]
+pub struct Cache(Vec<[Tensor; 2]>);
+
+impl Cache {
+    pub fn tokens(&self) -> usize {
+        self.0.first().map_or(0, |[keys, _]| keys.dims()[2])
+    }
+
+    pub fn truncate(&mut self, tokens: usize) -> Computed<()> {
+        if tokens == 0 {
+            self.0.clear();
+        }
+        self.change(|tensor| tensor.narrow(2, 0, tokens)?.contiguous())
+    }
+
+    /// Keeps these rows, in this order. A row may be named more than once.
+    pub fn select(&mut self, rows: &[u32]) -> Computed<()> {
+        if self
+            .0
+            .first()
+            .is_none_or(|[keys, _]| rows.iter().copied().eq(0..keys.dims()[1] as u32))
+        {
+            return Ok(());
+        }
+        let rows = Tensor::new(rows, &Device::Cpu)?;
+        self.change(|tensor| tensor.index_select(&rows, 1))
+    }
+
+    fn change(&mut self, change: impl Fn(&Tensor) -> Computed) -> Computed<()> {
+        for tensor in self.0.iter_mut().flatten() {
+            *tensor = change(tensor)?;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, layer: usize, new: [Tensor; 2]) -> Computed<&[Tensor; 2]> {
+        match self.0.get_mut(layer) {
+            None => self.0.push(new),
+            Some(old) => {
+                for (old, new) in old.iter_mut().zip(&new) {
+                    *old = Tensor::cat(&[old, new], 2)?;
+                }
+            }
+        }
+        Ok(&self.0[layer])
+    }
+}
+
+struct Linear {
+    weight: Tensor,
+    bias: Option<Tensor>,
+}
+
+impl Linear {
+    /// Stacks the projections `parts`, each with its number of outputs, to compute them as one.
+    fn load(weights: &Weights, inputs: usize, parts: &[(String, usize)]) -> Result<Self, Error> {
+        let (mut matrices, mut biases) = (Vec::new(), Vec::new());
+        let biased = weights.contains(&format!("{}.bias", parts[0].0));
+        for (name, outputs) in parts {
+            matrices.push(weights.load(&format!("{name}.weight"), &[*outputs, inputs])?);
+            if biased {
+                biases.push(weights.load(&format!("{name}.bias"), &[*outputs])?);
+            }
+        }
+        Ok(Self {
+            weight: Tensor::cat(&matrices, 0)?,
+            bias: biased.then(|| Tensor::cat(&biases, 0)).transpose()?,
+        })
+    }
+
+    fn apply(&self, x: &Tensor) -> Computed {
+        let y = if std::env::var_os("XW").is_some() {
+            x.matmul(&self.weight.t()?)?
+        } else {
+            self.weight.matmul(&x.t()?)?.t()?.contiguous()?
+        };
+        match &self.bias {
+            Some(bias) => y.broadcast_add(bias),
+            None => Ok(y),
+        }
+    }
+}
+
+struct Layer {
+    attention_norm: Tensor,
+    query_key_value: Linear,
+    output: Linear,
+    mlp_norm: Tensor,
+    gate_up: Linear,
+    down: Linear,
+}
+
+impl Layer {
+    fn load(weights: &Weights, config: &Config, index: usize) -> Result<Self, Error> {
+        let (hidden, inner) = (config.hidden_size, config.intermediate_size);
+        let queries = config.num_attention_heads * config.head_size();
+        let keys = config.kv_heads() * config.head_size();
+        let norm = |name| {
+            weights.load(
+                &format!("model.layers.{index}.{name}_layernorm.weight"),
+                &[hidden],
+            )
+        };
+        let linear = |block, inputs, parts: &[(&str, usize)]| {
+            let named =
+                |&(name, outputs)| (format!("model.layers.{index}.{block}.{name}_proj"), outputs);
+            Linear::load(
+                weights,
+                inputs,
+                &parts.iter().map(named).collect::<Vec<_>>(),
+            )
+        };
+        Ok(Self {
+            attention_norm: norm("input")?,
+            query_key_value: linear(
+                "self_attn",
+                hidden,
+                &[("q", queries), ("k", keys), ("v", keys)],
+            )?,
+            output: linear("self_attn", queries, &[("o", hidden)])?,
+            mlp_norm: norm("post_attention")?,
+            gate_up: linear("mlp", hidden, &[("gate", inner), ("up", inner)])?,
+            down: linear("mlp", inner, &[("down", hidden)])?,
+        })
+    }
+}
+
+pub struct Network {
+    pub config: Config,
+    frequencies: Tensor,
+    embedding: Tensor,
+    layers: Vec<Layer>,
+    norm: Tensor,
+    head: Linear,
+}
+
+impl Network {
+    pub fn load(files: &Files) -> Result<Self, Error> {
+        let (config, weights) = (&files.config, &files.tensors);
+        let table = |name| weights.load(name, &[config.vocab_size, config.hidden_size]);
+        let embedding = table("model.embed_tokens.weight")?;
+        let weight = if config.tie_word_embeddings {
+            embedding.clone()
+        } else {
+            table("lm_head.weight")?
+        };
+        let layers = (0..config.num_hidden_layers).into_par_iter();
+        Ok(Self {
+            config: config.clone(),
+            frequencies: Tensor::new(config.frequencies(), &Device::Cpu)?,
+            embedding,
+            layers: layers
+                .map(|index| Layer::load(weights, config, index))
+                .collect::<Result<_, _>>()?,
+            norm: weights.load("model.norm.weight", &[config.hidden_size])?,
+            head: Linear { weight, bias: None },
+        })
+    }
+
+    /// Adds `tokens` to the one row of `prompt`, and gives the logits of the token after them.
+    pub fn read(&self, prompt: &mut Cache, tokens: &[u32]) -> Computed<Vec<f32>> {
+        Ok(self
+            .forward(&Cache::default(), prompt, tokens, 1)?
+            .remove(0))
+    }
+
+    /// Adds one of `tokens` to each row of `rows`, which follow `prompt`, and gives each row's logits.
+    pub fn step(
+        &self,
+        prompt: &Cache,
+        rows: &mut Cache,
+        tokens: &[u32],
+    ) -> Computed<Vec<Vec<f32>>> {
+        self.forward(prompt, rows, tokens, tokens.len())
+    }
+
+    fn forward(
+        &self,
+        shared: &Cache,
+        own: &mut Cache,
+        tokens: &[u32],
+        rows: usize,
+    ) -> Computed<Vec<Vec<f32>>> {
+        // From inside the pool, the many small parallel operations need not wake a thread each.
+        rayon::scope(|_| {
+            let config = &self.config;
+            let (heads, kv_heads, size) = (
+                config.num_attention_heads,
+                config.kv_heads(),
+                config.head_size(),
+            );
+            let (new, past) = (tokens.len() / rows, own.tokens());
+            let start = shared.tokens() + past;
+            let positions =
+                Tensor::from_iter((start..start + new).map(|at| at as f32), &Device::Cpu)?;
+            let angles = positions.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
+            let (cos, sin) = (angles.cos()?, angles.sin()?);
+            let mask = (new > 1)
+                .then(|| causal_mask(past, new, heads / kv_heads))
+                .transpose()?;
+
+            let mut x = self
+                .embedding
+                .embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
+            for (index, layer) in self.layers.iter().enumerate() {
+                let normed = rms_norm(&x, &layer.attention_norm, config.rms_norm_eps)?;
+                let all = layer
+                    .query_key_value
+                    .apply(&normed)?
+                    .reshape((rows, new, (), size))?;
+                let turned = rope_thd(
+                    &all.narrow(2, 0, heads + kv_heads)?.contiguous()?,
+                    &cos,
+                    &sin,
+                )?;
+                // The query heads that share a key head become rows of one matrix.
+                let by_kv_head = |part: Tensor| {
+                    let part = part
+                        .reshape((rows, new, kv_heads, ()))?
+                        .permute((2, 0, 1, 3))?;
+                    part.contiguous()?.reshape((kv_heads, rows, (), size))
+                };
+                let queries = (by_kv_head(turned.narrow(2, 0, heads)?)? / (size as f64).sqrt())?;
+                let keys = by_kv_head(turned.narrow(2, heads, kv_heads)?)?;
+                let values = by_kv_head(all.narrow(2, heads + kv_heads, kv_heads)?)?;
+                let own = own.append(index, [keys, values])?;
+                let mixed = attend(&queries, shared.0.get(index), own, mask.as_ref())?;
+                let mixed = mixed.reshape((kv_heads, rows * new, ()))?.transpose(0, 1)?;
+                x = (x + layer.output.apply(&mixed.reshape((rows * new, ()))?)?)?;
+
+                let normed = rms_norm(&x, &layer.mlp_norm, config.rms_norm_eps)?;
+                x = (x + layer.down.apply(&swiglu(&layer.gate_up.apply(&normed)?)?)?)?;
+            }
+            let last = x
+                .reshape((rows, new, ()))?
+                .narrow(1, new - 1, 1)?
+                .reshape((rows, ()))?;
+            self.head
+                .apply(&rms_norm(&last, &self.norm, config.rms_norm_eps)?)?
+                .to_vec2()
+        })
+    }
+}
+
+/// Hides later tokens from each of the `group` queries of each new token.
+fn causal_mask(past: usize, new: usize, group: usize) -> Computed {
+    let row = |query| {
+        (0..past + new).map(move |key| {
+            if key > past + query / group {
+                f32::NEG_INFINITY
+            } else {
+                0.0
+            }
+        })
+    };
+    Tensor::from_iter((0..new * group).flat_map(row), &Device::Cpu)?.reshape((new * group, ()))
+}
+
+/// One softmax over the tokens that all rows share and each row's own.
+fn attend(
+    queries: &Tensor,
+    shared: Option<&[Tensor; 2]>,
+    [keys, values]: &[Tensor; 2],
+    mask: Option<&Tensor>,
+) -> Computed {
+    let mut scores = queries.matmul(&keys.t()?)?;
+    if let Some(mask) = mask {
+        scores = scores.broadcast_add(mask)?;
+    }
+    let Some([shared_keys, shared_values]) = shared else {
+        return softmax_last_dim(&scores)?.matmul(values);
+    };
+    let (kv_heads, rows, each, _) = queries.dims4()?;
+    let for_all_rows = |left: &Tensor, right: &Tensor| {
+        let product = left
+            .reshape((kv_heads, rows * each, ()))?
+            .matmul(&right.squeeze(1)?)?;
+        product.reshape((kv_heads, rows, each, ()))
+    };
+    let shared_scores = for_all_rows(queries, &shared_keys.t()?)?;
+    let weights = softmax_last_dim(&Tensor::cat(&[&shared_scores, &scores], D::Minus1)?)?;
+    let (first, rest) = (shared_keys.dim(2)?, keys.dim(2)?);
+    for_all_rows(&weights.narrow(3, 0, first)?, shared_values)?
+        + weights
+            .narrow(3, first, rest)?
+            .contiguous()?
+            .matmul(values)?
+}
