@@ -1,0 +1,259 @@
+//! Which axes of the grid vary. Those name a cell; the rest are said once, as conditions.
+
+use std::collections::HashMap;
+use std::mem::discriminant;
+
+use abn_analysis::{CellReport, Report};
+use abn_core::{Budget, Cell, Regime, Topology};
+
+use crate::figures::{count, counted};
+use crate::text::plain;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Axis {
+    System,
+    Regime,
+    Effort,
+    Agents,
+    Budget,
+    Time,
+}
+
+impl Axis {
+    const ALL: [Self; 6] = [
+        Self::System,
+        Self::Regime,
+        Self::Effort,
+        Self::Agents,
+        Self::Budget,
+        Self::Time,
+    ];
+
+    fn heading(self) -> &'static str {
+        match self {
+            Self::System => "System",
+            Self::Regime => "Regime",
+            Self::Effort => "Effort",
+            Self::Agents => "N",
+            Self::Budget => "Budget",
+            Self::Time => "Time",
+        }
+    }
+
+    /// A cell's place on this axis, as a sentence has it.
+    pub fn phrase(self, cell: &Cell) -> String {
+        match self {
+            Self::System => plain(&cell.system),
+            Self::Regime if cell.regime == Regime::Total => "budget divided among agents".into(),
+            Self::Regime => "budget per agent".into(),
+            Self::Effort => format!("{} effort", self.entry(cell)),
+            Self::Agents => format!("N = {}", count(cell.agents)),
+            Self::Budget => match cell.budget {
+                Some(budget) => {
+                    let told = if cell.told { " (told)" } else { "" };
+                    let (size, unit) = parts(budget);
+                    format!("{}{told}", format!("{size} {unit}").trim_end())
+                }
+                None => "no budget".into(),
+            },
+            Self::Time if cell.time.is_none() => "no time limit".into(),
+            Self::Time => format!("{} limit", self.entry(cell)),
+        }
+    }
+
+    /// The same, as short as a column under its heading allows.
+    pub fn entry(self, cell: &Cell) -> String {
+        match self {
+            Self::System => plain(&cell.system),
+            Self::Regime if cell.regime == Regime::Total => "total".into(),
+            Self::Regime => "per-agent".into(),
+            Self::Effort => plain(cell.effort.as_deref().unwrap_or("default")),
+            Self::Agents => count(cell.agents),
+            Self::Budget => match cell.budget {
+                Some(budget) if cell.told => format!("{} told", parts(budget).0),
+                Some(budget) => parts(budget).0,
+                None => "none".into(),
+            },
+            Self::Time => cell.time.map_or("none".into(), |time| time.to_string()),
+        }
+    }
+}
+
+fn parts(budget: Budget) -> (String, &'static str) {
+    match budget {
+        Budget::OutputTokens(tokens) => (count(tokens), "output tokens"),
+        Budget::TotalTokens(tokens) => (count(tokens), "tokens"),
+        Budget::Usd(usd) => (usd.to_string(), ""),
+    }
+}
+
+pub(crate) struct Axes<'a> {
+    pub report: &'a Report,
+    /// Positions in the report's cells, in the order that they are shown.
+    pub order: Vec<usize>,
+    varying: Vec<Axis>,
+    /// One of the budgets, if all are in its unit.
+    budget: Option<Budget>,
+}
+
+/// Neighbouring cells that differ only in a time limit that changed none of their figures.
+pub(crate) struct Run {
+    pub cell: usize,
+    pub entries: Vec<String>,
+    pub name: String,
+}
+
+impl<'a> Axes<'a> {
+    pub fn of(report: &'a Report) -> Self {
+        let cells = || report.cells.iter().map(|row| &row.cell);
+        let varies = |axis: &Axis| {
+            let mut phrases = cells().map(|cell| axis.phrase(cell));
+            let first = phrases.next();
+            phrases.any(|phrase| Some(phrase) != first)
+        };
+        let budgets = || cells().filter_map(|cell| cell.budget);
+        let alike = |first: &Budget| budgets().all(|b| discriminant(&b) == discriminant(first));
+
+        // Systems and efforts have no order but the one that the user gave.
+        let (mut systems, mut efforts) = (HashMap::new(), HashMap::new());
+        for (place, cell) in cells().enumerate() {
+            systems.entry(&cell.system).or_insert(place);
+            efforts.entry(&cell.effort).or_insert(place);
+        }
+        let mut order: Vec<_> = (0..report.cells.len()).collect();
+        order.sort_by_key(|&place| {
+            let cell = &report.cells[place].cell;
+            let budget = (cell.budget.is_none(), cell.budget, cell.told);
+            let time = (cell.time.is_none(), cell.time);
+            let (system, effort) = (systems[&cell.system], efforts[&cell.effort]);
+            (system, cell.regime, effort, cell.agents, budget, time)
+        });
+        if systems.len() == order.len() {
+            // One cell for each system is a league table.
+            let quality = |place: usize| report.cells[place].quality.map_or(-1.0, |q| q.mean);
+            order.sort_by(|&a, &b| quality(b).total_cmp(&quality(a)));
+        }
+        Self {
+            report,
+            order,
+            varying: Axis::ALL.into_iter().filter(varies).collect(),
+            budget: budgets().next().filter(alike),
+        }
+    }
+
+    pub fn varies(&self, axis: Axis) -> bool {
+        self.varying.contains(&axis)
+    }
+
+    pub fn headings(&self) -> Vec<&'static str> {
+        self.varying.iter().map(|axis| axis.heading()).collect()
+    }
+
+    pub fn entry(&self, axis: Axis, cell: &Cell) -> String {
+        match axis {
+            Axis::Budget if self.budget.is_none() => axis.phrase(cell),
+            _ => axis.entry(cell),
+        }
+    }
+
+    /// What tells a cell from the others of its system, such as `N = 4, 200 output tokens`.
+    pub fn setting(&self, cell: &Cell) -> String {
+        self.list(|axis| (axis != Axis::System).then(|| axis.phrase(cell)))
+    }
+
+    /// The same in little room, such as `N=4, 200`.
+    pub fn short_setting(&self, cell: &Cell) -> String {
+        self.list(|axis| match axis {
+            Axis::System => None,
+            Axis::Agents => Some(format!("N={}", axis.entry(cell))),
+            _ => Some(self.entry(axis, cell)),
+        })
+    }
+
+    fn list(&self, word: impl Fn(Axis) -> Option<String>) -> String {
+        let words: Vec<_> = self.varying.iter().copied().filter_map(word).collect();
+        words.join(", ")
+    }
+
+    /// `base (N = 4, 200 output tokens)`.
+    pub fn name(&self, cell: &Cell) -> String {
+        match self.setting(cell).as_str() {
+            "" => plain(&cell.system),
+            setting => format!("{} ({setting})", plain(&cell.system)),
+        }
+    }
+
+    /// The cells in order, with those that would only repeat a row folded into it.
+    pub fn runs(&self) -> Vec<Run> {
+        let cells = &self.report.cells;
+        let repeats = |a: &CellReport, b: &CellReport| {
+            let retimed = Cell {
+                time: a.cell.time,
+                ..b.cell.clone()
+            };
+            a.cell == retimed
+                && (a.outcomes, a.quality, a.cost) == (b.outcomes, b.quality, b.cost)
+                && (a.pareto, a.error_range, a.tasks) == (b.pareto, b.error_range, b.tasks)
+                && (&a.pass_at, &a.pass_all) == (&b.pass_at, &b.pass_all)
+        };
+        let runs = self.order.chunk_by(|&a, &b| repeats(&cells[a], &cells[b]));
+        runs.map(|run| {
+            let (first, last) = (&cells[run[0]].cell, &cells[run[run.len() - 1]].cell);
+            let entry = |axis: Axis| match axis {
+                Axis::Time if run.len() > 1 => {
+                    format!("{}–{}", axis.entry(first), axis.entry(last))
+                }
+                _ => self.entry(axis, first),
+            };
+            Run {
+                cell: run[0],
+                entries: self.varying.iter().copied().map(entry).collect(),
+                name: self.list(|axis| match axis {
+                    Axis::Agents | Axis::Budget => Some(axis.phrase(first)),
+                    _ => Some(entry(axis)),
+                }),
+            }
+        })
+        .collect()
+    }
+
+    /// What every cell has in common.
+    pub fn conditions(&self) -> Vec<String> {
+        let Some(cell) = self.report.cells.first().map(|row| &row.cell) else {
+            return Vec::new();
+        };
+        let cells = || self.report.cells.iter().map(|row| &row.cell);
+        let fixed = |axis: Axis| !self.varies(axis);
+        let mut said = vec![counted(self.report.tasks as u64, "task")];
+        if fixed(Axis::Agents) {
+            said.push(counted(cell.agents, "agent"));
+        }
+        let teams = cells().any(|cell| cell.agents > 1);
+        if teams {
+            said.push(match cell.topology {
+                Topology::Independent => "agents work independently".into(),
+            });
+        }
+        let shared = match cell.regime {
+            _ if !teams || !fixed(Axis::Regime) => "",
+            Regime::PerAgent => " per agent",
+            Regime::Total => " divided among the agents",
+        };
+        match self.budget.map(|budget| parts(budget).1) {
+            _ if cells().all(|cell| cell.budget.is_none()) => {}
+            _ if fixed(Axis::Budget) => {
+                said.push(format!("a budget of {}{shared}", Axis::Budget.phrase(cell)));
+            }
+            Some("") | None if shared.is_empty() => {}
+            Some("") | None => said.push(format!("budgets{shared}")),
+            Some(unit) => said.push(format!("budgets in {unit}{shared}")),
+        }
+        if fixed(Axis::Time) && cell.time.is_some() {
+            said.push(format!("a time limit of {}", Axis::Time.entry(cell)));
+        }
+        if fixed(Axis::Effort) && cell.effort.is_some() {
+            said.push(Axis::Effort.phrase(cell));
+        }
+        said
+    }
+}

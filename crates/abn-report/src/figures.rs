@@ -1,0 +1,119 @@
+//! How numbers are written.
+
+use std::time::Duration;
+
+use abn_analysis::{CellReport, Estimate, Unit};
+use abn_core::Usd;
+
+pub(crate) const UNKNOWN: &str = "unknown";
+
+/// `1,234`.
+pub fn count(number: u64) -> String {
+    let mut text = number.to_string();
+    for place in (1..text.len()).rev().skip(2).step_by(3) {
+        text.insert(place, ',');
+    }
+    text
+}
+
+/// `1 task` or `1,234 tasks`, for a noun whose plural takes an s.
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", count(number))
+}
+
+/// `250ms`, `4.2s`, `5m 3s`, `2h` or `3d 4h`: the two largest units, rounded.
+pub fn duration(time: Duration) -> String {
+    let seconds = time.as_secs_f64();
+    if seconds > 0.0 && seconds < 0.9995 {
+        return format!("{}ms", number(seconds * 1e3));
+    }
+    if seconds < 59.95 {
+        return format!("{}s", number(seconds));
+    }
+    let (step, ratio, large, small) = match seconds {
+        ..3_599.5 => (1.0, 60, 'm', 's'),
+        ..86_370.0 => (60.0, 60, 'h', 'm'),
+        _ => (3_600.0, 24, 'd', 'h'),
+    };
+    let steps = (seconds / step).round() as u64;
+    match (steps / ratio, steps % ratio) {
+        (whole, 0) => format!("{whole}{large}"),
+        (whole, rest) => format!("{whole}{large} {rest}{small}"),
+    }
+}
+
+/// Three significant digits, or every digit before the point.
+pub(crate) fn number(value: f64) -> String {
+    if value == 0.0 || value >= 99.95 {
+        return count(value.round() as u64);
+    }
+    let decimals = (2.0 - value.log10().floor()) as usize;
+    let text = format!("{value:.decimals$}");
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// A number below 1,000 and the SI prefix that scales it.
+fn scaled(mut value: f64) -> (String, &'static str) {
+    for prefix in ["", "k", "M", "G", "T", "P", "E"] {
+        if value < 999.5 {
+            return (number(value), prefix);
+        }
+        value /= 1e3;
+    }
+    (number(value), "Z")
+}
+
+/// A cost as short as it can be, for a column whose heading names the unit.
+pub(crate) fn amount(unit: Unit, value: f64) -> String {
+    let short = match unit {
+        Unit::Usd => Usd::from_dollars(value).map(|usd| usd.to_string()),
+        Unit::Seconds => Duration::try_from_secs_f64(value).ok().map(duration),
+        _ if !value.is_finite() => None,
+        _ if value < 1e6 => Some(number(value)),
+        _ => Some(scaled(value)).map(|(digits, prefix)| digits + prefix),
+    };
+    short.unwrap_or_else(|| UNKNOWN.into())
+}
+
+/// A cost with its unit, for a sentence.
+pub(crate) fn spelt(unit: Unit, value: f64) -> String {
+    match unit {
+        Unit::Usd | Unit::Seconds => amount(unit, value),
+        Unit::Flops => {
+            let (digits, prefix) = scaled(value);
+            format!("{digits} {prefix}FLOPs")
+        }
+        _ if value == 1.0 => format!("1 {}", unit.to_string().trim_end_matches('s')),
+        _ => format!("{} {unit}", amount(unit, value)),
+    }
+}
+
+/// `~` if a cell's cost in this unit was worked out rather than counted.
+pub(crate) fn tilde(unit: Unit, cell: &CellReport) -> &'static str {
+    let estimated = match unit {
+        Unit::Flops | Unit::Joules => true,
+        Unit::Agents | Unit::ToolCalls => false,
+        _ => cell.per_trial.estimated,
+    };
+    if estimated { "~" } else { "" }
+}
+
+/// `0.730–0.770`.
+pub(crate) fn span(low: f64, high: f64) -> String {
+    format!("{low:.3}–{high:.3}")
+}
+
+/// `0.750 (0.730–0.770)`.
+pub(crate) fn score(quality: Estimate) -> String {
+    format!("{:.3} ({})", quality.mean, span(quality.low, quality.high))
+}
+
+/// An interval whose top may be open: `2–5`, or `2 or more`.
+pub(crate) fn between(low: f64, high: f64, write: impl Fn(f64) -> String) -> String {
+    if high.is_finite() {
+        format!("{}–{}", write(low), write(high))
+    } else {
+        format!("{} or more", write(low))
+    }
+}

@@ -1,0 +1,198 @@
+//! The finding in plain words.
+
+use abn_analysis::{CellReport, Finding, Report, Scope};
+use serde::Serialize;
+
+use crate::axes::{Axes, Axis};
+use crate::figures::{between, count, counted, number, score, span, spelt, tilde};
+use crate::text::plain;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Summary {
+    /// Why the headline cannot be taken as it stands. These come before it.
+    pub caveats: Vec<String>,
+    pub headline: String,
+    pub details: Vec<String>,
+    pub conditions: String,
+}
+
+impl Summary {
+    pub fn of(axes: &Axes) -> Self {
+        let report = axes.report;
+        let (trials, errors) = (
+            total(report, |c| c.trials),
+            total(report, |c| c.outcomes.error),
+        );
+        let Some(finding) = &report.finding else {
+            let headline = match errors {
+                0 => "No trial has finished yet. Start or continue the run with `abn run FILE`."
+                    .into(),
+                _ => format!(
+                    "There is no score: {} of {} ended in an error. Fix the cause, then retry \
+                     with `abn run FILE`.",
+                    count(errors),
+                    counted(trials, "trial")
+                ),
+            };
+            return Self {
+                headline,
+                ..Self::default()
+            };
+        };
+
+        let best = &report.cells[finding.best];
+        let all_cut = total(report, |c| c.outcomes.limit) + errors == trials;
+        let mut caveats = Vec::new();
+        if report.settled < report.planned {
+            caveats.push(format!(
+                "The run is incomplete: these figures cover {} of the {} planned task repeats. \
+                 Continue it with `abn run FILE`.",
+                count(report.settled),
+                count(report.planned)
+            ));
+        }
+        if errors > 0 {
+            let open = best.error_range.map_or(String::new(), |range| {
+                let (name, range) = (axes.name(&best.cell), span(range.low, range.high));
+                format!(", so the mean of {name} could be anywhere in {range}")
+            });
+            caveats.push(format!(
+                "Errors leave the result open: {} of {} went unscored{open}.",
+                count(errors),
+                counted(trials, "trial")
+            ));
+        }
+
+        let (headline, details) = if all_cut {
+            let which = if errors > 0 { "scored trial" } else { "trial" };
+            let headline = format!(
+                "Every {which} was cut off at a limit, so these scores measure the limit and not \
+                 the model. Raise the budget or the time limit."
+            );
+            (headline, Vec::new())
+        } else if report.cells.len() == 1 {
+            let headline = format!("{} scores {}.", axes.name(&best.cell), result(report, best));
+            (headline, cut_off(best).into_iter().collect())
+        } else {
+            let (headline, standing) = leader(axes, finding.best);
+            let details = [Some(standing), cut_off(best), value(axes, finding)];
+            (headline, details.into_iter().flatten().collect())
+        };
+        Self {
+            caveats,
+            headline,
+            details,
+            conditions: conditions(axes),
+        }
+    }
+}
+
+fn total(report: &Report, part: impl Fn(&CellReport) -> u64) -> u64 {
+    report.cells.iter().map(part).sum()
+}
+
+/// `0.750 (0.730–0.770) for $0.02 a task`.
+fn result(report: &Report, cell: &CellReport) -> String {
+    let quality = cell.quality.map(score).unwrap_or_default();
+    match cell.cost {
+        Some(cost) => {
+            let (mark, cost) = (tilde(report.unit, cell), spelt(report.unit, cost.mean));
+            format!("{quality} for {mark}{cost} a task")
+        }
+        None => quality,
+    }
+}
+
+/// A cell's interval, widened to hold whatever its errors would have scored.
+fn bounds(cell: &CellReport) -> (f64, f64) {
+    match (cell.quality, cell.error_range) {
+        (Some(q), Some(open)) => (q.low - (q.mean - open.low), q.high + (open.high - q.mean)),
+        (Some(q), None) => (q.low, q.high),
+        (None, _) => (0.0, 1.0),
+    }
+}
+
+/// The headline, and how far the intervals bear it out. A cell is called ahead of another only
+/// if their intervals are apart, which asks more than a paired test does.
+fn leader(axes: &Axes, place: usize) -> (String, String) {
+    let report = axes.report;
+    let best = &report.cells[place];
+    let (name, result) = (axes.name(&best.cell), result(report, best));
+    let others = report.cells.iter().filter(|other| other.cell != best.cell);
+    let rivals: Vec<_> = others
+        .filter(|other| bounds(other).1 >= bounds(best).0)
+        .collect();
+    let noun = if axes.headings() == ["System"] {
+        "system"
+    } else {
+        "cell"
+    };
+    let close = match rivals[..] {
+        [] => {
+            let standing = format!("Its interval lies above that of every other {noun}.");
+            return (format!("{name} is best: it scores {result}."), standing);
+        }
+        [rival] => axes.name(&rival.cell),
+        _ => counted(rivals.len() as u64, &format!("other {noun}")),
+    };
+    let erred = |cell: &CellReport| cell.outcomes.error > 0;
+    let errors = erred(best) || rivals.iter().copied().any(erred);
+    let allowing = if errors { ", allowing for errors" } else { "" };
+    let standing = format!("The intervals do not separate it from {close}{allowing}.");
+    let own = rivals
+        .iter()
+        .all(|rival| rival.cell.system == best.cell.system);
+    let headline = if own && axes.varies(Axis::System) {
+        let (system, setting) = (plain(&best.cell.system), axes.setting(&best.cell));
+        format!("{system} is the best system: its top cell ({setting}) scores {result}.")
+    } else {
+        format!("No {noun} is clearly best. The top score is {result}, by {name}.")
+    };
+    (headline, standing)
+}
+
+fn cut_off(best: &CellReport) -> Option<String> {
+    (best.outcomes.limit * 2 > best.trials).then(|| {
+        let (cut, trials) = (count(best.outcomes.limit), count(best.trials));
+        format!("A limit cut off {cut} of its {trials} trials.")
+    })
+}
+
+/// The other leader, and what the step from it to the best buys.
+fn value(axes: &Axes, finding: &Finding) -> Option<String> {
+    let report = axes.report;
+    let (place, level) = (finding.efficient?, number(finding.quality?));
+    if place == finding.best {
+        return Some(format!(
+            "It is also the cheapest that measured {level} or more."
+        ));
+    }
+    let cell = &report.cells[place];
+    let (name, result) = (axes.name(&cell.cell), result(report, cell));
+    let mut said = format!("The cheapest that measured {level} or more is {name}: {result}.");
+    if let Some(gain) = finding.gain {
+        said += &format!(
+            " Task by task, the top score differs from it by {:+.3} ({:+.3} to {:+.3})",
+            gain.mean, gain.low, gain.high
+        );
+        if gain.low <= 0.0 {
+            said += ", which may be no gain";
+        }
+        if let Some(ratio) = finding.cost_ratio.filter(|ratio| ratio.mean.is_finite()) {
+            let (times, range) = (number(ratio.mean), between(ratio.low, ratio.high, number));
+            said += &format!(", at {times} times the cost ({range})");
+        }
+        said += ".";
+    }
+    Some(said)
+}
+
+fn conditions(axes: &Axes) -> String {
+    let scope = match axes.report.scope {
+        Scope::Tasks => "tasks like these",
+        Scope::Groups => "groups of tasks like these",
+        Scope::Fixed => "exactly these tasks",
+    };
+    let shared = axes.conditions().join("; ");
+    format!("Conditions: {shared}. Intervals are 95%, for {scope}.")
+}

@@ -1,0 +1,141 @@
+//! The page: a frame, its script, and the report as JSON for the script to draw.
+
+use std::collections::BTreeMap;
+
+use abn_analysis::{CellReport, Report, Unit};
+use abn_core::Budget;
+use serde_json::{Value, json};
+
+use crate::axes::{Axes, Axis};
+use crate::figures::{amount, between, score, spelt, tilde};
+use crate::finding::Summary;
+use crate::sections::{cce_scale, sections};
+use crate::spend::spend;
+use crate::terminal::terminal;
+use crate::text::plain;
+
+/// Each imports only from those before it.
+const MODULES: [&str; 8] = [
+    include_str!("../web/dom.js"),
+    include_str!("../web/scale.js"),
+    include_str!("../web/sheet.js"),
+    include_str!("../web/frontier.js"),
+    include_str!("../web/grid.js"),
+    include_str!("../web/bars.js"),
+    include_str!("../web/figure.js"),
+    include_str!("../web/page.js"),
+];
+
+/// The report as one HTML file that loads nothing else.
+pub fn html(report: &Report) -> String {
+    // Joined into one module, they need no imports, which are the first lines of each.
+    let script = MODULES.map(|code| code.rsplit_once(".js\";\n").map_or(code, |parts| parts.1));
+    format!(
+        include_str!("../web/frame.html"),
+        title = escape(&plain(&report.name)),
+        style = include_str!("../web/page.css"),
+        text = escape(&terminal(report)),
+        // Only `<` can end a script element, and in JSON it only occurs within strings.
+        view = view(report).to_string().replace('<', "\\u003c"),
+        script = script.concat(),
+    )
+}
+
+/// For the content of an element, not for an attribute.
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
+}
+
+/// The `View` of `web/view.d.ts`.
+fn view(report: &Report) -> Value {
+    let axes = Axes::of(report);
+    let places = report.systems.iter().enumerate();
+    let places: BTreeMap<_, _> = places.map(|(place, s)| (&s.system, place)).collect();
+    let units = Unit::ALL.into_iter().filter(|unit| {
+        *unit == report.unit
+            || report
+                .cells
+                .iter()
+                .any(|cell| cell.costs.contains_key(unit))
+    });
+    let units = units.map(|unit| {
+        let estimated = report
+            .cells
+            .iter()
+            .any(|cell| !tilde(unit, cell).is_empty());
+        json!({"id": unit, "name": unit.to_string(), "estimated": estimated})
+    });
+    let systems = report.systems.iter().map(|system| {
+        json!({
+            "name": plain(&system.system),
+            "model": system.conditions.model.as_deref().map(plain),
+            "frontier": system.frontier,
+            "curves": system.curves,
+        })
+    });
+    let cells = report
+        .cells
+        .iter()
+        .map(|row| cell(&axes, row, places.get(&row.cell.system)));
+    let runs = axes
+        .runs()
+        .into_iter()
+        .map(|run| json!({"cell": run.cell, "name": run.name}));
+    let levels = report.cce.iter().map(|cce| {
+        json!({
+            "system": places.get(&cce.system),
+            "quality": cce.quality,
+            "cell": cce.cell,
+            "low": cce.low,
+            "high": cce.high,
+        })
+    });
+    let scale = cce_scale(report);
+    json!({
+        "name": plain(&report.name),
+        "summary": Summary::of(&axes),
+        "notices": Value::from_iter(report.notices.iter().map(|notice| plain(notice))),
+        "unit": report.unit,
+        "units": Value::from_iter(units),
+        "systems": Value::from_iter(systems),
+        "cells": Value::from_iter(cells),
+        "runs": Value::from_iter(runs),
+        "levels": Value::from_iter(levels),
+        "cce": {"scale": scale, "per": spelt(report.unit, scale)},
+        "sections": sections(&axes),
+        "spent": report.spent,
+        "spend": spend(&report.spent),
+    })
+}
+
+fn cell(axes: &Axes, row: &CellReport, system: Option<&usize>) -> Value {
+    let cell = &row.cell;
+    let costs = row.costs.iter().map(|(&unit, cost)| {
+        let range = between(cost.low, cost.high, |end| amount(unit, end));
+        let text = format!("{}{} ({range})", tilde(unit, row), spelt(unit, cost.mean));
+        (
+            unit,
+            json!({"mean": cost.mean, "low": cost.low, "high": cost.high, "text": text}),
+        )
+    });
+    let place = |axis: Axis, size: Value| json!({"entry": axes.entry(axis, cell), "phrase": axis.phrase(cell), "size": size});
+    let budget = cell.budget.map(|budget| match budget {
+        Budget::OutputTokens(tokens) | Budget::TotalTokens(tokens) => tokens as f64,
+        Budget::Usd(usd) => usd.dollars(),
+    });
+    json!({
+        "system": system,
+        "name": axes.name(cell),
+        "setting": axes.short_setting(cell),
+        "agents": place(Axis::Agents, cell.agents.into()),
+        "budget": place(Axis::Budget, budget.into()),
+        "time": place(Axis::Time, cell.time.map(|time| time.0.as_secs_f64()).into()),
+        "regime": place(Axis::Regime, Value::Null),
+        "effort": place(Axis::Effort, Value::Null),
+        "quality": row.quality,
+        "score": row.quality.map(score),
+        "costs": costs.collect::<BTreeMap<_, _>>(),
+        "outcomes": row.outcomes,
+        "pareto": row.pareto,
+    })
+}

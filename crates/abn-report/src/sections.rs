@@ -1,0 +1,267 @@
+//! The tables that both views show, each with a line that explains its measures.
+
+use std::collections::BTreeSet;
+
+use abn_analysis::{Cce, CellReport, Estimate, Outcomes, Report, Status, Unit};
+use serde::Serialize;
+
+use crate::axes::{Axes, Axis, Run};
+use crate::figures::{UNKNOWN, amount, between, count, number, score, span, spelt, tilde};
+use crate::table::Table;
+use crate::text::plain;
+
+#[derive(Serialize)]
+pub(crate) struct Section {
+    pub title: &'static str,
+    pub table: Table,
+    pub note: String,
+}
+
+/// Those that have something to show, the table of cells first.
+pub(crate) fn sections(axes: &Axes) -> Vec<Section> {
+    if axes.report.cells.iter().all(|cell| cell.trials == 0) {
+        return Vec::new();
+    }
+    let runs = axes.runs();
+    let all = [
+        cells(axes, &runs),
+        gaps(axes, &runs),
+        least_cost(axes),
+        reliability(axes, &runs),
+        horizons(axes.report),
+    ];
+    all.into_iter()
+        .filter(|section| !section.table.is_empty())
+        .collect()
+}
+
+/// A table with the varying axes as its labels, and a row for each cell that has `figures`.
+fn by_cell(
+    axes: &Axes,
+    runs: &[Run],
+    headings: &[&str],
+    figures: impl Fn(&CellReport) -> Option<Vec<String>>,
+) -> Table {
+    let mut table = Table::new(&axes.headings(), headings);
+    for run in runs {
+        if let Some(figures) = figures(&axes.report.cells[run.cell]) {
+            table.row(run.entries.iter().chain(&figures));
+        }
+    }
+    table
+}
+
+fn tally(outcomes: Outcomes) -> [u64; 5] {
+    let Outcomes {
+        passed,
+        failed,
+        refused,
+        limit,
+        error,
+    } = outcomes;
+    [passed, failed, refused, limit, error]
+}
+
+fn cells(axes: &Axes, runs: &[Run]) -> Section {
+    const OUTCOMES: [&str; 5] = ["Passed", "Failed", "Refused", "Limit", "Error"];
+    let Report { cells, unit, .. } = axes.report;
+    let seen = |&kind: &usize| kind < 2 || cells.iter().any(|cell| tally(cell.outcomes)[kind] > 0);
+    let kinds: Vec<_> = (0..OUTCOMES.len()).filter(seen).collect();
+    let starred = |cell: &CellReport| cells.len() > 1 && cell.pareto == Some(true);
+
+    let mut headings = vec!["Quality", "Interval", "Cost"];
+    headings.extend(kinds.iter().map(|&kind| OUTCOMES[kind]));
+    let table = by_cell(axes, runs, &headings, |cell| {
+        let star = if starred(cell) { "* " } else { "" };
+        let cost = |cost: Estimate| format!("{}{}", tilde(*unit, cell), amount(*unit, cost.mean));
+        let mut row = vec![
+            cell.quality
+                .map_or(UNKNOWN.into(), |q| format!("{star}{:.3}", q.mean)),
+            cell.quality.map_or(String::new(), |q| span(q.low, q.high)),
+            cell.cost.map_or(UNKNOWN.into(), cost),
+        ];
+        row.extend(kinds.iter().map(|&kind| count(tally(cell.outcomes)[kind])));
+        Some(row)
+    });
+
+    let mut note = format!("Cost is {unit} a task, as if the cell ran alone.");
+    if cells
+        .iter()
+        .any(|cell| cell.cost.is_some() && !tilde(*unit, cell).is_empty())
+    {
+        note += " ~ marks an estimate.";
+    }
+    if cells.iter().any(starred) {
+        note += " * marks the Pareto set: no other cell measured better for the cost.";
+    }
+    if runs.len() < cells.len() {
+        note += " Time limits that gave the same figures share a row.";
+    }
+    Section {
+        title: "Cells",
+        table,
+        note,
+    }
+}
+
+fn gaps(axes: &Axes, runs: &[Run]) -> Section {
+    let table = by_cell(
+        axes,
+        runs,
+        &["Errors", "Tasks scored", "Open range"],
+        |cell| {
+            (cell.outcomes.error > 0 || cell.tasks < axes.report.tasks).then(|| {
+                vec![
+                    count(cell.outcomes.error),
+                    count(cell.tasks as u64),
+                    cell.error_range
+                        .map_or(String::new(), |open| span(open.low, open.high)),
+                ]
+            })
+        },
+    );
+    Section {
+        title: "Missing scores",
+        table,
+        note: "An error is a fault of the provider or a grader, and stays out of the mean. The \
+               open range is where the mean would lie had the errors been scored."
+            .into(),
+    }
+}
+
+/// The amount that CCE(q) is given for, so that it is not a string of zeros: a power of 1,000.
+pub(crate) fn cce_scale(report: &Report) -> f64 {
+    let dearest = report
+        .cce
+        .iter()
+        .filter_map(|cce| cce.min_cost)
+        .fold(1.0, f64::max);
+    match report.unit {
+        Unit::Usd => 1.0,
+        Unit::Seconds => 3_600.0,
+        _ => 1e3_f64.powf((dearest.log10() / 3.0).ceil()),
+    }
+}
+
+fn least_cost(axes: &Axes) -> Section {
+    let report = axes.report;
+    let (unit, scale) = (report.unit, cce_scale(report));
+    let cost = |cost: f64| amount(unit, cost);
+    let several = report
+        .cce
+        .iter()
+        .any(|cce| cce.system != report.cce[0].system);
+    let settings = axes.headings().len() > usize::from(axes.varies(Axis::System));
+    let labels = [
+        several.then_some("System"),
+        Some("q"),
+        settings.then_some("Cell"),
+    ];
+    let labels: Vec<_> = labels.into_iter().flatten().collect();
+    let mut table = Table::new(&labels, &["C*(q)", "Interval", "Assured", "CCE(q)"]);
+
+    let figures = |cce: &Cce| {
+        let cell = cce.cell.map(|place| &report.cells[place]);
+        let mark = cell.map_or("", |cell| tilde(unit, cell));
+        let high = cce.high.unwrap_or(f64::INFINITY);
+        let least = match (cce.status, cce.min_cost) {
+            (Status::Reached, Some(least)) => format!("{mark}{}", cost(least)),
+            (Status::NotReached, _) => "not reached".into(),
+            _ => UNKNOWN.into(),
+        };
+        let assured = cce
+            .assured_cost
+            .map(|assured| format!("{mark}{}", cost(assured)));
+        let efficiency = cce.efficiency.filter(|efficiency| efficiency.is_finite());
+        let setting = cell.map_or(String::new(), |cell| axes.short_setting(&cell.cell));
+        let row = [
+            Some(least),
+            cce.low.map(|low| between(low, high, cost)),
+            assured,
+            efficiency.map(|efficiency| format!("{mark}{}", number(efficiency * scale))),
+        ];
+        let row = row.map(|figure| figure.unwrap_or_else(|| "-".into()));
+        settings
+            .then_some(setting)
+            .into_iter()
+            .chain(row)
+            .collect::<Vec<_>>()
+    };
+    for run in report
+        .cce
+        .chunk_by(|a, b| a.system == b.system && figures(a) == figures(b))
+    {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let levels = match run.len() {
+            1 => number(first.quality),
+            _ => between(first.quality, last.quality, number),
+        };
+        let system = several.then(|| first.system.clone());
+        table.row(system.into_iter().chain([levels]).chain(figures(first)));
+    }
+
+    let mut note = format!(
+        "C*(q) is the least cost, in {unit} a task, of a cell that measured q or more; assured is \
+         that of one whose lower bound reaches q. CCE(q) is its inverse: tasks for {}.",
+        spelt(unit, scale)
+    );
+    let reasons: BTreeSet<_> = report
+        .cce
+        .iter()
+        .filter_map(|cce| cce.missing.as_deref())
+        .collect();
+    for reason in reasons {
+        note += &format!(" Unknown: {}.", plain(reason.trim_end_matches('.')));
+    }
+    Section {
+        title: "Least cost for each quality",
+        table,
+        note,
+    }
+}
+
+fn reliability(axes: &Axes, runs: &[Run]) -> Section {
+    let mut labels = axes.headings();
+    labels.push("k");
+    let mut table = Table::new(&labels, &["pass@k", "pass^k"]);
+    for run in runs {
+        let cell = &axes.report.cells[run.cell];
+        for k in cell.pass_at.keys() {
+            let figures = [&cell.pass_at_intervals, &cell.pass_all_intervals]
+                .map(|by_k| by_k.get(k).copied().map_or("too few trials".into(), score));
+            table.row(run.entries.iter().chain([&count(*k)]).chain(&figures));
+        }
+    }
+    Section {
+        title: "Reliability",
+        table,
+        note: "pass@k is the chance that at least one of k trials of a task passes; pass^k, that \
+               all do."
+            .into(),
+    }
+}
+
+fn horizons(report: &Report) -> Section {
+    let mut table = Table::new(&["System"], &["50%", "80%"]);
+    let mut note = String::from(
+        "The length of task, in a human's minutes, that a system's top cell passes this often.",
+    );
+    for horizon in &report.horizons {
+        let minutes =
+            |h: Estimate| format!("{} ({})", number(h.mean), between(h.low, h.high, number));
+        let figures = [horizon.p50, horizon.p80].map(|h| h.map_or(UNKNOWN.into(), minutes));
+        table.row([&horizon.system].into_iter().chain(&figures));
+        if let Some(reason) = &horizon.missing {
+            note += &plain(&format!(
+                " {}: {}.",
+                horizon.system,
+                reason.trim_end_matches('.')
+            ));
+        }
+    }
+    Section {
+        title: "Time horizons",
+        table,
+        note,
+    }
+}

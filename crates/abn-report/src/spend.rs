@@ -1,0 +1,40 @@
+//! What the experiment has paid for.
+
+use abn_core::Spent;
+
+use crate::figures::{count, counted};
+
+/// The confirmed spend, then the unconfirmed if there is any.
+pub(crate) fn spend(spent: &Spent) -> Vec<String> {
+    let tokens = |number: Option<u64>, kind: &str| match number {
+        Some(number) => counted(number, &format!("{kind} token")),
+        None => format!("an unknown number of {kind} tokens"),
+    };
+    let cached = match spent.cached_input_tokens {
+        Some(cached @ 1..) => format!(" ({} cached)", count(cached)),
+        _ => String::new(),
+    };
+    let money = spent
+        .usd
+        .map_or("an unknown number of dollars".into(), |usd| usd.to_string());
+    let cap = spent
+        .max_cost
+        .map_or(String::new(), |cap| format!(" of a {cap} cap"));
+    let mut said = vec![format!(
+        "Spent {money}{cap} on {}: {}{cached} and {}.",
+        counted(spent.calls, "call"),
+        tokens(spent.input_tokens, "input"),
+        tokens(spent.output_tokens, "output"),
+    )];
+    if spent.unconfirmed_calls > 0 {
+        let most = match spent.unconfirmed_usd {
+            Some(usd) => format!("up to {usd}"),
+            None => "an unknown amount".into(),
+        };
+        let calls = counted(spent.unconfirmed_calls, "more call");
+        said.push(format!(
+            "Unconfirmed: {calls} may have been billed, for {most}."
+        ));
+    }
+    said
+}
