@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::syntax::is_default;
-use crate::{Message, Usd};
+use crate::{Message, Role, Tool, ToolCall, Usd, Verbatim};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
     /// Includes reasoning.
     pub max_output_tokens: Option<u64>,
     /// The agent's own limit. Crossing it is a [`Stop::Time`] reply, not a failure.
@@ -27,6 +28,14 @@ pub struct Reply {
     pub text: String,
     #[serde(skip_serializing_if = "is_default")]
     pub reasoning: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool_calls: Vec<ToolCall>,
+    /// Kept only if it holds more than `text` and `tool_calls` do. Only a later turn needs it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verbatim: Option<Verbatim>,
+    /// Whether the model saw all the reasoning that was sent back, where the provider says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning_retained: Option<bool>,
     pub stop: Stop,
     /// `None` if the provider gave no count.
     #[serde(skip_serializing_if = "is_default")]
@@ -47,10 +56,22 @@ pub struct Reply {
     pub first_token: Option<Duration>,
 }
 
+impl Reply {
+    /// This reply as a turn of the conversation, with its reasoning state.
+    pub fn to_message(&self) -> Message {
+        Message {
+            tool_calls: self.tool_calls.clone(),
+            verbatim: self.verbatim.clone(),
+            ..Message::new(Role::Assistant, self.text.as_str())
+        }
+    }
+}
+
 /// Why a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stop {
+    /// The model ended its turn, with an answer or with tool calls.
     #[default]
     Finished,
     Refused,
