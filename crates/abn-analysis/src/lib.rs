@@ -1,8 +1,23 @@
 //! Measures over trial rows, whatever their source. Nothing here does IO or calls a model.
+//!
+//! Add every trial to a [`Tally`], then ask for a [`Report`].
 
+mod assemble;
+mod cells;
+mod data;
+mod frontier;
+mod horizon;
+mod notices;
+mod options;
+mod picks;
 mod report;
+mod series;
+mod sketch;
+mod tally;
 mod unit;
 
 pub use abn_stats::Estimate;
+pub use options::*;
 pub use report::*;
+pub use tally::{Tally, Thresholds};
 pub use unit::*;

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Task, Usd};
+use crate::{Budget, Cell, Task, Usd};
 
 /// One cell on one task, once. What all trials of a cell share is in its [`Study`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -32,6 +34,9 @@ pub struct Trial {
     /// The share of its tool calls that another of its agents had already made.
     pub duplicated_search: Option<f64>,
     pub human_interventions: Option<u64>,
+    /// Its score on each dimension that a grader names, such as `complete`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dimensions: Vec<(Arc<str>, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -60,8 +65,12 @@ pub struct Cost {
     pub seconds: Option<f64>,
     /// Time lost to queues, rate limits and retries.
     pub waited_seconds: Option<f64>,
+    /// Until the first token, where the reply was streamed.
+    pub first_token_seconds: Option<f64>,
     pub flops: Option<f64>,
     pub joules: Option<f64>,
+    /// Replies from the model, over all its agents.
+    pub turns: Option<u64>,
     pub tool_calls: Option<u64>,
     pub verifier_calls: Option<u64>,
     pub retries: Option<u64>,
@@ -94,6 +103,27 @@ pub struct Conditions {
     pub harness_version: Option<String>,
     pub tools: Vec<String>,
     pub context_limit: Option<u64>,
+    pub track: Option<Track>,
+    /// Its model's generation. Without one, each model is its own.
+    pub generation: Option<String>,
+    pub released: Option<Date>,
+    /// What a budget of `1x` is.
+    pub base_budget: Option<Budget>,
+    /// All else that shapes its attempts or grades, by name, such as `prompt` or `retries`.
+    pub settings: BTreeMap<String, String>,
+    /// By position in [`Study::tasks`], a hash of each task as this system saw it. A task whose
+    /// hashes differ between two systems is never paired.
+    #[serde(skip)]
+    pub task_hashes: Arc<[Option<u64>]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Track {
+    /// The standard harness, with equal resources.
+    Controlled,
+    /// The model's own best harness, tools and grid.
+    MaxElicited,
 }
 
 /// What an experiment has paid for, over all its runs. Unknown is `None`.

@@ -1,5 +1,21 @@
 //! Intervals and estimators. Nothing here does IO, and whatever is random takes a seed.
 
+mod distributions;
 mod estimate;
+mod logistic;
+mod pareto;
+mod passes;
+mod planning;
+mod resample;
+mod sample;
+mod trend;
 
+pub use distributions::{normal_quantile, student_quantile};
 pub use estimate::*;
+pub use logistic::*;
+pub use pareto::*;
+pub use passes::*;
+pub use planning::*;
+pub use resample::*;
+pub use sample::*;
+pub use trend::*;
