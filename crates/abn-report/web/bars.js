@@ -1,0 +1,119 @@
+// Outcomes and spend, as stacked bars.
+import { brief, writer } from "./scale.js";
+import { fit, measure } from "./sheet.js";
+
+/** @import { Box, Sheet } from "./sheet.js" */
+/** @typedef {{name: string, size: number, fill: string}} Part */
+
+/**
+ * @param {Sheet} sheet
+ * @param {{name: string, fill: string}[]} parts
+ */
+function swatches(sheet, parts) {
+  const keys = parts.map(({ name, fill }) => ({
+    name,
+    draw: (/** @type {number} */ x, /** @type {number} */ y) => {
+      sheet.add("rect", { x: x - 5, y: y - 5, width: 11, height: 11, rx: 2, fill });
+    },
+  }));
+  sheet.legend(keys);
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Box} box
+ * @param {Part[]} parts
+ * @param {(size: number) => string} write
+ */
+function stack(sheet, box, parts, write) {
+  const total = parts.reduce((sum, part) => sum + part.size, 0);
+  let x = box.left;
+  for (const { size, fill } of parts.filter((part) => part.size > 0)) {
+    const width = (box.width * size) / total;
+    sheet.add("rect", { x, y: box.top, width: Math.max(1, width - 1), height: box.height, fill });
+    if (measure(write(size)) + 8 < width) {
+      const green = Number.parseInt(fill.slice(3, 5), 16);
+      const ink = green < 0x80 ? "#ffffff" : "#0c1626";
+      const style = { fill: ink, "text-anchor": "middle", "font-size": 11 };
+      sheet.text(x + width / 2, box.top + box.height / 2, write(size), style);
+    }
+    x += width;
+  }
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {View} view
+ */
+export function drawOutcomes(sheet, view) {
+  const { hues, faint, ink } = sheet.theme;
+  /** @type {{name: Outcome, fill: string}[]} */
+  const all = [
+    { name: "passed", fill: hues[0] },
+    { name: "failed", fill: faint },
+    { name: "refused", fill: hues[3] },
+    { name: "limit", fill: hues[4] },
+    { name: "error", fill: ink },
+  ];
+  const kinds = all.filter(({ name }) => view.cells.some((cell) => cell.outcomes[name]));
+  swatches(sheet, kinds);
+
+  const names = view.runs.map((run) => run.name || view.cells[run.cell].name);
+  const widest = Math.max(...names.map(measure)) + 10;
+  const columns = names.length > 20 && sheet.width > 2 * (widest + 200) ? 2 : 1;
+  const rows = Math.ceil(names.length / columns);
+  // Where names would squeeze the bars, they go above them.
+  const above = widest > sheet.width * 0.6;
+  const [margin, step] = above ? [0, 40] : [widest, names.length > 20 ? 20 : 26];
+  const boxes = sheet.panels(columns, 0, rows * step);
+  view.runs.forEach(({ cell }, place) => {
+    const box = boxes[Math.floor(place / rows)];
+    const top = box.top + step * (place % rows);
+    const height = above ? 17 : step - 4;
+    const bar = { left: box.left + margin, top: top + (above ? 17 : 0), width: box.width - margin };
+    sheet.text(box.left, top + height / 2, fit(names[place], box.width), { fill: ink });
+    const parts = kinds.map((kind) => ({ ...kind, size: view.cells[cell].outcomes[kind.name] }));
+    stack(sheet, { ...bar, height }, parts, (size) => size.toLocaleString("en"));
+    const area = { x: bar.left, y: bar.top, width: bar.width, height };
+    sheet.add("rect", { ...area, "fill-opacity": 0, "data-cell": cell });
+  });
+}
+
+/**
+ * The bars of spend that can be drawn: only those whose every part is known.
+ * @param {Spent} spent
+ */
+export function spendBars({ usd, max_cost, input_tokens, output_tokens, ...spent }) {
+  const bars = [];
+  if (usd !== null && spent.unconfirmed_usd !== null && max_cost) {
+    const left = max_cost - usd - spent.unconfirmed_usd;
+    const sizes = { spent: usd, unconfirmed: spent.unconfirmed_usd, "left of the cap": left };
+    bars.push({ sizes, write: writer("usd"), hues: [0, 4] });
+  }
+  if (input_tokens !== null && output_tokens !== null && input_tokens + output_tokens > 0) {
+    const cached = spent.cached_input_tokens ?? 0;
+    const sizes = {
+      [cached ? "uncached input tokens" : "input tokens"]: input_tokens - cached,
+      "cached input tokens": cached,
+      "output tokens": output_tokens,
+    };
+    bars.push({ sizes, write: brief, hues: [0, 5, 2] });
+  }
+  return bars;
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Spent} spent
+ */
+export function drawSpend(sheet, spent) {
+  for (const { sizes, write, hues } of spendBars(spent)) {
+    const all = Object.entries(sizes).map(([name, size], place) => {
+      return { name, size, fill: sheet.theme.hues[hues[place]] ?? sheet.theme.faint };
+    });
+    const parts = all.filter((part) => part.size > 0);
+    if (sheet.height) sheet.height += 16;
+    swatches(sheet, parts);
+    stack(sheet, sheet.panels(1, 0, 22)[0], parts, write);
+  }
+}

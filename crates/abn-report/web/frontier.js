@@ -1,0 +1,212 @@
+// Quality against cost, and the least cost against quality.
+import { brief, logScale, qualityScale, writer } from "./scale.js";
+import { DASHED, fit, measure, trace } from "./sheet.js";
+
+/** @import { Sheet } from "./sheet.js" */
+/** @typedef {{left: number, right: number, top: number, bottom: number}} Edges */
+
+/**
+ * The cells that have a score and a cost in this unit, cheapest first.
+ * @param {View} view
+ * @param {string} unit
+ */
+function priced(view, unit) {
+  const points = view.cells.flatMap((cell, place) => {
+    const [cost, quality] = [cell.costs[unit], cell.quality];
+    return cost && quality ? [{ cell, place, cost, quality }] : [];
+  });
+  return points.sort((a, b) => a.cost.mean - b.cost.mean || b.quality.mean - a.quality.mean);
+}
+
+/**
+ * Those that nothing cheaper matches.
+ * @param {ReturnType<typeof priced>} points
+ */
+function unbeaten(points) {
+  let [best, paid] = [-1, -1];
+  return points.filter(({ cost, quality }) => {
+    if (quality.mean > best) [best, paid] = [quality.mean, cost.mean];
+    return quality.mean === best && cost.mean === paid;
+  });
+}
+
+/**
+ * Why there is nothing to draw on a log axis of cost, if so.
+ * @param {Unit} unit
+ * @param {number[]} costs
+ */
+function costless(unit, costs) {
+  if (costs.some((cost) => cost > 0)) return;
+  const others = "Choose another unit, or report in one with `abn report SOURCE --unit tokens`.";
+  if (costs.length) return `Every cell costs 0 ${unit.name}. ${others}`;
+  const price = "Give each model a `price`, then run `abn report FILE`.";
+  return `The cost in ${unit.name} is unknown. ${unit.id === "usd" ? price : others}`;
+}
+
+/** @param {Unit} unit */
+const costTitle = (unit) => `${unit.estimated ? "estimated " : ""}${unit.name} a task (log scale)`;
+
+/**
+ * Puts each label beside its point, where it covers no point or other label. One with no room is
+ * left to the legend and the pointer.
+ * @param {Sheet} sheet
+ * @param {Edges} plot
+ * @param {{x: number, y: number, text: string, strong: boolean}[]} points
+ */
+function label(sheet, plot, points) {
+  /** @type {Edges[]} */
+  const taken = points.map(({ x, y }) => ({
+    left: x - 6,
+    right: x + 6,
+    top: y - 6,
+    bottom: y + 6,
+  }));
+  const free = (/** @type {Edges} */ a) =>
+    a.left > plot.left &&
+    a.right < sheet.width &&
+    a.top > plot.top - 12 &&
+    a.bottom < plot.bottom &&
+    taken.every(
+      (b) => a.right < b.left || b.right < a.left || a.bottom < b.top || b.bottom < a.top,
+    );
+  for (const { x, y, text, strong } of points.filter((point) => point.text)) {
+    const short = fit(text, 190);
+    const width = measure(short);
+    const [before, after] = [x - 7 - width, x + 7];
+    const spots = [-11, 11].flatMap((dy) =>
+      [before, after].map((left) => ({
+        left,
+        right: left + width,
+        top: y + dy - 7,
+        bottom: y + dy + 7,
+      })),
+    );
+    // Nothing lies above and to the left of the frontier, so its labels try there first.
+    const spot = (strong ? spots : spots.reverse()).find(free);
+    if (!spot) continue;
+    taken.push({ ...spot, left: spot.left - 4, right: spot.right + 4 });
+    const { ink, muted, paper } = sheet.theme;
+    const halo = { stroke: paper, "stroke-width": 3, "paint-order": "stroke" };
+    sheet.text(spot.left, spot.top + 7, short, { fill: strong ? ink : muted, ...halo });
+  }
+}
+
+/**
+ * Q(C).
+ * @param {Sheet} sheet
+ * @param {View} view
+ * @param {Unit} unit
+ */
+export function drawFrontier(sheet, view, unit) {
+  const points = priced(view, unit.id);
+  const costs = points.map((point) => point.cost.mean);
+  const reason = costless(unit, costs);
+  if (reason) return reason;
+  const front = unbeaten(points);
+  const pareto = new Set(front);
+  const { ink, muted } = sheet.theme;
+  const systems = points.map((point) => point.cell.system);
+  const keys = sheet.systemKeys(view, systems);
+  sheet.legend(points.length > 1 ? [...keys, sheet.dashedKey("Pareto frontier", muted)] : keys);
+
+  const ends = points.flatMap(({ cost }) => [cost.low, cost.high ?? 0].filter((end) => end > 0));
+  const { x, y, ...plot } = sheet.axes(
+    sheet.panels(1, 0, points.length > 1 ? Math.min(460, 240 + sheet.width / 3) : 240)[0],
+    logScale([...costs, ...ends], writer(unit.id)),
+    qualityScale(points.flatMap(({ quality }) => [quality.low, quality.high])),
+    costTitle(unit),
+    "Quality",
+  );
+  if (points.length > 1) {
+    // Steps, because nothing was measured between two cells.
+    const steps = front.flatMap(({ cost, quality }, place) => [
+      [x(cost.mean), y(quality.mean)],
+      [front[place + 1] ? x(front[place + 1].cost.mean) : plot.right, y(quality.mean)],
+    ]);
+    const d = `${trace(steps)}V${plot.bottom}H${steps[0][0]}z`;
+    sheet.add("path", { d, fill: ink, "fill-opacity": 0.04 });
+    sheet.line(steps, muted, DASHED);
+  }
+  const ordered = [...points.filter((point) => !pareto.has(point)), ...front];
+  for (const point of ordered) {
+    const { cell, cost, quality } = point;
+    const upright = `M${x(cost.mean)} ${y(quality.low)}V${y(quality.high)}`;
+    const level = `M${x(cost.low)} ${y(quality.mean)}H${x(cost.high ?? Number.POSITIVE_INFINITY)}`;
+    const opacity = pareto.has(point) ? 0.6 : 0.25;
+    const stroke = sheet.hue(cell.system);
+    sheet.add("path", { d: upright + level, stroke, opacity, "stroke-width": 1.4 });
+  }
+  for (const point of ordered) {
+    const options = { cell: point.place, hollow: !pareto.has(point) };
+    sheet.marker(x(point.cost.mean), y(point.quality.mean), point.cell.system, options);
+  }
+  const labels = ordered.reverse().map((point) => ({
+    x: x(point.cost.mean),
+    y: y(point.quality.mean),
+    text:
+      pareto.has(point) || points.length <= sheet.width / 40
+        ? point.cell.setting || view.systems[point.cell.system].name
+        : "",
+    strong: pareto.has(point),
+  }));
+  label(sheet, plot, labels);
+
+  const absent = view.cells.length - points.length;
+  if (absent) {
+    sheet.text(0, sheet.height + 12, `Not drawn, for want of a score or a cost: ${absent}`);
+    sheet.height += 22;
+  }
+}
+
+/**
+ * C*(q), or with `inverse`, CCE(q).
+ * @param {Sheet} sheet
+ * @param {View} view
+ * @param {Unit} unit The report's own, which the intervals are in.
+ * @param {boolean} inverse
+ */
+export function drawLeastCost(sheet, view, unit, inverse) {
+  const all = new Map(priced(view, unit.id).map((point) => [point.place, point]));
+  const fronts = view.systems.map((s) => s.frontier.flatMap((place) => all.get(place) ?? []));
+  const points = fronts.flat();
+  const costs = points.map((point) => point.cost.mean);
+  const reason = costless(unit, costs);
+  if (reason) return reason;
+  const value = (/** @type {number} */ cost) => (inverse ? view.cce.scale / cost : cost);
+  const systems = points.map((point) => point.cell.system);
+  sheet.legend(sheet.systemKeys(view, systems));
+
+  // The intervals of more systems than this hide the lines; the table has them all.
+  const levels = fronts.length > 4 ? [] : view.levels.filter((level) => level.cell !== null);
+  const ends = levels.flatMap((level) => [level.low ?? 0, level.high ?? 0]).filter((end) => end);
+  const qualities = [...points.map((p) => p.quality.mean), ...levels.map((l) => l.quality)];
+  const { x, y, left } = sheet.axes(
+    sheet.panels(1, 0, 290)[0],
+    qualityScale(qualities.flatMap((quality) => [quality - 0.03, quality + 0.03])),
+    logScale(
+      [...costs, ...ends].map(value).filter(Number.isFinite),
+      inverse ? brief : writer(unit.id),
+    ),
+    "quality to reach, q",
+    inverse ? `Tasks for ${view.cce.per} (log scale)` : `Least ${costTitle(unit)}`,
+  );
+  for (const { system, quality, low, high } of levels) {
+    const at = x(quality) + 5 * (system - (fronts.length - 1) / 2);
+    const [from, to] = [low ?? 0, high ?? Number.POSITIVE_INFINITY].map((end) => y(value(end)));
+    const head = high === null ? `m-3 ${inverse ? -5 : 5}L${at} ${to}l3 ${inverse ? -5 : 5}` : "";
+    const stroke = sheet.hue(system);
+    const d = `M${at} ${from}V${to}${head}`;
+    sheet.add("path", { d, stroke, fill: "none", opacity: 0.4, "stroke-width": 1.4 });
+  }
+  fronts.forEach((front, system) => {
+    if (!front.length) return;
+    const steps = front.flatMap(({ cost, quality }, place) => [
+      [place ? x(front[place - 1].quality.mean) : left, y(value(cost.mean))],
+      [x(quality.mean), y(value(cost.mean))],
+    ]);
+    sheet.line(steps, sheet.hue(system), { "stroke-width": fronts.length > 7 ? 1 : 2 });
+  });
+  for (const { cell, place, cost, quality } of points) {
+    sheet.marker(x(quality.mean), y(value(cost.mean)), cell.system, { cell: place });
+  }
+}

@@ -1,0 +1,173 @@
+// Quality along the axes of the grid.
+import { grouped } from "./dom.js";
+import { logScale, qualityScale } from "./scale.js";
+import { DASHED, fit, measure, trace } from "./sheet.js";
+
+/** @import { Sheet } from "./sheet.js" */
+
+/**
+ * The places that cells have on an axis, smallest first and no limit last.
+ * @param {Cell[]} cells
+ * @param {Axis} axis
+ */
+export function places(cells, axis) {
+  const size = (/** @type {Place} */ place) => place.size ?? Number.MAX_VALUE;
+  const distinct = grouped(cells, (cell) => cell[axis].phrase).map((group) => group[0][axis]);
+  return distinct.sort((a, b) => size(a) - size(b));
+}
+
+/**
+ * @param {View} view
+ * @param {Axis[]} axes
+ */
+const varying = (view, axes) => axes.filter((axis) => places(view.cells, axis).length > 1);
+
+/**
+ * Each system's curves of Q(N), with only the cells that have a score.
+ * @param {View} view
+ */
+export function curves(view) {
+  const scored = (/** @type {number} */ place) => {
+    const cell = view.cells[place];
+    return cell.quality ? [{ cell, place, quality: cell.quality }] : [];
+  };
+  const all = view.systems.flatMap((system) => system.curves.map((curve) => curve.flatMap(scored)));
+  return all.filter((curve) => curve.length);
+}
+
+/**
+ * Q(N): a panel for each budget and effort, and a line for each system and regime.
+ * @param {Sheet} sheet
+ * @param {View} view
+ * @param {string} time The time limit to show.
+ */
+export function drawAgents(sheet, view, time) {
+  const all = curves(view);
+  const shown = all.filter((curve) => curve[0].cell.time.phrase === time);
+  const facets = varying(view, ["budget", "effort"]);
+  const title = (/** @type {Cell} */ cell) => facets.map((axis) => cell[axis].phrase).join(", ");
+  const panels = grouped(shown, (curve) => title(curve[0].cell));
+  const divided = (/** @type {Cell} */ cell) => cell.regime.entry === "total";
+  const total = shown.find((curve) => divided(curve[0].cell))?.[0].cell.regime.phrase;
+  const systems = shown.map((curve) => curve[0].cell.system);
+  const keys = sheet.systemKeys(view, systems);
+  sheet.legend(total ? [...keys, sheet.dashedKey(total, sheet.theme.muted)] : keys);
+
+  // Every panel and every time limit has the same axes, so that they can be compared.
+  const cells = all.flat().map((point) => point.cell);
+  const ticks = places(cells, "agents").map((place) => place.size ?? 1);
+  const across = { ...logScale(ticks, (agents) => agents.toLocaleString("en")), ticks };
+  const up = qualityScale(all.flat().flatMap(({ quality }) => [quality.low, quality.high]));
+  const below = ["agents, N (log scale)", ...varying(view, ["time"]).map(() => time)].join("; ");
+  sheet.panels(panels.length, 220, panels.length > 1 ? 250 : 330).forEach((box, panel) => {
+    const lines = panels[panel];
+    const above = facets.length ? `Quality at ${title(lines[0][0].cell)}` : "Quality";
+    const { x, y } = sheet.axes(box, across, up, below, above);
+    /** @type {(curve: typeof lines[0], end: "low" | "mean" | "high") => number[][]} */
+    const path = (curve, end) => curve.map((p) => [x(p.cell.agents.size ?? 1), y(p.quality[end])]);
+    for (const curve of lines) {
+      const d = trace([...path(curve, "low"), ...path(curve, "high").reverse()]);
+      const fill = sheet.hue(curve[0].cell.system);
+      sheet.add("path", { d, fill, "fill-opacity": Math.min(0.14, 0.4 / lines.length) });
+    }
+    for (const curve of lines) {
+      const { cell } = curve[0];
+      const means = path(curve, "mean");
+      sheet.line(means, sheet.hue(cell.system), divided(cell) ? DASHED : { "stroke-width": 2 });
+      means.forEach(([atX, atY], step) => {
+        sheet.marker(atX, atY, cell.system, { cell: curve[step].place, hollow: divided(cell) });
+      });
+    }
+  });
+}
+
+/**
+ * The axes that a heat map has: its columns, its rows and perhaps its panels.
+ * @param {View} view
+ */
+export const heatAxes = (view) =>
+  grouped(view.cells, (cell) => cell.system).some(
+    (cells) => varying({ ...view, cells }, ["agents", "budget", "time"]).length > 1,
+  )
+    ? varying(view, ["agents", "budget", "time"])
+    : [];
+
+/**
+ * One hue from pale to deep, which reads alike with any colour vision and in print.
+ * @param {number} share
+ */
+function heat(share) {
+  const stops = [
+    [238, 245, 251],
+    [96, 168, 214],
+    [8, 52, 110],
+  ];
+  const step = share < 0.5 ? 0 : 1;
+  const [from, to] = stops.slice(step);
+  return `rgb(${from.map((v, i) => Math.round(v + (to[i] - v) * (2 * share - step)))})`;
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {View} view
+ */
+export function drawHeat(sheet, view) {
+  const [across, down, ...rest] = heatAxes(view);
+  const [columns, rows] = [places(view.cells, across), places(view.cells, down).reverse()];
+  const facets = [...varying(view, ["regime", "effort"]), ...rest];
+  const title = (/** @type {Cell} */ cell) => {
+    const system = view.systems.length > 1 ? [view.systems[cell.system].name] : [];
+    return [...system, ...facets.map((axis) => cell[axis].phrase)].join(", ");
+  };
+  const numbered = view.cells.map((cell, place) => ({ cell, place }));
+  const panels = grouped(numbered, ({ cell }) => title(cell));
+  const scale = qualityScale(view.cells.flatMap((cell) => cell.quality?.mean ?? []));
+
+  const [least, most] = [scale.ticks[0], scale.ticks[scale.ticks.length - 1]];
+  sheet.text(0, 9, `Quality ${scale.write(least)}`, { fill: sheet.theme.ink });
+  const start = measure(`Quality ${scale.write(least)}`) + 8;
+  for (let step = 0; step < 20; step++) {
+    sheet.add("rect", { x: start + 6 * step, y: 4, width: 6.5, height: 10, fill: heat(step / 19) });
+  }
+  sheet.text(start + 128, 9, scale.write(most), { fill: sheet.theme.ink });
+  sheet.height = 30;
+
+  const names = {
+    agents: "agents, N",
+    budget: "budget",
+    time: "time limit",
+    regime: "",
+    effort: "",
+  };
+  const margin = 26 + Math.max(...rows.map((row) => measure(row.entry)));
+  const [head, tall] = [title(view.cells[0]) ? 24 : 0, 32];
+  const narrowest = margin + 40 * columns.length;
+  sheet.panels(panels.length, narrowest, head + tall * rows.length + 40).forEach((box, panel) => {
+    const [left, top] = [box.left + margin, box.top + head];
+    const wide = Math.min(110, (box.width - margin) / columns.length);
+    const bottom = top + tall * rows.length;
+    const middle = { "text-anchor": "middle" };
+    const heading = fit(title(panels[panel][0].cell), box.width);
+    if (heading) sheet.text(box.left, box.top + 9, heading, { fill: sheet.theme.ink });
+    rows.forEach((row, place) => {
+      sheet.text(left - 6, top + tall * (place + 0.5), row.entry, { "text-anchor": "end" });
+    });
+    const transform = `translate(${box.left + 6} ${(top + bottom) / 2}) rotate(-90)`;
+    sheet.text(0, 0, names[down], { ...middle, transform });
+    const labels = columns.map(({ entry }, at) => ({ x: left + wide * (at + 0.5), text: entry }));
+    sheet.spaced(labels, bottom + 11);
+    sheet.text(left + (wide * columns.length) / 2, bottom + 29, names[across], middle);
+    for (const { cell, place } of panels[panel]) {
+      const x = left + wide * columns.findIndex(({ phrase }) => phrase === cell[across].phrase);
+      const y = top + tall * rows.findIndex(({ phrase }) => phrase === cell[down].phrase);
+      const share = cell.quality && scale.at(cell.quality.mean);
+      const fill = share === null ? sheet.theme.paper : heat(share);
+      const size = { width: wide - 2, height: tall - 2, rx: 3 };
+      sheet.add("rect", { x: x + 1, y: y + 1, ...size, fill, "data-cell": place });
+      if (wide < 30) continue;
+      const ink = share === null ? sheet.theme.muted : share > 0.65 ? "#ffffff" : "#0c1626";
+      const text = cell.quality?.mean.toFixed(2) ?? "?";
+      sheet.text(x + wide / 2, y + tall / 2, text, { ...middle, fill: ink });
+    }
+  });
+}

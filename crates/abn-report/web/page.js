@@ -1,0 +1,128 @@
+import { drawOutcomes, drawSpend, spendBars } from "./bars.js";
+import { element } from "./dom.js";
+import { card, figure, prose } from "./figure.js";
+import { drawFrontier, drawLeastCost } from "./frontier.js";
+import { curves, drawAgents, drawHeat, heatAxes, places } from "./grid.js";
+
+/** @param {View} view */
+function opening({ name, summary, notices }) {
+  /** @type {(kind: string, text: string) => HTMLElement} */
+  const paragraph = (kind, text) => element("p", { class: kind }, prose(text));
+  return element("header", { class: "opening" }, [
+    element("p", { class: "name" }, [element("b", {}, ["abn"]), name]),
+    ...summary.caveats.map((text) => paragraph("caveat", text)),
+    element("h1", {}, prose(summary.headline)),
+    paragraph("details", summary.details.join(" ")),
+    paragraph("note", summary.conditions),
+    ...notices.map((text) => paragraph("notice", text)),
+  ]);
+}
+
+/** @param {View} view */
+function charts(view) {
+  if (!view.cells.some((cell) => cell.quality)) return [];
+  const own = view.units.findIndex((unit) => unit.id === view.unit);
+  const cards = [
+    figure(
+      "Quality against cost",
+      "Q(C): each cell's quality against what it used, with 95% intervals. Filled points are the Pareto set: no other cell measured better for the cost.",
+      (sheet, unit) => drawFrontier(sheet, view, view.units[unit]),
+      { label: "Unit of cost", options: view.units.map((unit) => unit.name), first: own },
+    ),
+  ];
+  const swept = curves(view).map((curve) => curve[0].cell);
+  const times = places(swept, "time").map((place) => place.phrase);
+  if (times.length) {
+    cards.push(
+      figure(
+        "Quality against agents",
+        "Q(N): what more agents on the same task add. Bands are 95% intervals.",
+        (sheet, time) => drawAgents(sheet, view, times[time]),
+        { label: "Time limit", options: times, first: times.length - 1 },
+      ),
+    );
+  }
+  if (heatAxes(view).length) {
+    const note = "The mean quality of every cell. Point at one for its interval and cost.";
+    cards.push(figure("Quality across the grid", note, (sheet) => drawHeat(sheet, view)));
+  }
+  if (view.cells.length > 1) {
+    const pair = [
+      figure(
+        "Least cost",
+        "C*(q): the cheapest cell that measured q or more. Past a line's end, q was not reached. Bars are 95% intervals; an arrow means that q may be out of reach.",
+        (sheet) => drawLeastCost(sheet, view, view.units[own], false),
+      ),
+      figure(
+        "Efficiency",
+        "CCE(q) = 1 / C*(q): how many tasks a fixed spend buys at quality q. Higher is better; a system whose line stays above another's is cheaper at every quality.",
+        (sheet) => drawLeastCost(sheet, view, view.units[own], true),
+      ),
+    ];
+    cards.push(element("div", { class: "pair" }, pair));
+  }
+  return cards;
+}
+
+/** @param {Section} section */
+function tableCard({ title, note, table }) {
+  /** @type {(tag: "th" | "td", cells: string[]) => HTMLElement} */
+  const row = (tag, cells) => {
+    const kind = (/** @type {number} */ place) => (place < table.labels ? "label" : "figure");
+    const entries = cells.map((text, place) => element(tag, { class: kind(place) }, [text]));
+    return element("tr", {}, entries);
+  };
+  const rows = table.rows.map((cells) => row("td", cells));
+  const parts = [element("thead", {}, [row("th", table.header)]), element("tbody", {}, rows)];
+  const scroller = element("div", { class: "scroll", tabindex: 0 }, [element("table", {}, parts)]);
+  return card(title, note, [scroller]);
+}
+
+/**
+ * Shows the figures of whichever cell is pointed at or touched.
+ * @param {View} view
+ * @param {HTMLElement} root
+ */
+function tooltip(view, root) {
+  const tip = element("div", { class: "tip", hidden: "" });
+  root.onpointermove = root.onpointerdown = ({ target, pageX, pageY }) => {
+    const place = target instanceof Element ? target.getAttribute("data-cell") : null;
+    tip.hidden = place === null;
+    if (place === null) return;
+    const cell = view.cells[Number(place)];
+    const seen = Object.entries(cell.outcomes).filter(([, count]) => count);
+    const lines = [
+      `Quality ${cell.score ?? "unknown"}`,
+      `Cost ${cell.costs[view.unit]?.text ?? "unknown"}`,
+      seen.map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(", "),
+    ];
+    tip.replaceChildren(element("b", {}, [cell.name]), lines.join("\n"));
+    tip.style.left = `${Math.max(4, Math.min(pageX + 14, innerWidth - tip.offsetWidth - 20))}px`;
+    tip.style.top = `${pageY + 16}px`;
+  };
+  return tip;
+}
+
+/**
+ * @param {View} view
+ * @param {HTMLElement} root
+ */
+export function show(view, root) {
+  const cards = charts(view);
+  if (view.sections.length) {
+    const note =
+      "How the trials ended. A limit is a cut-off, and counts against quality; an error is a fault of the provider or a grader, and does not.";
+    cards.push(figure("Outcomes", note, (sheet) => drawOutcomes(sheet, view)));
+  }
+  const spend = view.spend.join(" ");
+  cards.push(
+    spendBars(view.spent).length
+      ? figure("Spend", spend, (sheet) => drawSpend(sheet, view.spent))
+      : card("Spend", spend, []),
+  );
+  const tables = view.sections.map(tableCard);
+  root.replaceChildren(opening(view), ...cards, ...tables, tooltip(view, root));
+}
+
+const [embedded, main] = [document.getElementById("view"), document.querySelector("main")];
+if (embedded && main) show(JSON.parse(embedded.textContent), main);

@@ -1,0 +1,74 @@
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use abn_report::html;
+
+use crate::worlds::all;
+
+/// Opens a page in Chromium, and gives the text of `main` as drawn and the console's messages.
+fn open(name: &str, page: &str) -> (String, Vec<String>) {
+    // Kept after the test, for a person to look at.
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.html"));
+    fs::write(&file, page).unwrap();
+    let profile = tempfile::tempdir().unwrap();
+    let user = Command::new("id").arg("-u").output();
+    let root = user.is_ok_and(|user| user.stdout == b"0\n");
+    let output = Command::new("chromium")
+        .args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+        ])
+        .args([
+            "--disable-background-networking",
+            "--disable-component-update",
+        ])
+        .args(["--disable-sync", "--enable-logging=stderr", "--dump-dom"])
+        .args(root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", profile.path().display()))
+        .arg(&file)
+        .output()
+        .expect("chromium is on PATH");
+    let [dom, log] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let (main, _) = dom.split_once("</main>").unwrap_or_else(|| panic!("{log}"));
+    let console = log.lines().filter(|line| line.contains(":CONSOLE"));
+    (main.into(), console.map(String::from).collect())
+}
+
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn every_page_draws_its_charts_with_a_clean_console() {
+    for ((name, report), charts) in all().into_iter().zip([2, 5, 7, 4, 5, 0]) {
+        let (main, console) = open(name, &html(&report));
+        assert_eq!(console, [""; 0], "{name}");
+        assert!(main.contains("<h1>"), "{name}");
+        assert_eq!(main.matches("<svg").count(), charts, "{name}");
+        for flaw in ["NaN", "undefined", "Infinity", "<img"] {
+            assert!(!main.contains(flaw), "{name} holds {flaw}");
+        }
+        for place in (0..report.cells.len()).filter(|_| charts > 0) {
+            assert!(
+                main.contains(&format!("data-cell=\"{place}\"")),
+                "{name} lacks cell {place}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn a_broken_script_and_a_request_for_another_file_are_heard() {
+    let extra = "<script>missing()</script><img src=\"beside.png\"></body>";
+    let (_, console) = open(
+        "broken",
+        &html(&Default::default()).replace("</body>", extra),
+    );
+    for message in ["missing is not defined", "Content Security Policy"] {
+        assert!(
+            console.iter().any(|line| line.contains(message)),
+            "{console:?}"
+        );
+    }
+}

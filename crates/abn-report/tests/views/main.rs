@@ -1,0 +1,5 @@
+mod browser;
+mod finding;
+mod terminal;
+mod text;
+mod worlds;

@@ -1,0 +1,77 @@
+/** What `src/html.rs` writes. Unknown is null; `system` and `cell` are positions in the lists. */
+interface View {
+  name: string;
+  summary: { caveats: string[]; headline: string; details: string[]; conditions: string };
+  notices: string[];
+  /** The unit of `pareto`, `frontier` and `levels`. */
+  unit: string;
+  units: Unit[];
+  systems: { name: string; model: string | null; frontier: number[]; curves: number[][] }[];
+  cells: Cell[];
+  /** The rows of the table of cells. */
+  runs: { cell: number; name: string }[];
+  levels: Level[];
+  /** CCE(q) is shown as `scale` over C*(q): tasks for `per`. */
+  cce: { scale: number; per: string };
+  sections: Section[];
+  spent: Spent;
+  spend: string[];
+}
+
+interface Unit {
+  id: string;
+  name: string;
+  estimated: boolean;
+}
+
+interface Estimate {
+  mean: number;
+  low: number;
+  /** Null if the interval is open. */
+  high: number | null;
+}
+
+/** A cell's place on one axis of the grid. */
+interface Place {
+  entry: string;
+  phrase: string;
+  size: number | null;
+}
+
+type Axis = "agents" | "budget" | "time" | "regime" | "effort";
+type Outcome = "passed" | "failed" | "refused" | "limit" | "error";
+
+interface Cell extends Record<Axis, Place> {
+  system: number;
+  name: string;
+  setting: string;
+  quality: { mean: number; low: number; high: number } | null;
+  score: string | null;
+  costs: Record<string, (Estimate & { text: string }) | undefined>;
+  outcomes: Record<Outcome, number>;
+  pareto: boolean | null;
+}
+
+/** C*(q) at one level of quality, with its interval. */
+interface Level {
+  system: number;
+  quality: number;
+  cell: number | null;
+  low: number | null;
+  high: number | null;
+}
+
+interface Section {
+  title: string;
+  note: string;
+  table: { labels: number; header: string[]; rows: string[][] };
+}
+
+interface Spent {
+  input_tokens: number | null;
+  cached_input_tokens: number | null;
+  output_tokens: number | null;
+  usd: number | null;
+  unconfirmed_usd: number | null;
+  max_cost: number | null;
+}
