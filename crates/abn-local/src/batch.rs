@@ -18,7 +18,7 @@ use crate::{Error, Files};
 
 const MAX_ROWS: usize = 64;
 /// Prompt tokens to a forward pass. It bounds the attention scores, and the delay in stopping.
-const CHUNK: usize = 128;
+const CHUNK: usize = 96;
 /// For the keys and values of a batch's replies. One branch alone may take more.
 const CACHE_BYTES: usize = 1 << 30;
 
@@ -43,18 +43,20 @@ struct Prompt {
 impl Prompt {
     /// Drops all that `next` does not start with.
     fn rewind(&mut self, next: &[u32]) -> Result<(), Error> {
-        let shared = self
-            .tokens
-            .iter()
-            .zip(next)
-            .take_while(|(a, b)| a == b)
-            .count();
-        if shared < self.tokens.len() {
+        if self.tokens != next || self.logits.is_empty() {
             // Only the last token's logits are kept, so at least one token must be read again.
-            let kept = shared.min(next.len() - 1);
-            self.time = self.time.mul_f64(kept as f64 / self.tokens.len() as f64);
+            let kept = self
+                .tokens
+                .iter()
+                .zip(&next[..next.len() - 1])
+                .take_while(|(a, b)| a == b)
+                .count();
+            self.time = self
+                .time
+                .mul_f64(kept as f64 / self.tokens.len().max(1) as f64);
             self.tokens.truncate(kept);
             self.cache.truncate(kept)?;
+            self.logits.clear();
         }
         Ok(())
     }

@@ -7,7 +7,10 @@ mod engine;
 mod files;
 mod hub;
 mod network;
+mod product;
 mod sampling;
+#[cfg(test)]
+mod tests;
 mod weights;
 
 use std::fmt::Display;

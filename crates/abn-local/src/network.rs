@@ -1,17 +1,22 @@
 //! The forward pass, for many continuations of one prompt, which all read one copy of its cache.
 
-use candle_core::{D, Device, Tensor};
+use candle_core::{D, DType, Device, Tensor};
 use candle_nn::ops::{rms_norm, softmax_last_dim, swiglu};
 use candle_nn::rotary_emb::rope_thd;
 use rayon::prelude::*;
 
 use crate::config::Config;
+use crate::product::product;
 use crate::weights::Weights;
 use crate::{Error, Files};
 
 type Computed<T = Tensor> = candle_core::Result<T>;
 
-/// The keys and values of past tokens: for each layer, two of `[kv heads, rows, tokens, head size]`.
+/// Which axis counts the tokens, in the keys and in the values.
+const TOKEN_AXES: [usize; 2] = [2, 3];
+
+/// For each layer, the keys of past tokens as `[kv heads, rows, tokens, head size]`, and their
+/// values with the last two axes swapped, as [`product`] wants them.
 #[derive(Default)]
 pub struct Cache(Vec<[Tensor; 2]>);
 
@@ -24,7 +29,7 @@ impl Cache {
         if tokens == 0 {
             self.0.clear();
         }
-        self.change(|tensor| tensor.narrow(2, 0, tokens)?.contiguous())
+        self.change(|tensor, axis| tensor.narrow(axis, 0, tokens)?.contiguous())
     }
 
     /// Keeps these rows, in this order. A row may be named more than once.
@@ -37,12 +42,16 @@ impl Cache {
             return Ok(());
         }
         let rows = Tensor::new(rows, &Device::Cpu)?;
-        self.change(|tensor| tensor.index_select(&rows, 1))
+        self.change(|tensor, _| tensor.index_select(&rows, 1))
     }
 
-    fn change(&mut self, change: impl Fn(&Tensor) -> Computed) -> Computed<()> {
-        for tensor in self.0.iter_mut().flatten() {
-            *tensor = change(tensor)?;
+    fn change(&mut self, change: impl Fn(&Tensor, usize) -> Computed) -> Computed<()> {
+        for (tensor, axis) in self
+            .0
+            .iter_mut()
+            .flat_map(|layer| layer.iter_mut().zip(TOKEN_AXES))
+        {
+            *tensor = change(tensor, axis)?;
         }
         Ok(())
     }
@@ -51,8 +60,8 @@ impl Cache {
         match self.0.get_mut(layer) {
             None => self.0.push(new),
             Some(old) => {
-                for (old, new) in old.iter_mut().zip(&new) {
-                    *old = Tensor::cat(&[old, new], 2)?;
+                for ((old, new), axis) in old.iter_mut().zip(&new).zip(TOKEN_AXES) {
+                    *old = Tensor::cat(&[old, new], axis)?;
                 }
             }
         }
@@ -71,9 +80,9 @@ impl Linear {
         let (mut matrices, mut biases) = (Vec::new(), Vec::new());
         let biased = weights.contains(&format!("{}.bias", parts[0].0));
         for (name, outputs) in parts {
-            matrices.push(weights.load(&format!("{name}.weight"), &[*outputs, inputs])?);
+            matrices.push(weights.matrix(&format!("{name}.weight"), *outputs, inputs)?);
             if biased {
-                biases.push(weights.load(&format!("{name}.bias"), &[*outputs])?);
+                biases.push(weights.vector(&format!("{name}.bias"), *outputs)?);
             }
         }
         Ok(Self {
@@ -83,11 +92,7 @@ impl Linear {
     }
 
     fn apply(&self, x: &Tensor) -> Computed {
-        let y = if std::env::var_os("XW").is_some() {
-            x.matmul(&self.weight.t()?)?
-        } else {
-            self.weight.matmul(&x.t()?)?.t()?.contiguous()?
-        };
+        let y = product(x, &self.weight)?;
         match &self.bias {
             Some(bias) => y.broadcast_add(bias),
             None => Ok(y),
@@ -110,9 +115,9 @@ impl Layer {
         let queries = config.num_attention_heads * config.head_size();
         let keys = config.kv_heads() * config.head_size();
         let norm = |name| {
-            weights.load(
+            weights.vector(
                 &format!("model.layers.{index}.{name}_layernorm.weight"),
-                &[hidden],
+                hidden,
             )
         };
         let linear = |block, inputs, parts: &[(&str, usize)]| {
@@ -151,7 +156,7 @@ pub struct Network {
 impl Network {
     pub fn load(files: &Files) -> Result<Self, Error> {
         let (config, weights) = (&files.config, &files.tensors);
-        let table = |name| weights.load(name, &[config.vocab_size, config.hidden_size]);
+        let table = |name| weights.matrix(name, config.vocab_size, config.hidden_size);
         let embedding = table("model.embed_tokens.weight")?;
         let weight = if config.tie_word_embeddings {
             embedding.clone()
@@ -166,7 +171,7 @@ impl Network {
             layers: layers
                 .map(|index| Layer::load(weights, config, index))
                 .collect::<Result<_, _>>()?,
-            norm: weights.load("model.norm.weight", &[config.hidden_size])?,
+            norm: weights.vector("model.norm.weight", config.hidden_size)?,
             head: Linear { weight, bias: None },
         })
     }
@@ -215,7 +220,8 @@ impl Network {
 
             let mut x = self
                 .embedding
-                .embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
+                .embedding(&Tensor::new(tokens, &Device::Cpu)?)?
+                .to_dtype(DType::F32)?;
             for (index, layer) in self.layers.iter().enumerate() {
                 let normed = rms_norm(&x, &layer.attention_norm, config.rms_norm_eps)?;
                 let all = layer
@@ -237,7 +243,7 @@ impl Network {
                 let queries = (by_kv_head(turned.narrow(2, 0, heads)?)? / (size as f64).sqrt())?;
                 let keys = by_kv_head(turned.narrow(2, heads, kv_heads)?)?;
                 let values = by_kv_head(all.narrow(2, heads + kv_heads, kv_heads)?)?;
-                let own = own.append(index, [keys, values])?;
+                let own = own.append(index, [keys, values.t()?.contiguous()?])?;
                 let mixed = attend(&queries, shared.0.get(index), own, mask.as_ref())?;
                 let mixed = mixed.reshape((kv_heads, rows * new, ()))?.transpose(0, 1)?;
                 x = (x + layer.output.apply(&mixed.reshape((rows * new, ()))?)?)?;
@@ -277,26 +283,25 @@ fn attend(
     [keys, values]: &[Tensor; 2],
     mask: Option<&Tensor>,
 ) -> Computed {
-    let mut scores = queries.matmul(&keys.t()?)?;
+    let mut scores = product(queries, keys)?;
     if let Some(mask) = mask {
         scores = scores.broadcast_add(mask)?;
     }
     let Some([shared_keys, shared_values]) = shared else {
-        return softmax_last_dim(&scores)?.matmul(values);
+        return product(&softmax_last_dim(&scores)?, values);
     };
     let (kv_heads, rows, each, _) = queries.dims4()?;
     let for_all_rows = |left: &Tensor, right: &Tensor| {
-        let product = left
-            .reshape((kv_heads, rows * each, ()))?
-            .matmul(&right.squeeze(1)?)?;
-        product.reshape((kv_heads, rows, each, ()))
+        product(&left.reshape((kv_heads, 1, rows * each, ()))?, right)?.reshape((
+            kv_heads,
+            rows,
+            each,
+            (),
+        ))
     };
-    let shared_scores = for_all_rows(queries, &shared_keys.t()?)?;
+    let shared_scores = for_all_rows(queries, shared_keys)?;
     let weights = softmax_last_dim(&Tensor::cat(&[&shared_scores, &scores], D::Minus1)?)?;
     let (first, rest) = (shared_keys.dim(2)?, keys.dim(2)?);
     for_all_rows(&weights.narrow(3, 0, first)?, shared_values)?
-        + weights
-            .narrow(3, first, rest)?
-            .contiguous()?
-            .matmul(values)?
+        + product(&weights.narrow(3, first, rest)?, values)?
 }

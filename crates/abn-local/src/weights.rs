@@ -86,7 +86,19 @@ impl Weights {
         sizes.sum::<usize>() as u64
     }
 
-    pub fn load(&self, name: &str, shape: &[usize]) -> Result<Tensor, Error> {
+    pub fn vector(&self, name: &str, length: usize) -> Result<Tensor, Error> {
+        Ok(self.load(name, &[length])?.to_dtype(DType::F32)?)
+    }
+
+    /// Stays bf16 if it is, which halves the memory that every token must read. Otherwise f32.
+    pub fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<Tensor, Error> {
+        match self.load(name, &[rows, columns])? {
+            matrix if matrix.dtype() == DType::BF16 => Ok(matrix),
+            matrix => Ok(matrix.to_dtype(DType::F32)?),
+        }
+    }
+
+    fn load(&self, name: &str, shape: &[usize]) -> Result<Tensor, Error> {
         let missing = || Error::file(&self.folder, format!("the weights lack `{name}`"));
         let entry = self.entries.get(name).ok_or_else(missing)?;
         let path = &entry.path;
@@ -113,8 +125,7 @@ impl Weights {
         let mut file = File::open(path).in_file(path)?;
         file.seek(SeekFrom::Start(start)).in_file(path)?;
         file.read_exact(&mut bytes).in_file(path)?;
-        let tensor = Tensor::from_raw_buffer(&bytes, dtype, shape, &Device::Cpu).in_file(path)?;
-        Ok(tensor.to_dtype(DType::F32)?)
+        Tensor::from_raw_buffer(&bytes, dtype, shape, &Device::Cpu).in_file(path)
     }
 }
 
