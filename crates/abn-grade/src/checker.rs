@@ -1,0 +1,253 @@
+//! One grader's check, compiled.
+
+use std::borrow::Cow;
+
+use abn_core::{Check, Problem, Task};
+use jsonschema::{PatternOptions, Validator};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::extract::{Form, Reading, compile};
+use crate::number::{self, Tolerance};
+use crate::text::{Blind, occurrences};
+use crate::{choice, json};
+
+pub struct Checker {
+    /// The form in which it takes the answer and the target.
+    form: Form,
+    /// Stands in for the task's target.
+    value: Option<Value>,
+    test: Test,
+}
+
+enum Test {
+    Equal,
+    Near(Tolerance),
+    Contains {
+        whole_words: bool,
+    },
+    Matches(Regex),
+    Json {
+        schema: Option<Box<Validator>>,
+        equals: Option<bool>,
+    },
+}
+
+impl Checker {
+    /// `extracted` is the form in which the answer comes.
+    pub fn new(check: &Check, extracted: Form) -> Result<Self, Problem> {
+        let mut form = Form::of(check);
+        let (test, value) = match check {
+            Check::Exact { value, ignore_case } => {
+                form = match extracted {
+                    // `$1,250` as a target must equal `$1,250` as an answer.
+                    Form::Number | Form::Choice => extracted,
+                    _ => Form::Phrase(Blind {
+                        case: *ignore_case,
+                        spacing: true,
+                    }),
+                };
+                (Test::Equal, value.clone())
+            }
+            Check::Contains {
+                value, whole_words, ..
+            } => {
+                let whole_words = *whole_words;
+                (Test::Contains { whole_words }, value.clone())
+            }
+            Check::Regex {
+                pattern,
+                ignore_case,
+            } => (
+                Test::Matches(compile("pattern", pattern, *ignore_case)?),
+                None,
+            ),
+            Check::Choice {} | Check::Math {} => (Test::Equal, None),
+            Check::Numeric {
+                tolerance,
+                relative_tolerance,
+            } => {
+                let tolerance = Tolerance {
+                    absolute: amount("tolerance", *tolerance)?,
+                    relative: amount("relative_tolerance", *relative_tolerance)?,
+                };
+                (Test::Near(tolerance), None)
+            }
+            Check::Json { schema, equals } => {
+                let schema = schema.as_ref().map(validator).transpose()?;
+                (
+                    Test::Json {
+                        schema,
+                        equals: *equals,
+                    },
+                    None,
+                )
+            }
+        };
+        let checker = Self { form, value, test };
+        if checker.value.is_some() {
+            checker.targets(&Task::default()).map_err(|_| {
+                let fix =
+                    "give text or a list of texts, or remove `value` to use each task's target";
+                Problem::new("value", "no answer could match this value", fix)
+            })?;
+        }
+        Ok(checker)
+    }
+
+    /// The canonical forms that count as right, or why the task cannot be graded.
+    pub fn targets(&self, task: &Task) -> Result<Vec<Reading>, String> {
+        let target = self.value.as_ref().or(task.target.as_ref());
+        let target = target.filter(|target| !target.is_null());
+        let reading = |text| Reading {
+            form: self.form,
+            text,
+        };
+        match (&self.test, target) {
+            (
+                Test::Matches(_)
+                | Test::Json {
+                    equals: Some(false),
+                    ..
+                },
+                _,
+            )
+            | (
+                Test::Json {
+                    schema: Some(_),
+                    equals: None,
+                },
+                None,
+            ) => Ok(Vec::new()),
+            (_, None) => Err("the task has no target, and its grader needs one; \
+                fill it in, or map the field that holds it to `target`"
+                .into()),
+            (Test::Json { schema, .. }, Some(target)) => {
+                // A table can hold JSON only as text.
+                let parsed = target
+                    .as_str()
+                    .and_then(|text| serde_json::from_str(text).ok());
+                let fitting: Vec<_> = (parsed.into_iter().chain([target.clone()]))
+                    .map(json::canonical)
+                    .filter(|value| schema.as_ref().is_none_or(|schema| schema.is_valid(value)))
+                    .map(|value| reading(value.to_string()))
+                    .collect();
+                match fitting.is_empty() {
+                    true => Err(format!(
+                        "the target {} does not fit the grader's schema, so no answer could pass; \
+                         correct one of them, or set `equals: false`",
+                        shown(target)
+                    )),
+                    false => Ok(fitting),
+                }
+            }
+            (_, Some(Value::Array(all))) if all.is_empty() => {
+                Err("the target is an empty list; list the answers that count as right".into())
+            }
+            (_, Some(Value::Array(all))) => all.iter().map(|one| self.target(one, task)).collect(),
+            (_, Some(one)) => Ok(vec![self.target(one, task)?]),
+        }
+    }
+
+    fn target(&self, target: &Value, task: &Task) -> Result<Reading, String> {
+        let refuse = |why: &str| format!("the target {} {why}", shown(target));
+        let text = match target {
+            Value::String(text) => Cow::Borrowed(text.trim()),
+            Value::Number(_) | Value::Bool(_) => Cow::Owned(target.to_string()),
+            _ => {
+                return Err(refuse(
+                    "is neither text nor a number; give one, or use the `json` grader",
+                ));
+            }
+        };
+        let tolerant = matches!(self.test, Test::Near(tolerance) if !tolerance.is_zero());
+        if has_lost_digits(target) && !tolerant {
+            return Err(refuse(
+                "has too many digits to be read as a number; put it in quotes",
+            ));
+        }
+        let blank = "is blank; fill it in, or leave the task out";
+        let reading = |text| Reading {
+            form: self.form,
+            text,
+        };
+        match self.form {
+            _ if text.is_empty() => Err(refuse(blank)),
+            Form::Number => number::sole(&text).map(reading).ok_or_else(|| {
+                refuse("is not a number; extract the number from it, or use the `exact` or `math` grader")
+            }),
+            Form::Choice => choice::target(&text, &task.choices).map(reading).ok_or_else(|| {
+                refuse("is not one of the choices; give the right choice's letter or its text")
+            }),
+            form => Ok(form.read(&text, task).ok_or_else(|| refuse(blank))?.0),
+        }
+    }
+
+    /// Nothing if there is nothing to compare, which `not` must not turn into a pass.
+    pub fn passes(&self, task: &Task, answer: &Reading) -> Option<bool> {
+        let targets = self.targets(task).ok()?;
+        let answer = match (self.form, answer.form) {
+            // `answer: text` asks `exact` to take the whole text, markers and all.
+            (Form::Phrase(blind), Form::Text(extracted)) if extracted.spacing => {
+                Cow::Owned(Reading {
+                    form: self.form,
+                    text: blind.canonical(crate::text::bare(&answer.text)),
+                })
+            }
+            _ => answer.as_form(self.form, task)?,
+        };
+        let text = answer.text.as_str();
+        let any = |test: &dyn Fn(&str) -> bool| targets.iter().any(|target| test(&target.text));
+        Some(match &self.test {
+            Test::Equal => any(&|target| target == text),
+            Test::Near(tolerance) => any(&|target| tolerance.accepts(text, target)),
+            Test::Contains { whole_words } => {
+                any(&|target| occurrences(text, target, *whole_words).next().is_some())
+            }
+            Test::Matches(regex) => regex.is_match(text),
+            Test::Json { schema, .. } if targets.is_empty() => {
+                let value = serde_json::from_str(text).ok()?;
+                schema.as_ref().is_none_or(|schema| schema.is_valid(&value))
+            }
+            // The targets fit the schema, so whatever equals one does too.
+            Test::Json { .. } => any(&|target| target == text),
+        })
+    }
+}
+
+pub fn amount(key: &str, value: f64) -> Result<f64, Problem> {
+    if !(0.0..1e300).contains(&value) {
+        let cause = format!("`{key}` cannot be {value}");
+        return Err(Problem::new(key, cause, "give a number that is 0 or more"));
+    }
+    Ok(value)
+}
+
+fn validator(schema: &Value) -> Result<Box<Validator>, Problem> {
+    let options = jsonschema::options()
+        .offline()
+        .should_validate_formats(true)
+        // The default engine backtracks, so a reply could stall it.
+        .with_pattern_options(PatternOptions::regex());
+    options.build(schema).map(Box::new).map_err(|error| {
+        Problem::new(
+            "schema",
+            format!("this is not a usable JSON Schema: {error}"),
+            "write the whole schema in place; `$ref` can point only within it",
+        )
+    })
+}
+
+/// A JSON parser turns an integer beyond 64 bits into a float, which keeps about 16 digits.
+fn has_lost_digits(target: &Value) -> bool {
+    let float = target.as_f64().filter(|_| target.is_f64());
+    float.is_some_and(|x| x.abs() > 2f64.powi(53) && format!("{:e}", x.abs()).find('e') > Some(15))
+}
+
+fn shown(target: &Value) -> String {
+    let text = target.to_string();
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}

@@ -1,0 +1,102 @@
+//! From each grader's result to one score.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use abn_core::Grader;
+
+/// One grader's result. A grader that broke has none, so negation cannot turn it into a pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark<'a> {
+    pub grader: &'a Grader,
+    /// From 0 to 1.
+    pub score: f64,
+    pub passed: bool,
+}
+
+impl<'a> Mark<'a> {
+    /// Takes the result of the grader's check, and applies its `not`.
+    pub fn new(grader: &'a Grader, score: f64, passed: bool) -> Self {
+        Self {
+            grader,
+            score: if grader.not { 1.0 - score } else { score },
+            passed: passed != grader.not,
+        }
+    }
+
+    /// With nothing to check, even a negated grader fails: silence must not score.
+    pub fn unanswered(grader: &'a Grader) -> Self {
+        Self {
+            grader,
+            score: 0.0,
+            passed: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Combined<'a> {
+    pub score: f64,
+    pub passed: bool,
+    /// The grader that gives the failure category: of those that failed, the first of the most
+    /// severe, preferring one that has a category.
+    pub failure: Option<&'a Grader>,
+}
+
+/// Passes if every grader that counts does. The score is the lowest one or, once any grader has
+/// a weight, the weighted mean, which a failed `must_pass` grader takes to 0.
+pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
+    let counted = || marks.iter().filter(|mark| counts(mark.grader));
+    let failed = || {
+        counted()
+            .filter(|mark| !mark.passed)
+            .map(|mark| mark.grader)
+    };
+    let score = if failed().any(|grader| grader.must_pass) {
+        0.0
+    } else if counted().any(|mark| mark.grader.weight > Some(0.0)) {
+        let sum = |of: fn(&Mark) -> f64| -> f64 {
+            counted().map(|mark| weight(mark.grader) * of(mark)).sum()
+        };
+        sum(|mark| mark.score) / sum(|_| 1.0)
+    } else {
+        counted().map(|mark| mark.score).fold(1.0, f64::min)
+    };
+    let failure =
+        failed().min_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
+    Combined {
+        score,
+        passed: failure.is_none(),
+        failure,
+    }
+}
+
+/// The score of each dimension: its graders, combined on their own.
+pub fn dimensions<'a>(marks: &[Mark<'a>]) -> BTreeMap<&'a str, f64> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for mark in marks {
+        if let Some(dimension) = mark.grader.dimension.as_deref() {
+            groups.entry(dimension).or_default().push(*mark);
+        }
+    }
+    let score = |marks: &[Mark]| match marks.iter().any(|mark| counts(mark.grader)) {
+        true => combine(marks).score,
+        false => marks.iter().map(|mark| mark.score).fold(1.0, f64::min),
+    };
+    groups
+        .into_iter()
+        .map(|(dimension, marks)| (dimension, score(&marks)))
+        .collect()
+}
+
+/// A grader of weight 0 only observes, unless it must pass.
+pub(crate) fn counts(grader: &Grader) -> bool {
+    grader.must_pass || weight(grader) > 0.0
+}
+
+/// A `must_pass` grader is a gate, and earns nothing unless it is given a weight.
+fn weight(grader: &Grader) -> f64 {
+    grader
+        .weight
+        .unwrap_or(if grader.must_pass { 0.0 } else { 1.0 })
+}

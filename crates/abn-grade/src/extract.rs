@@ -1,0 +1,185 @@
+//! The one reading of a reply that serves both voting and grading.
+
+use std::borrow::Cow;
+
+use abn_core::{Answer, Check, Extraction, Grader, Key, Problem, Task};
+use regex::{Regex, RegexBuilder};
+
+use crate::marker::{Kind, markers};
+use crate::reasoning::Visible;
+use crate::text::{self, Blind, span_of};
+use crate::{Span, choice, json, number};
+
+/// The kind of thing that an answer is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Number,
+    Choice,
+    Json,
+    /// The text marked as the answer.
+    Phrase(Blind),
+    /// All the text.
+    Text(Blind),
+}
+
+/// An answer in canonical form.
+#[derive(Clone)]
+pub struct Reading {
+    pub form: Form,
+    pub text: String,
+}
+
+impl Form {
+    /// What a check would look for if it were the only one.
+    pub fn of(check: &Check) -> Self {
+        let blind = |case, spacing| Blind { case, spacing };
+        match *check {
+            Check::Exact { ignore_case, .. } => Self::Phrase(blind(ignore_case, true)),
+            Check::Contains { ignore_case, .. } => Self::Text(blind(ignore_case, true)),
+            Check::Regex { ignore_case, .. } => Self::Text(blind(ignore_case, false)),
+            Check::Choice {} => Self::Choice,
+            Check::Numeric { .. } | Check::Math {} => Self::Number,
+            Check::Json { .. } => Self::Json,
+        }
+    }
+
+    /// A form that serves both, if they look for the same thing.
+    fn and(self, other: Self) -> Option<Self> {
+        let both = |a: Blind, b: Blind| Blind {
+            case: a.case && b.case,
+            spacing: a.spacing && b.spacing,
+        };
+        match (self, other) {
+            (Self::Phrase(a), Self::Phrase(b)) => Some(Self::Phrase(both(a, b))),
+            (Self::Text(a), Self::Text(b)) => Some(Self::Text(both(a, b))),
+            _ => (self == other).then_some(self),
+        }
+    }
+
+    pub fn read(self, text: &str, task: &Task) -> Option<(Reading, Span)> {
+        let plain = |blind: Blind, part| (blind.canonical(part), span_of(text, part));
+        let (text, span) = match self {
+            Self::Number => number::find(text)?,
+            Self::Choice => choice::find(text, &task.choices)?,
+            Self::Json => json::find(text).map(|(value, span)| (value.to_string(), span))?,
+            Self::Phrase(blind) => plain(blind, text::find(text)),
+            Self::Text(blind) => plain(blind, text.trim()),
+        };
+        (!span.is_empty()).then_some((Reading { form: self, text }, span))
+    }
+}
+
+impl Reading {
+    /// For a grader that looks for something else, which it must find in the canonical text.
+    pub fn as_form(&self, form: Form, task: &Task) -> Option<Cow<'_, Self>> {
+        if form == self.form {
+            return Some(Cow::Borrowed(self));
+        }
+        // A JSON string is read without its quotes and escapes.
+        let string = match self.form {
+            Form::Json => serde_json::from_str::<String>(&self.text).ok(),
+            _ => None,
+        };
+        let text = string.as_ref().unwrap_or(&self.text);
+        Some(Cow::Owned(form.read(text, task)?.0))
+    }
+
+    pub fn into_answer(self, span: Span) -> Answer {
+        const LONGEST: usize = 200;
+        let ballot = Key::of_bytes(self.text.as_bytes()).short();
+        let text = match self.text.len() {
+            ..=LONGEST => self.text,
+            _ => format!("{}…", &self.text[..self.text.floor_char_boundary(LONGEST)]),
+        };
+        Answer { text, ballot, span }
+    }
+}
+
+/// The part of the reply in which to look.
+enum Place {
+    Anywhere,
+    LastLine,
+    Boxed,
+    Capture(Regex),
+}
+
+pub struct Extractor {
+    place: Place,
+    pub form: Form,
+}
+
+impl Extractor {
+    pub fn new(answer: Option<&Extraction>, graders: &[Grader]) -> Result<Self, Problem> {
+        let mut forms = graders.iter().map(|grader| Form::of(&grader.check));
+        let shared = forms
+            .next()
+            .and_then(|first| forms.try_fold(first, Form::and));
+        let verbatim = Form::Text(Blind {
+            case: false,
+            spacing: false,
+        });
+        let form = match (answer, shared) {
+            (Some(Extraction::Number), _) => Form::Number,
+            (Some(Extraction::Choice), _) => Form::Choice,
+            (Some(Extraction::Json), _) => Form::Json,
+            (Some(Extraction::Text), Some(Form::Phrase(blind))) => Form::Text(blind),
+            (_, Some(form)) => form,
+            (Some(_), None) => verbatim,
+            (None, None) => {
+                return Err(Problem::new(
+                    "graders",
+                    "these graders look for different things, so it is unclear what the answer is",
+                    "add `answer: text` to let each search the whole reply (only equal replies \
+                     then vote together), or name what all of them check, as in `answer: number`",
+                ));
+            }
+        };
+        let place = match answer {
+            Some(Extraction::LastLine) => Place::LastLine,
+            Some(Extraction::Boxed) => Place::Boxed,
+            Some(Extraction::Regex(pattern)) => {
+                let regex = compile("answer", pattern, false)?;
+                if regex.captures_len() < 2 {
+                    let fix = "put brackets around the answer, as in `Result: (.+)`";
+                    return Err(Problem::new("answer", "the pattern captures nothing", fix));
+                }
+                Place::Capture(regex)
+            }
+            _ => Place::Anywhere,
+        };
+        Ok(Self { place, form })
+    }
+
+    pub fn extract(&self, task: &Task, reply: &str) -> Option<(Reading, Span)> {
+        let visible = Visible::of(reply);
+        let text = &*visible.text;
+        let part = match &self.place {
+            Place::Anywhere => text,
+            Place::LastLine => text::last_line(text)?,
+            Place::Boxed => markers(text).find(|it| it.kind == Kind::Boxed)?.text,
+            Place::Capture(regex) => {
+                let groups = regex.captures_at(text, regex.find_iter(text).last()?.start())?;
+                groups.iter().skip(1).flatten().next()?.as_str()
+            }
+        };
+        let (reading, span) = self.form.read(part, task)?;
+        let start = span_of(text, part).start;
+        let span = visible.in_reply(start + span.start..start + span.end);
+        Some((reading, span))
+    }
+}
+
+pub fn compile(key: &str, pattern: &str, ignore_case: bool) -> Result<Regex, Problem> {
+    let regex = RegexBuilder::new(pattern)
+        .case_insensitive(ignore_case)
+        .build();
+    regex.map_err(|error| {
+        let error = error.to_string();
+        let reason = error.rsplit("error: ").next().unwrap_or(&error);
+        Problem::new(
+            key,
+            format!("the pattern is not a valid regular expression: {reason}"),
+            "put `\\` before a sign that is meant literally, and the pattern in single quotes",
+        )
+    })
+}
