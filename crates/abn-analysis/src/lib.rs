@@ -1,10 +1,13 @@
 //! Measures over trial rows, whatever their source. Nothing here does IO or calls a model.
 //!
-//! Add every trial to a [`Tally`], then ask for a [`Report`].
+//! Add every trial to a [`Tally`], then ask for a [`Report`] or a [`Comparison`].
 
 mod assemble;
 mod cells;
+mod compare;
+mod comparison;
 mod data;
+mod differs;
 mod frontier;
 mod horizon;
 mod notices;
@@ -17,6 +20,7 @@ mod tally;
 mod unit;
 
 pub use abn_stats::Estimate;
+pub use comparison::*;
 pub use options::*;
 pub use report::*;
 pub use tally::{Tally, Thresholds};

@@ -120,6 +120,10 @@ impl Sample {
         self.sum.total / self.sum.size
     }
 
+    pub fn draws(&self) -> usize {
+        self.draws.len()
+    }
+
     pub fn standard_error(&self) -> f64 {
         self.repeats
             .map_or_else(|| self.spread(), |repeats| repeats.variance.sqrt())
