@@ -50,6 +50,13 @@ impl Engine {
                     .iter()
                     .any(|message| !message.images.is_empty()),
             ),
+            (
+                "tools",
+                !request.tools.is_empty()
+                    || request.messages.iter().any(|message| {
+                        !message.tool_calls.is_empty() || !message.tool_results.is_empty()
+                    }),
+            ),
             ("reasoning effort", request.effort.is_some()),
         ];
         if let Some((what, _)) = unsupported.iter().find(|(_, asked)| *asked) {

@@ -204,7 +204,7 @@ impl Download<'_> {
         let label = format!("{}/{}", self.repository, name.escape_debug());
         let large = response.content_length().filter(|&size| size >= 10 * MB);
         if let Some(size) = large {
-            (self.notify)(&format!("{label}: {} MB", size / MB));
+            (self.notify)(&format!("{label}: {} MB", (size + MB / 2) / MB));
         }
         let path = self.into.join(name);
         let mut file = File::create(&path).in_file(&path)?;

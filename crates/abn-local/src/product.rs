@@ -132,10 +132,6 @@ impl<T: Copy, F: Fn(T) -> f32> WithSimd for Block<'_, T, F> {
 }
 
 #[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "fixed ranges are unrolled, which keeps the sums in registers"
-)]
 fn tile<S: Simd, const ROWS: usize>(
     simd: S,
     left: &[f32],
@@ -146,6 +142,7 @@ fn tile<S: Simd, const ROWS: usize>(
     let k = right.len() / TILE_RIGHT;
     let left: [_; ROWS] = array::from_fn(|i| S::as_simd_f32s(&left[i * k..][..k]));
     let right: [_; TILE_RIGHT] = array::from_fn(|j| S::as_simd_f32s(&right[j * k..][..k]));
+    // Loops over fixed ranges are unrolled, which keeps the sums in registers.
     let mut sums = [[simd.splat_f32s(0.0); TILE_RIGHT]; ROWS];
     for at in 0..left[0].0.len() {
         for j in 0..TILE_RIGHT {

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use abn_core::{Message, Reply, Request, Role, Stop, Usage};
+use abn_core::{Message, Reply, Request, Role, Stop, Tool, Usage};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -234,8 +234,15 @@ async fn bad_requests_and_parameters_name_their_cause() {
     image.messages[0].images.push("data:,".into());
     system.messages[0].role = Role::System;
     effort.effort = Some("high".into());
+    let mut tools = ask("hi", 0);
+    tools.tools.push(Tool {
+        name: "bash".into(),
+        description: String::new(),
+        parameters: json!({}),
+    });
     for (request, cause) in [
         (image, "no images"),
+        (tools, "no tools"),
         (system, "no system turn"),
         (effort, "no reasoning effort"),
     ] {
