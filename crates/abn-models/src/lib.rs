@@ -1,5 +1,22 @@
 //! Provider protocols, prices and pacing.
 
+mod batch;
+mod client;
+mod failure;
+#[cfg_attr(not(feature = "local"), path = "no_local.rs")]
+mod local;
+mod pacer;
+pub mod prices;
 mod quota;
+mod remote;
+mod secrets;
+mod tokens;
+pub mod wire;
 
+pub use batch::{BatchResults, MAX_BATCH_BYTES, MAX_BATCH_REQUESTS};
+pub use client::{Client, Exchange, resolve};
+pub use failure::{Failure, FailureKind};
+pub use pacer::{Pacer, Permit, backoff};
 pub use quota::{Quota, Window};
+pub use remote::MAX_REPLY_BYTES;
+pub use tokens::{input_bound, input_estimate};

@@ -1,0 +1,80 @@
+//! How many input tokens a request will be billed for, without a tokeniser.
+
+use abn_core::{Message, Model, Provider, Request};
+use serde_json::Value;
+
+/// A chat template's own text, such as a default system prompt.
+const TEMPLATE: u64 = 256;
+/// Some models come with a long system prompt that the caller pays for.
+const HIDDEN_PROMPT: u64 = 1024;
+/// The instructions that come with tools or with a schema for the answer.
+const INSTRUCTIONS: u64 = 1024;
+/// The markers around a message, a tool, a call or a result.
+const FRAME: u64 = 32;
+/// The dearest known: gpt-4o-mini bills up to 2,833 + 8 x 5,667 tokens for an image.
+const IMAGE: u64 = 50_000;
+
+/// At least the input tokens that the call is billed for, since a token holds a byte or more.
+pub fn input_bound(model: &Model, request: &Request) -> u64 {
+    let schemas = model.params.keys().filter(|key| {
+        let starts = ["response", "text", "output_config", "generation"];
+        starts.iter().any(|start| key.starts_with(start))
+    });
+    let instructed = schemas.count() as u64 + u64::from(!request.tools.is_empty());
+    let names = |host| (model.base_url.as_deref()).is_some_and(|url| url.contains(host));
+    let prompted = matches!(model.provider, Provider::Xai | Provider::Openrouter)
+        || names("x.ai")
+        || names("openrouter.ai");
+    // Templates indent JSON and wrap it in tags, which can double it.
+    let params: u64 = model.params.values().map(json_bytes).sum();
+    let json = 2 * (params + tool_bytes(request));
+    let messages = request.messages.iter().map(|message| {
+        let frames = 1 + message.tool_calls.len() + message.tool_results.len();
+        let verbatim = message.verbatim.as_ref().map_or(0, |turn| {
+            turn.items.iter().map(json_bytes).sum::<u64>() + turn.tokens.unwrap_or(0)
+        });
+        // Tool calls and results are rendered as JSON, with escapes.
+        let bytes = message.text.len() as u64 + 2 * exchange_bytes(message);
+        bytes.max(verbatim) + FRAME * frames as u64 + IMAGE * message.images.len() as u64
+    });
+    let template = TEMPLATE + HIDDEN_PROMPT * u64::from(prompted) + INSTRUCTIONS * instructed;
+    template + json + FRAME * request.tools.len() as u64 + messages.sum::<u64>()
+}
+
+/// A likely count: four bytes to a token, and a thousand tokens to an image.
+pub fn input_estimate(request: &Request) -> u64 {
+    let messages = request.messages.iter().map(|message| {
+        let visible = (message.text.len() as u64 + exchange_bytes(message)).div_ceil(4);
+        let verbatim = message.verbatim.as_ref().and_then(|turn| turn.tokens);
+        4 + verbatim.unwrap_or(visible) + 1000 * message.images.len() as u64
+    });
+    messages.sum::<u64>() + tool_bytes(request) / 4
+}
+
+fn exchange_bytes(message: &Message) -> u64 {
+    let calls = message.tool_calls.iter();
+    let calls = calls.map(|call| call.id.len() + call.name.len() + call.arguments.len());
+    let results = message.tool_results.iter();
+    let results = results.map(|result| result.id.len() + result.name.len() + result.text.len());
+    calls.chain(results).sum::<usize>() as u64
+}
+
+fn tool_bytes(request: &Request) -> u64 {
+    (request.tools.iter())
+        .map(|tool| {
+            (tool.name.len() + tool.description.len()) as u64 + json_bytes(&tool.parameters)
+        })
+        .sum()
+}
+
+/// About the length of the JSON text, without writing it.
+fn json_bytes(value: &Value) -> u64 {
+    4 + match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(json_bytes).sum(),
+        Value::Object(map) => (map.iter())
+            .map(|(key, value)| key.len() as u64 + 4 + json_bytes(value))
+            .sum(),
+        _ => 8,
+    }
+}
