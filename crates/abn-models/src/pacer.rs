@@ -10,7 +10,8 @@ mod slots;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -22,7 +23,9 @@ use slots::Slots;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// A server that asks for a longer wait is asked again after this one.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// How much the time from admission to arrival may vary between requests.
+const JITTER: Duration = Duration::from_millis(20);
 const UNITS: [&str; 2] = ["requests", "tokens"];
 
 /// Paces the calls to one model at one endpoint.
@@ -38,10 +41,24 @@ pub struct Pacer {
 pub struct Permit<'a> {
     pacer: &'a Pacer,
     tokens: u64,
-    at: Instant,
-    /// All that had been admitted up to and with this request, in each of [`UNITS`].
-    sent: [u64; 2],
+    serial: u64,
+    burst: Arc<Burst>,
     is_probe: bool,
+}
+
+/// Requests admitted within [`JITTER`] of each other, which may reach the server in any order.
+struct Burst {
+    at: Instant,
+    /// All that had been sent before and after it, in each of [`UNITS`].
+    before: [u64; 2],
+    after: [AtomicU64; 2],
+}
+
+impl Burst {
+    fn new(at: Instant, before: [u64; 2]) -> Arc<Self> {
+        let after = before.map(AtomicU64::new);
+        Arc::new(Self { at, before, after })
+    }
 }
 
 struct State {
@@ -50,6 +67,7 @@ struct State {
     given: [Option<Bucket>; 2],
     heard: [Meter; 2],
     sent: [u64; 2],
+    burst: Arc<Burst>,
     paused_until: Option<Instant>,
     /// Why the holder of the turn waits.
     hold: Option<Hold>,
@@ -79,6 +97,7 @@ impl Pacer {
                 given: limits.map(|limit| limit.map(Bucket::per_minute)),
                 heard: Default::default(),
                 sent: [0; 2],
+                burst: Burst::new(Instant::now(), [0; 2]),
                 paused_until: None,
                 hold: None,
             }),
@@ -122,7 +141,8 @@ impl Pacer {
             }
             Hold::Pause(until) => {
                 let seconds = (until - Instant::now()).as_secs_f64().ceil();
-                Some(format!("rate limited for another {seconds} s"))
+                let left = humantime::format_duration(Duration::from_secs_f64(seconds));
+                Some(format!("rate limited for another {left}"))
             }
             Hold::Rate {
                 per_second, unit, ..
@@ -144,17 +164,20 @@ impl Pacer {
         if let Some(hold) = state.hold {
             return Err(hold);
         }
+        if at - state.burst.at > JITTER {
+            state.burst = Burst::new(at, state.sent);
+        }
         for (unit, cost) in costs.into_iter().enumerate() {
             state.sent[unit] = state.sent[unit].wrapping_add(cost);
+            state.burst.after[unit].store(state.sent[unit], Relaxed);
             state.buckets(unit).for_each(|bucket| bucket.take(cost));
         }
-        let is_probe = state.slots.take();
         Ok(Permit {
             pacer: self,
             tokens,
-            at,
-            sent: state.sent,
-            is_probe,
+            serial: state.sent[0],
+            burst: state.burst.clone(),
+            is_probe: state.slots.take(),
         })
     }
 
@@ -206,16 +229,23 @@ impl Permit<'_> {
             let Some(window) = window else { continue };
             is_spent |= window.remaining.is_some_and(|remaining| remaining < cost);
             // A refusal comes straight back. Other headers are as old as their request.
-            let (at, sent) = match refusal {
-                Some(_) => (Instant::now(), state.sent),
-                None => (self.at, self.sent),
+            let (before, after) = (
+                self.burst.before[unit],
+                self.burst.after[unit].load(Relaxed),
+            );
+            let (at, sent_since, sent_alongside) = match refusal {
+                Some(_) => (Instant::now(), 0, 0),
+                None => (
+                    self.burst.at,
+                    state.sent[unit].wrapping_sub(after),
+                    after.wrapping_sub(before).wrapping_sub(cost),
+                ),
             };
-            let spent_since = state.sent[unit].wrapping_sub(sent[unit]);
             state.heard[unit].read(Reading {
                 window,
-                serial: sent[0],
                 at,
-                spent_since,
+                sent_since,
+                sent_alongside,
             });
         }
 
@@ -226,7 +256,7 @@ impl Permit<'_> {
             }
         }
         if let Some(refusal) = refusal
-            && (is_spent || state.slots.refused(self.sent[0], self.is_probe))
+            && (is_spent || state.slots.refused(self.serial, self.is_probe))
         {
             // One second is the least that Retry-After can say. While other requests are being
             // served, the closed slot is answer enough to that.
@@ -251,7 +281,7 @@ impl Drop for Permit<'_> {
 /// How long to wait before sending a failed call again; `retry` counts from 0.
 ///
 /// The wait doubles from 0.25-0.5 s up to 15-30 s. It is never less than the server asked for, up
-/// to five minutes. `seed` spreads out the calls that failed together.
+/// to an hour. `seed` spreads out the calls that failed together.
 pub fn backoff(retry: u32, retry_after: Option<Duration>, seed: u64) -> Duration {
     // Fibonacci hashing: neighbouring seeds land far apart.
     let hash = (seed ^ u64::from(retry) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);

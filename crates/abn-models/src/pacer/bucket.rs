@@ -4,11 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::LONGEST_WAIT;
+use super::{JITTER, LONGEST_WAIT};
 use crate::Window;
-
-/// How much the time from admission to arrival may vary between requests, in seconds.
-const JITTER: f64 = 0.02;
 
 /// A token bucket, of requests or of tokens. Its level may go below zero.
 pub(super) struct Bucket {
@@ -38,11 +35,15 @@ impl Bucket {
     /// How long until `cost` may be taken, unless that is now. What the bucket could never hold
     /// goes when it is full, and leaves a debt.
     pub fn wait(&mut self, cost: u64, now: Instant) -> Option<Duration> {
+        self.fill(now);
+        let seconds = ((cost as f64).min(self.capacity) - self.level) / self.per_second;
+        (seconds > 1e-6).then(|| Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())))
+    }
+
+    fn fill(&mut self, now: Instant) {
         let refill = (now - self.at).as_secs_f64() * self.per_second;
         self.level = (self.level + refill).min(self.capacity.max(self.level));
         self.at = now;
-        let seconds = ((cost as f64).min(self.capacity) - self.level) / self.per_second;
-        (seconds > 1e-6).then(|| Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())))
     }
 
     pub fn take(&mut self, cost: u64) {
@@ -62,53 +63,52 @@ impl Bucket {
 pub(super) struct Meter {
     pub bucket: Option<Bucket>,
     most_remaining: u64,
-    /// Of the latest reading. Replies come back in any order.
-    serial: u64,
+    /// When the latest reading was taken. Replies come back in any order.
+    read_at: Option<Instant>,
 }
 
-/// What the server said of its bucket as it stood `at` the admission of request number `serial`.
+/// What the server said of its bucket, and when.
 pub(super) struct Reading {
     pub window: Window,
-    pub serial: u64,
     pub at: Instant,
-    pub spent_since: u64,
+    /// What has been sent since is surely not in the reading.
+    pub sent_since: u64,
+    /// What was sent at the same time may or may not be.
+    pub sent_alongside: u64,
 }
 
 impl Meter {
     pub fn read(&mut self, reading: Reading) {
-        // Some servers send a limit of 0 or -1 to say that they have none.
         let Window {
-            limit: Some(limit @ 1..),
-            remaining: Some(remaining),
+            limit,
+            remaining,
             reset,
-        } = reading.window
-        else {
+        } = reading.window;
+        // Some servers send a limit of 0 or -1 to say that they have none.
+        let (Some(limit @ 1..), Some(remaining)) = (limit, remaining) else {
             return;
         };
         self.most_remaining = self.most_remaining.max(remaining).min(limit);
-        let (per_second, level, at) = match &self.bucket {
-            Some(bucket) if reading.serial <= self.serial => {
-                (bucket.per_second, bucket.level, bucket.at)
-            }
-            _ => {
-                self.serial = reading.serial;
-                let (per_second, now) = (self.refill(limit, remaining, reset), Instant::now());
-                let refill = ((now - reading.at).as_secs_f64() - JITTER) * per_second;
-                (
-                    per_second,
-                    remaining as f64 + refill - reading.spent_since as f64,
-                    now,
-                )
-            }
-        };
-        // A bucket that is smaller than a timer's tick would lose most of its refill.
-        let capacity = (self.most_remaining as f64 + 1.0).max(JITTER * per_second);
-        self.bucket = Some(Bucket {
+        let (per_second, now) = (self.refill(limit, remaining, reset), Instant::now());
+        let bucket = self.bucket.get_or_insert(Bucket {
             per_second,
-            capacity,
-            level: level.min(capacity),
-            at,
+            capacity: f64::MAX,
+            level: f64::MAX,
+            at: now,
         });
+        // A bucket that is smaller than a timer's tick would lose most of its refill.
+        bucket.capacity =
+            (self.most_remaining.max(1) as f64).max(JITTER.as_secs_f64() * per_second);
+        if Some(reading.at) < self.read_at {
+            return;
+        }
+        self.read_at = Some(reading.at);
+        bucket.fill(now);
+        bucket.per_second = per_second;
+        let age = (now - reading.at).as_secs_f64() - JITTER.as_secs_f64();
+        let most = remaining as f64 + age * per_second - reading.sent_since as f64;
+        let least = most - reading.sent_alongside as f64;
+        bucket.level = bucket.level.clamp(least, most).min(bucket.capacity);
     }
 
     /// Headers give a limit without its period. A minute is assumed, as far as `reset` allows: in

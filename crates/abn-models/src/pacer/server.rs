@@ -35,6 +35,8 @@ pub struct Scene {
     pub limit: Option<Limit>,
     pub most_concurrent: usize,
     pub fault_rate: f64,
+    /// Every request is refused for this long at the start.
+    pub outage: Duration,
     /// The limit of requests a minute that the user gives.
     pub given: Option<u64>,
     pub is_paced: bool,
@@ -76,7 +78,8 @@ impl Server {
             most_concurrent,
             ..
         } = self.scene;
-        let mut result = if draw < fault_rate / 3.0 || self.in_flight >= most_concurrent {
+        let is_out = self.start.elapsed() < self.scene.outage;
+        let mut result = if is_out || draw < fault_rate / 3.0 || self.in_flight >= most_concurrent {
             failed(FailureKind::Throttled, Some(SECOND))
         } else if draw < fault_rate {
             failed(FailureKind::Transient, None)
@@ -86,15 +89,14 @@ impl Server {
         let mut window = None;
         if let Some(limit) = &mut self.scene.limit {
             let earned = self.start.elapsed().as_secs_f64() * limit.per_second;
-            let pending = if limit.is_fixed_window {
-                earned % limit.capacity
-            } else {
-                0.0
+            let due = match limit.is_fixed_window {
+                true => (earned / limit.capacity).floor() * limit.capacity,
+                false => earned,
             };
-            limit.level = (limit.level + earned - pending - self.refilled).min(limit.capacity);
-            self.refilled = earned - pending;
+            limit.level = (limit.level + due - self.refilled).min(limit.capacity);
+            self.refilled = due;
             let time_to_gain = |amount: f64| match limit.is_fixed_window {
-                true => (limit.capacity - pending) / limit.per_second,
+                true => (due + limit.capacity - earned) / limit.per_second,
                 false => amount / limit.per_second,
             };
             if result.is_ok() && limit.level < tokens as f64 {

@@ -5,11 +5,16 @@
 //! left send no more than the server takes. Successes open them again, slowly and then faster.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// This many refusals, within as many requests of one of them, are a run.
 const RUN: u64 = 5;
 /// The successes that open the first slot after a closing. Each further one needs half as many.
-const PATIENCE: u32 = 32;
+const PATIENCE: u32 = 64;
+/// Where calls are slow, this much time stands in for a success.
+const TICK: Duration = Duration::from_millis(150);
 const REMEMBERED: usize = 4096;
 
 pub(super) struct Slots {
@@ -20,6 +25,7 @@ pub(super) struct Slots {
     is_untried: bool,
     patience: u32,
     successes: u32,
+    changed: Instant,
     /// The serial numbers of the latest refused requests.
     refused: BTreeSet<u64>,
 }
@@ -33,6 +39,7 @@ impl Slots {
             is_untried: false,
             patience: PATIENCE,
             successes: 0,
+            changed: Instant::now(),
             refused: BTreeSet::new(),
         }
     }
@@ -65,12 +72,17 @@ impl Slots {
             return;
         }
         self.successes += 1;
-        if self.successes >= self.patience {
-            self.open += 1;
-            self.is_untried = true;
-            self.successes = 0;
-            self.patience = self.patience.div_ceil(2);
+        if self.successes >= self.patience || self.changed.elapsed() >= TICK * self.patience {
+            self.change(self.open + 1, self.patience.div_ceil(2));
         }
+    }
+
+    fn change(&mut self, open: usize, patience: u32) {
+        self.is_untried = open > self.open;
+        self.open = open;
+        self.patience = patience;
+        self.successes = 0;
+        self.changed = Instant::now();
     }
 
     /// Notes the refusal of a request in flight. Returns whether it shows a limit.
@@ -84,10 +96,7 @@ impl Slots {
             self.refused.pop_first();
         }
         if is_limit {
-            self.open = self.open.min(self.in_flight - 1).max(1);
-            self.is_untried = false;
-            self.successes = 0;
-            self.patience = PATIENCE;
+            self.change(self.open.min(self.in_flight - 1).max(1), PATIENCE);
         }
         is_limit
     }

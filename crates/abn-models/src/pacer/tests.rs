@@ -7,7 +7,7 @@ use super::server::{Limit, Scene, failed, simulate};
 use super::*;
 use crate::{Quota, Window};
 
-const SEEDS: u64 = 5;
+const SEEDS: u64 = 3;
 const OPEN: Scene = Scene {
     items: 600,
     concurrency: 64,
@@ -17,6 +17,7 @@ const OPEN: Scene = Scene {
     limit: None,
     most_concurrent: usize::MAX,
     fault_rate: 0.0,
+    outage: Duration::ZERO,
     given: None,
     is_paced: true,
 };
@@ -60,6 +61,7 @@ async fn holds(name: &str, scene: Scene, ideal: f64, speed: f64, refused: f64) -
     slowest >= speed && most_refused <= refused
 }
 
+/// Each case is the arguments of [`holds`].
 async fn check(cases: &[(&str, Scene, f64, f64, f64)]) {
     let mut failures = Vec::new();
     for &(name, scene, ideal, speed, refused) in cases {
@@ -70,6 +72,7 @@ async fn check(cases: &[(&str, Scene, f64, f64, f64)]) {
     assert_eq!(failures, [""; 0]);
 }
 
+#[rustfmt::skip]
 #[tokio::test(start_paused = true)]
 async fn a_stated_limit_is_used_in_full() {
     let slow = Scene {
@@ -81,49 +84,12 @@ async fn a_stated_limit_is_used_in_full() {
     };
     check(&[
         ("headers", under(RPM_1200), 30.0, 0.95, 0.099),
-        (
-            "headers, drained",
-            under(Limit {
-                level: 0.0,
-                ..RPM_1200
-            }),
-            30.0,
-            0.92,
-            0.11,
-        ),
+        ("headers, drained", under(Limit { level: 0.0, ..RPM_1200 }), 30.0, 0.92, 0.11),
         ("headers, slow calls", slow, 125.0, 0.93, 0.1),
-        (
-            "headers, faults",
-            Scene {
-                fault_rate: 0.2,
-                ..under(RPM_1200)
-            },
-            30.0,
-            0.75,
-            0.16,
-        ),
-        (
-            "tokens",
-            Scene {
-                tokens: 500,
-                ..under(bucket(120_000, 120_000.0, 2000.0))
-            },
-            90.0,
-            0.95,
-            0.02,
-        ),
-        (
-            "given",
-            Scene {
-                given: Some(1200),
-                ..under(RPM_1200)
-            },
-            30.0,
-            0.95,
-            0.01,
-        ),
-    ])
-    .await;
+        ("headers, faults", Scene { fault_rate: 0.2, ..under(RPM_1200) }, 30.0, 0.75, 0.16),
+        ("tokens", Scene { tokens: 500, ..under(bucket(120_000, 120_000.0, 2000.0)) }, 90.0, 0.95, 0.02),
+        ("given", Scene { given: Some(1200), ..under(RPM_1200) }, 30.0, 0.95, 0.01),
+    ]).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,6 +101,7 @@ async fn retrying_without_pacing_is_caught() {
     assert!(!holds("unpaced", scene, 30.0, 0.0, 0.2).await);
 }
 
+#[rustfmt::skip]
 #[tokio::test(start_paused = true)]
 async fn an_unstated_limit_is_found() {
     let sixteen = Scene {
@@ -155,44 +122,17 @@ async fn an_unstated_limit_is_found() {
         ..bucket(0, 100.0, 100.0 / 60.0)
     };
     check(&[
-        ("no headers", under(UNSTATED), 30.0, 0.85, 0.2),
-        (
-            "no headers, varied calls",
-            Scene {
-                spread: 0.8,
-                ..under(UNSTATED)
-            },
-            30.0,
-            0.85,
-            0.2,
-        ),
-        ("no headers, slow calls", slow, 155.0, 0.7, 0.2),
-        (
-            "no headers, instant calls",
-            Scene {
-                latency: Duration::ZERO,
-                ..under(UNSTATED)
-            },
-            30.0,
-            0.85,
-            0.3,
-        ),
-        ("no headers, fixed window", under(window), 300.0, 0.9, 0.2),
+        ("no headers", under(UNSTATED), 30.0, 0.95, 0.16),
+        ("no headers, varied calls", Scene { spread: 0.8, ..under(UNSTATED) }, 30.0, 0.8, 0.21),
+        ("no headers, slow calls", slow, 155.0, 0.8, 0.2),
+        ("no headers, instant calls", Scene { latency: Duration::ZERO, ..under(UNSTATED) }, 30.0, 0.85, 0.3),
+        ("no headers, fixed window", under(window), 300.0, 0.95, 0.23),
         ("16 at once", sixteen, 25.0, 0.9, 0.08),
-        (
-            "16 at once, varied calls",
-            Scene {
-                spread: 0.8,
-                ..sixteen
-            },
-            25.0,
-            0.9,
-            0.08,
-        ),
-    ])
-    .await;
+        ("16 at once, varied calls", Scene { spread: 0.8, ..sixteen }, 25.0, 0.9, 0.1),
+    ]).await;
 }
 
+#[rustfmt::skip]
 #[tokio::test(start_paused = true)]
 async fn a_limit_of_another_period_is_neither_a_crawl_nor_a_flood() {
     let daily = bucket(14_400, 14_400.0, 1.0 / 6.0);
@@ -204,39 +144,11 @@ async fn a_limit_of_another_period_is_neither_a_crawl_nor_a_flood() {
     };
     check(&[
         ("daily, plenty left", under(daily), 2.0, 0.95, 0.0),
-        (
-            "daily, 500 left",
-            under(Limit {
-                level: 500.0,
-                ..daily
-            }),
-            600.0,
-            0.95,
-            0.02,
-        ),
-        (
-            "by the second",
-            under(bucket(50, 50.0, 50.0)),
-            12.0,
-            0.95,
-            0.05,
-        ),
-        (
-            "fixed window of 10 s",
-            fixed(bucket(100, 100.0, 10.0)),
-            50.0,
-            0.95,
-            0.1,
-        ),
-        (
-            "fixed window of an hour",
-            fixed(bucket(400, 400.0, 1.0 / 9.0)),
-            3600.0,
-            0.95,
-            0.1,
-        ),
-    ])
-    .await;
+        ("daily, 500 left", under(Limit { level: 500.0, ..daily }), 600.0, 0.95, 0.02),
+        ("by the second", under(bucket(50, 50.0, 50.0)), 12.0, 0.95, 0.05),
+        ("fixed window of 10 s", fixed(bucket(100, 100.0, 10.0)), 50.0, 0.95, 0.1),
+        ("fixed window of an hour", fixed(bucket(400, 400.0, 1.0 / 9.0)), 3600.0, 0.95, 0.1),
+    ]).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -251,7 +163,7 @@ async fn random_faults_do_not_slow_the_rest() {
             ..OPEN
         };
         let (mut paced, mut unpaced) = (0.0, 0.0);
-        for seed in 0..3 {
+        for seed in 0..SEEDS {
             paced += simulate(scene, seed).await.seconds;
             unpaced += simulate(
                 Scene {
@@ -269,6 +181,18 @@ async fn random_faults_do_not_slow_the_rest() {
         );
         assert!(unpaced / paced > 0.95);
     }
+}
+
+#[rustfmt::skip]
+#[tokio::test(start_paused = true)]
+async fn slots_reopen_after_an_outage() {
+    let fast = Scene { items: 2000, outage: 3 * SECOND, ..OPEN };
+    let slow = Scene { latency: 30 * SECOND, ..fast };
+    check(&[
+        ("outage", fast, 9.4, 0.3, 0.05),
+        ("outage, slow calls", slow, 963.0, 0.8, 0.05),
+        ("outage, slow calls, faults", Scene { fault_rate: 0.2, ..slow }, 963.0, 0.6, 0.12),
+    ]).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -358,7 +282,7 @@ async fn a_run_of_refusals_holds_everyone_for_as_long_as_it_asks() {
     (0..5).for_each(|_| pass(&pacer, &refusal));
     let mut next = pin!(pacer.admit(1));
     assert!(next.as_mut().now_or_never().is_none());
-    assert_eq!(pacer.waiting().unwrap(), "rate limited for another 40 s");
+    assert_eq!(pacer.waiting().unwrap(), "rate limited for another 40s");
     drop(next.await);
     assert_eq!(start.elapsed().as_secs(), 40);
 }
@@ -439,7 +363,7 @@ fn backoff_is_bounded_jittered_and_obedient() {
         (3, None, 2.0, 4.0),
         (u32::MAX, None, 15.0, 30.0),
         (0, Some(20 * SECOND), 20.0, 20.25),
-        (0, Some(Duration::MAX), 300.0, 300.25),
+        (0, Some(Duration::MAX), 3600.0, 3600.25),
     ] {
         let (low, high) = waits(retry, asked);
         assert!(

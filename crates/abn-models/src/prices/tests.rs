@@ -38,6 +38,7 @@ fn cached_calls_cost_what_the_vendors_list() {
     }
 }
 
+#[rustfmt::skip]
 #[test]
 fn lifetimes_tiers_and_services_reach_the_bill() {
     let long = |input| Usage {
@@ -46,44 +47,14 @@ fn lifetimes_tiers_and_services_reach_the_bill() {
     };
     for (name, usage, service, dollars) in [
         ("openai/gpt-6.2-sol", long(100_000), Service::Standard, 0.5),
-        (
-            "anthropic/claude-opus-5-6",
-            long(100_000),
-            Service::Standard,
-            0.8,
-        ),
-        (
-            "anthropic/claude-opus-5-6",
-            Usage::plain(0, 100_000),
-            Service::Priority,
-            4.0,
-        ),
-        (
-            "anthropic/claude-haiku-5-5",
-            Usage::plain(100_000, 1_000),
-            Service::Standard,
-            0.0105,
-        ),
-        (
-            "anthropic/claude-haiku-5-5",
-            Usage::plain(100_002, 1_000),
-            Service::Standard,
-            0.052501,
-        ),
-        (
-            "gemini/models/gemini-4-argon",
-            Usage::plain(100_000, 0),
-            Service::Flex,
-            0.2,
-        ),
+        ("anthropic/claude-opus-5-6", long(100_000), Service::Standard, 0.8),
+        ("anthropic/claude-opus-5-6", Usage::plain(0, 100_000), Service::Priority, 4.0),
+        ("anthropic/claude-haiku-5-5", Usage::plain(100_000, 1_000), Service::Standard, 0.0105),
+        ("anthropic/claude-haiku-5-5", Usage::plain(100_002, 1_000), Service::Standard, 0.052501),
+        ("gemini/models/gemini-4-argon", Usage::plain(100_000, 0), Service::Flex, 0.2),
         // This model has no charge for writes, and DeepSeek is priced at its peak hours.
         ("openai/gpt-4o", long(100_000), Service::Standard, 0.25),
-        (
-            "deepseek/deepseek-v4-pro",
-            Usage::plain(100_000, 0),
-            Service::Standard,
-            0.132,
-        ),
+        ("deepseek/deepseek-v4-pro", Usage::plain(100_000, 0), Service::Standard, 0.132),
     ] {
         let price = lookup(&model(name), DAY).unwrap();
         assert_eq!(
