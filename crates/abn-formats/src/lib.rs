@@ -1,1 +1,10 @@
 //! Experiment files and task files.
+
+mod error;
+mod experiment;
+pub mod records;
+mod tasks;
+mod yaml;
+
+pub use error::{Error, Place};
+pub use experiment::ExperimentFile;

@@ -1,0 +1,387 @@
+//! From records to tasks.
+
+mod choices;
+mod ids;
+mod images;
+mod input;
+mod mapping;
+mod select;
+mod target;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use abn_core::{Check, Extraction, Message, Problem, Role, Task, TaskFile, TaskRow};
+
+use crate::ExperimentFile;
+use crate::error::{Error, Flaw, Place, quote, quote_all};
+use crate::experiment::folder_of;
+use crate::records::{
+    Datum, Layout, Options, Record, Records, Spelling, too_large, with_decimal_point,
+};
+use ids::Content;
+use images::Images;
+use input::Templates;
+use mapping::Mapping;
+use target::Targets;
+
+/// The largest task file, once decompressed, and the most input that its tasks may hold.
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_ROWS: usize = 2_000_000;
+
+/// A task whose id is not yet known to be unique.
+struct Draft {
+    row: TaskRow,
+    place: Place,
+    has_own_id: bool,
+}
+
+pub fn load(experiment: &ExperimentFile) -> Result<Vec<TaskRow>, Error> {
+    let files = &experiment.experiment.tasks;
+    let mut drafts = Vec::new();
+    for index in 0..files.len() {
+        load_file(experiment, index, &mut drafts)?;
+    }
+    ids::make_unique(&mut drafts)?;
+    for (index, file) in files.iter().enumerate() {
+        select::sample(&mut drafts, index, file);
+    }
+    Ok(drafts.into_iter().map(|draft| draft.row).collect())
+}
+
+fn load_file(
+    experiment: &ExperimentFile,
+    index: usize,
+    drafts: &mut Vec<Draft>,
+) -> Result<(), Error> {
+    let explain =
+        |problem: Problem| experiment.explain(problem.under(&["tasks", &index.to_string()]));
+    let file = &experiment.experiment.tasks[index];
+    let path: Arc<Path> = experiment.beside(&file.file).into();
+    check(file, &path).map_err(explain)?;
+    let templates = Templates::new(file).map_err(explain)?;
+    let (mut records, layout) = read(&path, file, &templates)?;
+    if layout.is_none() && !file.columns.is_empty() {
+        return Err(explain(Problem::new(
+            "columns",
+            "only CSV and TSV files have columns to name",
+            "use `fields` to pick fields",
+        )));
+    }
+    let mapping = Mapping::new(file, &records, &templates).map_err(explain)?;
+    select::filter(&mut records, file).map_err(explain)?;
+
+    let graders = experiment.experiment.graders_of(file);
+    let answer = file
+        .answer
+        .as_ref()
+        .or(experiment.experiment.answer.as_ref());
+    let wants_letter = answer == Some(&Extraction::Choice)
+        || graders
+            .iter()
+            .any(|grader| matches!(grader.check, Check::Choice { .. }));
+    let image_folder = file
+        .image_folder
+        .as_ref()
+        .map(|folder| experiment.folder().join(folder));
+    let mut maker = Maker {
+        file,
+        mapping,
+        templates,
+        targets: Targets::new(file, layout, graders).map_err(explain)?,
+        images: Images::new(folder_of(&path), image_folder),
+        content: Content::default(),
+        adopts_choices: wants_letter && file.fields.choices.is_none(),
+    };
+    let (first, mut bytes) = (drafts.len(), 0);
+    let mut labels = Vec::new();
+    drafts.reserve(records.len());
+    for Record { place, fields } in records {
+        let made = maker
+            .make(&fields)
+            .map_err(|flaw| flaw.at(place).of(&path))?;
+        let texts = made
+            .input
+            .iter()
+            .flat_map(|message| message.images.iter().chain([&message.text]));
+        bytes += texts.map(|text| text.len() as u64).sum::<u64>();
+        if bytes > MAX_BYTES {
+            return Err(too_large("the input of the tasks up to here", MAX_BYTES)
+                .at(place)
+                .of(&path));
+        }
+        if !made.task.choices.is_empty() && made.task.target.is_some() {
+            labels.push((drafts.len() - first, made.labels));
+        }
+        let row = TaskRow {
+            task: Task {
+                file: index,
+                ..made.task
+            },
+            input: made.input,
+            path: path.clone(),
+            line: place.number(),
+        };
+        drafts.push(Draft {
+            row,
+            place,
+            has_own_id: made.has_own_id,
+        });
+    }
+    choices::letter_targets(&mut drafts[first..], &labels, file.target_is)
+        .map_err(|flaw| flaw.of(&path))
+}
+
+fn check(file: &TaskFile, path: &Path) -> Result<(), Problem> {
+    if !path.exists() {
+        let cause = format!("there is no file {}", path.display());
+        return Err(Problem::new(
+            "file",
+            cause,
+            "give a path from the experiment file's folder",
+        ));
+    }
+    if file.sample == Some(0) {
+        return Err(Problem::new(
+            "sample",
+            "a sample of 0 would run nothing",
+            "use 1 or more",
+        ));
+    }
+    if file
+        .human_minutes
+        .is_some_and(|minutes| !is_duration(minutes))
+    {
+        return Err(Problem::new(
+            "human_minutes",
+            "a task must take some time",
+            "give a number above 0",
+        ));
+    }
+    Ok(())
+}
+
+fn is_duration(minutes: f64) -> bool {
+    minutes > 0.0 && minutes.is_finite()
+}
+
+fn read(
+    path: &Path,
+    file: &TaskFile,
+    templates: &Templates,
+) -> Result<(Vec<Record>, Option<Layout>), Error> {
+    let known_names = mapping::known_names(file, templates);
+    let options = Options {
+        known_names: &known_names,
+        columns: &file.columns,
+        max_bytes: MAX_BYTES,
+    };
+    let stream = Records::open(path, options)?;
+    let layout = stream.layout();
+    let mut records = stream.take(MAX_ROWS + 1).collect::<Result<Vec<_>, _>>()?;
+    if records.len() > MAX_ROWS {
+        return Err(Flaw::new(
+            format!("the file is past the limit of {MAX_ROWS} tasks"),
+            "split it",
+        )
+        .of(path));
+    }
+    if records.is_empty() {
+        return Err(Flaw::new(
+            "the file is empty: it has no tasks",
+            "add a row with an `input` and a `target`",
+        )
+        .on_line(1)
+        .of(path));
+    }
+    if layout.is_some_and(|layout| !layout.is_named) {
+        name_as_mmlu(&mut records).map_err(|flaw| flaw.of(path))?;
+    }
+    Ok((records, layout))
+}
+
+/// The one table without a header that explains itself: a question, four choices and a letter.
+fn name_as_mmlu(records: &mut [Record]) -> Result<(), Flaw> {
+    let fits = |record: &Record| matches!(record.fields.entries(), [_, _, _, _, _, (_, last)] if matches!(last.text().map(str::trim), Some("A" | "B" | "C" | "D")));
+    if !fits(&records[0]) {
+        let cells: Vec<_> = records[0]
+            .fields
+            .entries()
+            .iter()
+            .filter_map(|(_, cell)| cell.text())
+            .collect();
+        let cause = format!(
+            "no header names the input; the first row is {}",
+            quote_all(&cells)
+        );
+        let fix = "pick columns with `fields: {input: NAME, target: NAME}` or, if there is no header, name them with `columns: [input, target]`";
+        return Err(Flaw::new(cause, fix).at(records[0].place));
+    }
+    let names = ["input", "A", "B", "C", "D", "target"].map(Arc::<str>::from);
+    for record in records {
+        if !fits(record) {
+            let cause = "this row does not end in A, B, C or D, as the first one does";
+            return Err(
+                Flaw::new(cause, "correct it, or name the columns with `columns`").at(record.place),
+            );
+        }
+        if let Datum::Map(cells) = &mut record.fields {
+            cells
+                .iter_mut()
+                .zip(&names)
+                .for_each(|(cell, name)| cell.0 = name.clone());
+        }
+    }
+    Ok(())
+}
+
+/// Makes the tasks of one file.
+struct Maker<'a> {
+    file: &'a TaskFile,
+    mapping: Mapping,
+    templates: Templates<'a>,
+    targets: Targets,
+    images: Images<'a>,
+    content: Content,
+    /// Whether to look for choices in the input. To other graders than `choice`, `(B)` is plain text.
+    adopts_choices: bool,
+}
+
+struct Made {
+    task: Task,
+    input: Vec<Message>,
+    has_own_id: bool,
+    /// The file's own names for the choices, if it has any.
+    labels: Vec<String>,
+}
+
+impl Maker<'_> {
+    fn make(&mut self, row: &Datum) -> Result<Made, Flaw> {
+        let Self {
+            file,
+            mapping,
+            templates,
+            content,
+            ..
+        } = self;
+        let (labels, mut choices) = choices::read(row, &mapping.choices)?;
+        let target = match value(row, &mapping.target) {
+            Some(target) => Some(self.targets.read(target, !choices.is_empty())?),
+            None => None,
+        };
+        let mut input = if templates.is_empty() {
+            input::read(row, mapping, &self.images, content)?
+        } else {
+            templates.render(row, mapping, &choices, content)?
+        };
+        let question = input.iter_mut().rfind(|message| message.role == Role::User);
+        let question =
+            question.ok_or_else(|| Flaw::new("the conversation has no user message", "add one"))?;
+        for images in mapping.images.iter().filter_map(|field| row.get(field)) {
+            self.images.read(images, &mut question.images)?;
+        }
+        if question.text.trim_start().is_empty() && question.images.is_empty() {
+            return Err(Flaw::new(
+                "the input is empty",
+                "fill it in, or remove the row",
+            ));
+        }
+        choices.iter().for_each(|choice| content.add_text(choice));
+        if !choices.is_empty() && !mapping.template_shows_choices {
+            choices::append(&mut question.text, &choices);
+        } else if choices.is_empty() && self.adopts_choices {
+            choices = choices::adopt(&mut question.text, templates.is_empty());
+        }
+
+        let own_id = ids::read(row, &mapping.id, file.fields.id.is_some())?;
+        let has_own_id = own_id.is_some();
+        let mut id = own_id.unwrap_or_else(|| content.id(&input, target.as_ref()));
+        content.clear();
+        id.insert_str(0, &file.id_prefix);
+        let task = Task {
+            id,
+            target,
+            choices,
+            tier: label(row, &mapping.tier)?.or_else(|| file.tier.clone()),
+            group: label(row, &mapping.group)?.or_else(|| file.group.clone()),
+            suite: label(row, &mapping.suite)?.or_else(|| file.suite.clone()),
+            tags: tags(row, &mapping.tags, &file.tags)?,
+            human_minutes: self.human_minutes(row)?.or(self.file.human_minutes),
+            ..Task::default()
+        };
+        Ok(Made {
+            task,
+            input,
+            has_own_id,
+            labels,
+        })
+    }
+
+    fn human_minutes(&self, row: &Datum) -> Result<Option<f64>, Flaw> {
+        let Some(text) = label(row, &self.mapping.human_minutes)? else {
+            return Ok(None);
+        };
+        let number = match Spelling::of(&text) {
+            Spelling::Comma if self.file.decimal.is_none() => with_decimal_point(&text),
+            _ => self.targets.with_point(&text)?,
+        };
+        let minutes = number.parse().ok().filter(|minutes| is_duration(*minutes));
+        let wrong = || {
+            Flaw::new(
+                format!("{} is not a number of minutes", quote(&text)),
+                "give a plain number above 0, or leave it blank",
+            )
+        };
+        minutes.map(Some).ok_or_else(wrong)
+    }
+}
+
+fn value<'a>(row: &'a Datum, field: &Option<String>) -> Option<&'a Datum> {
+    row.get(field.as_ref()?).filter(|value| !value.is_blank())
+}
+
+/// A value that has to be text or a number.
+fn scalar<'a>(value: &'a Datum, field: &str) -> Result<&'a str, Flaw> {
+    value.text().ok_or_else(|| {
+        let cause = format!(
+            "{} holds {}, where text should be",
+            quote(field),
+            value.kind()
+        );
+        Flaw::new(
+            cause,
+            "under `fields`, name another field, or a path into this one such as `name.part`",
+        )
+    })
+}
+
+fn label(row: &Datum, field: &Option<String>) -> Result<Option<String>, Flaw> {
+    let text = value(row, field)
+        .zip(field.as_ref())
+        .map(|(value, field)| scalar(value, field));
+    Ok(text.transpose()?.map(|text| text.trim().to_owned()))
+}
+
+fn tags(row: &Datum, fields: &[String], fixed: &[String]) -> Result<Vec<String>, Flaw> {
+    let mut tags = fixed.to_vec();
+    for field in fields {
+        let Some(value) = row.get(field) else {
+            continue;
+        };
+        let unpacked = value.unpacked();
+        match unpacked.as_ref().unwrap_or(value) {
+            Datum::Text(text) => {
+                tags.extend(text.split([',', ';']).map(|tag| tag.trim().to_owned()))
+            }
+            other => {
+                for tag in other.items().iter().filter(|tag| !tag.is_blank()) {
+                    tags.push(scalar(tag, field)?.trim().to_owned());
+                }
+            }
+        }
+    }
+    tags.retain(|tag| !tag.is_empty());
+    tags.sort_unstable();
+    tags.dedup();
+    Ok(tags)
+}
