@@ -9,6 +9,9 @@ use abn_core::{Budget, Cell, Regime, Topology};
 use crate::figures::{count, counted};
 use crate::text::plain;
 
+/// Past this many systems, a line or a letter for each makes the terminal view long.
+pub(crate) const FEW_SYSTEMS: usize = 6;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Axis {
     System,
@@ -47,7 +50,7 @@ impl Axis {
             Self::Regime if cell.regime == Regime::Total => "budget divided among agents".into(),
             Self::Regime => "budget per agent".into(),
             Self::Effort => format!("{} effort", self.entry(cell)),
-            Self::Agents => format!("N = {}", count(cell.agents)),
+            Self::Agents => format!("N={}", count(cell.agents)),
             Self::Budget => match cell.budget {
                 Some(budget) => {
                     let told = if cell.told { " (told)" } else { "" };
@@ -156,26 +159,27 @@ impl<'a> Axes<'a> {
         }
     }
 
-    /// What tells a cell from the others of its system, such as `N = 4, 200 output tokens`.
+    /// What tells a cell from the others of its system, such as `N=4; 200 output tokens`.
     pub fn setting(&self, cell: &Cell) -> String {
         self.list(|axis| (axis != Axis::System).then(|| axis.phrase(cell)))
     }
 
-    /// The same in little room, such as `N=4, 200`.
+    /// The same in little room, such as `N=4; 200`.
     pub fn short_setting(&self, cell: &Cell) -> String {
         self.list(|axis| match axis {
             Axis::System => None,
-            Axis::Agents => Some(format!("N={}", axis.entry(cell))),
+            Axis::Agents => Some(axis.phrase(cell)),
             _ => Some(self.entry(axis, cell)),
         })
     }
 
     fn list(&self, word: impl Fn(Axis) -> Option<String>) -> String {
         let words: Vec<_> = self.varying.iter().copied().filter_map(word).collect();
-        words.join(", ")
+        // Numbers have commas of their own.
+        words.join("; ")
     }
 
-    /// `base (N = 4, 200 output tokens)`.
+    /// `base (N=4; 200 output tokens)`.
     pub fn name(&self, cell: &Cell) -> String {
         match self.setting(cell).as_str() {
             "" => plain(&cell.system),
@@ -225,6 +229,16 @@ impl<'a> Axes<'a> {
         let cells = || self.report.cells.iter().map(|row| &row.cell);
         let fixed = |axis: Axis| !self.varies(axis);
         let mut said = vec![counted(self.report.tasks as u64, "task")];
+        if self.report.systems.len() <= FEW_SYSTEMS {
+            for system in &self.report.systems {
+                let model = system
+                    .conditions
+                    .model
+                    .as_ref()
+                    .filter(|model| **model != system.system);
+                said.extend(model.map(|model| plain(&format!("{} is {model}", system.system))));
+            }
+        }
         if fixed(Axis::Agents) {
             said.push(counted(cell.agents, "agent"));
         }

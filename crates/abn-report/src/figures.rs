@@ -82,7 +82,8 @@ pub(crate) fn spelt(unit: Unit, value: f64) -> String {
         Unit::Usd | Unit::Seconds => amount(unit, value),
         Unit::Flops => {
             let (digits, prefix) = scaled(value);
-            format!("{digits} {prefix}FLOPs")
+            let ending = if digits == "1" { "" } else { "s" };
+            format!("{digits} {prefix}FLOP{ending}")
         }
         _ if value == 1.0 => format!("1 {}", unit.to_string().trim_end_matches('s')),
         _ => format!("{} {unit}", amount(unit, value)),

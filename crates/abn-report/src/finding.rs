@@ -74,7 +74,7 @@ impl Summary {
             let headline = format!("{} scores {}.", axes.name(&best.cell), result(report, best));
             (headline, cut_off(best).into_iter().collect())
         } else {
-            let (headline, standing) = leader(axes, finding.best);
+            let (headline, standing) = leader(axes, finding);
             let details = [Some(standing), cut_off(best), value(axes, finding)];
             (headline, details.into_iter().flatten().collect())
         };
@@ -113,14 +113,21 @@ fn bounds(cell: &CellReport) -> (f64, f64) {
 }
 
 /// The headline, and how far the intervals bear it out. A cell is called ahead of another only
-/// if their intervals are apart, which asks more than a paired test does.
-fn leader(axes: &Axes, place: usize) -> (String, String) {
+/// if their intervals are apart, or the paired gain, which allows for the pick, is above zero.
+fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
     let report = axes.report;
-    let best = &report.cells[place];
+    let best = &report.cells[finding.best];
+    let erred = |cell: &CellReport| cell.outcomes.error > 0;
+    let gained = finding.gain.is_some_and(|gain| gain.low > 0.0) && !erred(best);
+    let beaten = |place: usize, other: &CellReport| {
+        bounds(other).1 < bounds(best).0
+            || (gained && finding.efficient == Some(place) && !erred(other))
+    };
     let (name, result) = (axes.name(&best.cell), result(report, best));
-    let others = report.cells.iter().filter(|other| other.cell != best.cell);
+    let others = report.cells.iter().enumerate();
     let rivals: Vec<_> = others
-        .filter(|other| bounds(other).1 >= bounds(best).0)
+        .filter(|&(place, other)| place != finding.best && !beaten(place, other))
+        .map(|(_, other)| other)
         .collect();
     let noun = if axes.headings() == ["System"] {
         "system"
@@ -129,13 +136,12 @@ fn leader(axes: &Axes, place: usize) -> (String, String) {
     };
     let close = match rivals[..] {
         [] => {
-            let standing = format!("Its interval lies above that of every other {noun}.");
+            let standing = format!("The intervals put it ahead of every other {noun}.");
             return (format!("{name} is best: it scores {result}."), standing);
         }
         [rival] => axes.name(&rival.cell),
         _ => counted(rivals.len() as u64, &format!("other {noun}")),
     };
-    let erred = |cell: &CellReport| cell.outcomes.error > 0;
     let errors = erred(best) || rivals.iter().copied().any(erred);
     let allowing = if errors { ", allowing for errors" } else { "" };
     let standing = format!("The intervals do not separate it from {close}{allowing}.");
@@ -180,7 +186,10 @@ fn value(axes: &Axes, finding: &Finding) -> Option<String> {
         }
         if let Some(ratio) = finding.cost_ratio.filter(|ratio| ratio.mean.is_finite()) {
             let (times, range) = (number(ratio.mean), between(ratio.low, ratio.high, number));
-            said += &format!(", at {times} times the cost ({range})");
+            said += &format!(", at {times} times the cost");
+            if range != between(ratio.mean, ratio.mean, number) {
+                said += &format!(" ({range})");
+            }
         }
         said += ".";
     }

@@ -68,7 +68,6 @@ fn view(report: &Report) -> Value {
     let systems = report.systems.iter().map(|system| {
         json!({
             "name": plain(&system.system),
-            "model": system.conditions.model.as_deref().map(plain),
             "frontier": system.frontier,
             "curves": system.curves,
         })
@@ -102,7 +101,7 @@ fn view(report: &Report) -> Value {
         "runs": Value::from_iter(runs),
         "levels": Value::from_iter(levels),
         "cce": {"scale": scale, "per": spelt(report.unit, scale)},
-        "sections": sections(&axes),
+        "sections": sections(&axes, false),
         "spent": report.spent,
         "spend": spend(&report.spent),
     })

@@ -14,6 +14,7 @@ mod text;
 
 pub use figures::{count, counted, duration};
 pub use html::html;
+pub use spend::spend;
 pub use table::Table;
 pub use terminal::terminal;
 pub use text::{plain, wrap};

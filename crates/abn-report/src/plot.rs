@@ -2,13 +2,13 @@
 
 use abn_analysis::Report;
 
+use crate::axes::FEW_SYSTEMS;
 use crate::figures::{amount, counted};
 use crate::text::wrap;
 
 const COLUMNS: usize = 60;
 const ROWS: usize = 9;
-/// Past this many systems, a key of letters is longer than the plot.
-const LETTERS: &[u8] = b"abcdef";
+const LETTERS: &[u8; FEW_SYSTEMS] = b"abcdef";
 
 /// `None` where there are too few points to make a shape.
 pub(crate) fn frontier(report: &Report) -> Option<String> {

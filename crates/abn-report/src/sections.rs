@@ -17,8 +17,9 @@ pub(crate) struct Section {
     pub note: String,
 }
 
-/// Those that have something to show, the table of cells first.
-pub(crate) fn sections(axes: &Axes) -> Vec<Section> {
+/// Those that have something to show, the table of cells first. If `abridged`, the least cost of
+/// each quality is shown for the cheapest system alone.
+pub(crate) fn sections(axes: &Axes, abridged: bool) -> Vec<Section> {
     if axes.report.cells.iter().all(|cell| cell.trials == 0) {
         return Vec::new();
     }
@@ -26,7 +27,7 @@ pub(crate) fn sections(axes: &Axes) -> Vec<Section> {
     let all = [
         cells(axes, &runs),
         gaps(axes, &runs),
-        least_cost(axes),
+        least_cost(axes, abridged),
         reliability(axes, &runs),
         horizons(axes.report),
     ];
@@ -143,7 +144,22 @@ pub(crate) fn cce_scale(report: &Report) -> f64 {
     }
 }
 
-fn least_cost(axes: &Axes) -> Section {
+/// For each level, the system that reaches it for least; else one that might; else any.
+fn cheapest(all: &[Cce]) -> Vec<&Cce> {
+    let cost = |cce: &Cce| cce.min_cost.unwrap_or(f64::INFINITY);
+    let hopeless = |cce: &Cce| (cce.status == Status::NotReached, cce.low.is_none());
+    let mut picks = Vec::from_iter(all);
+    picks.sort_by(|a, b| {
+        let by_level = a.quality.total_cmp(&b.quality);
+        by_level
+            .then(cost(a).total_cmp(&cost(b)))
+            .then(hopeless(a).cmp(&hopeless(b)))
+    });
+    picks.dedup_by_key(|cce| cce.quality);
+    picks
+}
+
+fn least_cost(axes: &Axes, abridged: bool) -> Section {
     let report = axes.report;
     let (unit, scale) = (report.unit, cce_scale(report));
     let cost = |cost: f64| amount(unit, cost);
@@ -187,16 +203,25 @@ fn least_cost(axes: &Axes) -> Section {
             .chain(row)
             .collect::<Vec<_>>()
     };
-    for run in report
-        .cce
-        .chunk_by(|a, b| a.system == b.system && figures(a) == figures(b))
-    {
-        let (first, last) = (&run[0], &run[run.len() - 1]);
+    let shown = if abridged {
+        cheapest(&report.cce)
+    } else {
+        Vec::from_iter(&report.cce)
+    };
+    for run in shown.chunk_by(|a, b| a.system == b.system && figures(a) == figures(b)) {
+        let (first, last) = (run[0], run[run.len() - 1]);
         let levels = match run.len() {
             1 => number(first.quality),
             _ => between(first.quality, last.quality, number),
         };
-        let system = several.then(|| first.system.clone());
+        let nobody = abridged && first.status == Status::NotReached;
+        let system = several.then(|| {
+            if nobody {
+                "all".into()
+            } else {
+                first.system.clone()
+            }
+        });
         table.row(system.into_iter().chain([levels]).chain(figures(first)));
     }
 
@@ -205,6 +230,9 @@ fn least_cost(axes: &Axes) -> Section {
          that of one whose lower bound reaches q. CCE(q) is its inverse: tasks for {}.",
         spelt(unit, scale)
     );
+    if abridged {
+        note += " Only the cheapest system is shown for each q; --html and --json have them all.";
+    }
     let reasons: BTreeSet<_> = report
         .cce
         .iter()

@@ -5,10 +5,13 @@ use abn_core::Spent;
 use crate::figures::{count, counted};
 
 /// The confirmed spend, then the unconfirmed if there is any.
-pub(crate) fn spend(spent: &Spent) -> Vec<String> {
+pub fn spend(spent: &Spent) -> Vec<String> {
+    if spent.calls == 0 && spent.unconfirmed_calls == 0 && spent.usd.is_none() {
+        return vec!["Spend: no calls are recorded.".into()];
+    }
     let tokens = |number: Option<u64>, kind: &str| match number {
         Some(number) => counted(number, &format!("{kind} token")),
-        None => format!("an unknown number of {kind} tokens"),
+        None => format!("{kind} tokens unknown"),
     };
     let cached = match spent.cached_input_tokens {
         Some(cached @ 1..) => format!(" ({} cached)", count(cached)),
@@ -16,12 +19,12 @@ pub(crate) fn spend(spent: &Spent) -> Vec<String> {
     };
     let money = spent
         .usd
-        .map_or("an unknown number of dollars".into(), |usd| usd.to_string());
+        .map_or("dollars unknown".into(), |usd| usd.to_string());
     let cap = spent
         .max_cost
-        .map_or(String::new(), |cap| format!(" of a {cap} cap"));
+        .map_or(String::new(), |cap| format!(" (the cap is {cap})"));
     let mut said = vec![format!(
-        "Spent {money}{cap} on {}: {}{cached} and {}.",
+        "Spend: {money}{cap}; {}; {}{cached}; {}.",
         counted(spent.calls, "call"),
         tokens(spent.input_tokens, "input"),
         tokens(spent.output_tokens, "output"),

@@ -1,6 +1,6 @@
 use abn_analysis::Report;
 
-use crate::axes::Axes;
+use crate::axes::{Axes, FEW_SYSTEMS};
 use crate::finding::Summary;
 use crate::plot::frontier;
 use crate::sections::sections;
@@ -18,7 +18,8 @@ pub fn terminal(report: &Report) -> String {
         wrap(&finding.join(" ")),
         wrap(&summary.conditions),
     ];
-    for (place, section) in sections(&axes).into_iter().enumerate() {
+    let abridged = report.systems.len() > FEW_SYSTEMS;
+    for (place, section) in sections(&axes, abridged).into_iter().enumerate() {
         let body = format!("{}\n{}", section.table, wrap(&section.note));
         if place == 0 {
             blocks.push(body);

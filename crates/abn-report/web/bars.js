@@ -1,6 +1,6 @@
 // Outcomes and spend, as stacked bars.
 import { brief, writer } from "./scale.js";
-import { fit, measure } from "./sheet.js";
+import { fit, inkOn, measure } from "./sheet.js";
 
 /** @import { Box, Sheet } from "./sheet.js" */
 /** @typedef {{name: string, size: number, fill: string}} Part */
@@ -32,9 +32,7 @@ function stack(sheet, box, parts, write) {
     const width = (box.width * size) / total;
     sheet.add("rect", { x, y: box.top, width: Math.max(1, width - 1), height: box.height, fill });
     if (measure(write(size)) + 8 < width) {
-      const green = Number.parseInt(fill.slice(3, 5), 16);
-      const ink = green < 0x80 ? "#ffffff" : "#0c1626";
-      const style = { fill: ink, "text-anchor": "middle", "font-size": 11 };
+      const style = { fill: inkOn(fill), "text-anchor": "middle", "font-size": 11 };
       sheet.text(x + width / 2, box.top + box.height / 2, write(size), style);
     }
     x += width;
@@ -85,9 +83,9 @@ export function drawOutcomes(sheet, view) {
  */
 export function spendBars({ usd, max_cost, input_tokens, output_tokens, ...spent }) {
   const bars = [];
-  if (usd !== null && spent.unconfirmed_usd !== null && max_cost) {
-    const left = max_cost - usd - spent.unconfirmed_usd;
-    const sizes = { spent: usd, unconfirmed: spent.unconfirmed_usd, "left of the cap": left };
+  const unconfirmed = spent.unconfirmed_calls ? spent.unconfirmed_usd : 0;
+  if (usd !== null && unconfirmed !== null && max_cost) {
+    const sizes = { spent: usd, unconfirmed, "left of the cap": max_cost - usd - unconfirmed };
     bars.push({ sizes, write: writer("usd"), hues: [0, 4] });
   }
   if (input_tokens !== null && output_tokens !== null && input_tokens + output_tokens > 0) {

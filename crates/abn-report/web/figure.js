@@ -4,11 +4,16 @@ import { DARK, LIGHT, Sheet } from "./sheet.js";
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 /**
- * A sentence, with whatever stands between backticks set as code.
+ * A sentence, with whatever stands between backticks set as code, and no break in an interval.
  * @param {string} text
  */
 export const prose = (text) =>
-  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? element("code", {}, [part]) : part));
+  text.split(/(`[^`]+`|\([\d.]+–[\d.]+\))/).map((part, place) => {
+    if (place % 2 === 0) return part;
+    return part[0] === "`"
+      ? element("code", {}, [part.slice(1, -1)])
+      : element("span", { class: "whole" }, [part]);
+  });
 
 /**
  * @param {string} title

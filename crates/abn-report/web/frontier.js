@@ -1,4 +1,5 @@
 // Quality against cost, and the least cost against quality.
+import { grouped } from "./dom.js";
 import { brief, logScale, qualityScale, writer } from "./scale.js";
 import { DASHED, fit, measure, trace } from "./sheet.js";
 
@@ -98,26 +99,31 @@ function label(sheet, plot, points) {
  * @param {Unit} unit
  */
 export function drawFrontier(sheet, view, unit) {
-  const points = priced(view, unit.id);
+  const all = priced(view, unit.id);
+  // Cells whose larger limits changed nothing fall on one spot, where the first stands for all.
+  const points = grouped(all, (p) => `${p.cell.system} ${p.cost.mean} ${p.quality.mean}`).map(
+    (same) => same[0],
+  );
   const costs = points.map((point) => point.cost.mean);
   const reason = costless(unit, costs);
   if (reason) return reason;
-  const front = unbeaten(points);
+  const front = unit.id === view.unit ? points.filter((p) => p.cell.pareto) : unbeaten(points);
   const pareto = new Set(front);
+  sheet.svg.setAttribute("data-unit", unit.id);
   const { ink, muted } = sheet.theme;
   const systems = points.map((point) => point.cell.system);
   const keys = sheet.systemKeys(view, systems);
-  sheet.legend(points.length > 1 ? [...keys, sheet.dashedKey("Pareto frontier", muted)] : keys);
+  if (points.length > 1) keys.push(sheet.dashedKey("Pareto frontier", muted));
 
   const ends = points.flatMap(({ cost }) => [cost.low, cost.high ?? 0].filter((end) => end > 0));
   const { x, y, ...plot } = sheet.axes(
-    sheet.panels(1, 0, points.length > 1 ? Math.min(460, 240 + sheet.width / 3) : 240)[0],
+    sheet.keyed(keys, points.length > 1 ? Math.min(460, 240 + sheet.width / 3) : 240),
     logScale([...costs, ...ends], writer(unit.id)),
     qualityScale(points.flatMap(({ quality }) => [quality.low, quality.high])),
     costTitle(unit),
     "Quality",
   );
-  if (points.length > 1) {
+  if (points.length > 1 && front.length) {
     // Steps, because nothing was measured between two cells.
     const steps = front.flatMap(({ cost, quality }, place) => [
       [x(cost.mean), y(quality.mean)],
@@ -126,6 +132,11 @@ export function drawFrontier(sheet, view, unit) {
     const d = `${trace(steps)}V${plot.bottom}H${steps[0][0]}z`;
     sheet.add("path", { d, fill: ink, "fill-opacity": 0.04 });
     sheet.line(steps, muted, DASHED);
+  }
+  const bySystem = grouped(points, (point) => point.cell.system);
+  for (const own of bySystem.length > 1 ? bySystem : []) {
+    const path = unbeaten(own).map(({ cost, quality }) => [x(cost.mean), y(quality.mean)]);
+    sheet.line(path, sheet.hue(own[0].cell.system), { opacity: 0.45, "stroke-width": 2 });
   }
   const ordered = [...points.filter((point) => !pareto.has(point)), ...front];
   for (const point of ordered) {
@@ -144,19 +155,26 @@ export function drawFrontier(sheet, view, unit) {
     x: x(point.cost.mean),
     y: y(point.quality.mean),
     text:
-      pareto.has(point) || points.length <= sheet.width / 40
+      pareto.has(point) || points.length <= sheet.width / 80
         ? point.cell.setting || view.systems[point.cell.system].name
         : "",
     strong: pareto.has(point),
   }));
   label(sheet, plot, labels);
 
-  const absent = view.cells.length - points.length;
+  const absent = view.cells.length - all.length;
   if (absent) {
     sheet.text(0, sheet.height + 12, `Not drawn, for want of a score or a cost: ${absent}`);
     sheet.height += 22;
   }
 }
+
+/**
+ * The levels whose intervals are drawn. Those of many systems would hide the lines.
+ * @param {View} view
+ */
+export const barred = (view) =>
+  view.systems.length > 4 ? [] : view.levels.filter((level) => level.cell !== null);
 
 /**
  * C*(q), or with `inverse`, CCE(q).
@@ -174,14 +192,12 @@ export function drawLeastCost(sheet, view, unit, inverse) {
   if (reason) return reason;
   const value = (/** @type {number} */ cost) => (inverse ? view.cce.scale / cost : cost);
   const systems = points.map((point) => point.cell.system);
-  sheet.legend(sheet.systemKeys(view, systems));
 
-  // The intervals of more systems than this hide the lines; the table has them all.
-  const levels = fronts.length > 4 ? [] : view.levels.filter((level) => level.cell !== null);
+  const levels = barred(view);
   const ends = levels.flatMap((level) => [level.low ?? 0, level.high ?? 0]).filter((end) => end);
   const qualities = [...points.map((p) => p.quality.mean), ...levels.map((l) => l.quality)];
   const { x, y, left } = sheet.axes(
-    sheet.panels(1, 0, 290)[0],
+    sheet.keyed(sheet.systemKeys(view, systems), 290),
     qualityScale(qualities.flatMap((quality) => [quality - 0.03, quality + 0.03])),
     logScale(
       [...costs, ...ends].map(value).filter(Number.isFinite),
@@ -191,12 +207,11 @@ export function drawLeastCost(sheet, view, unit, inverse) {
     inverse ? `Tasks for ${view.cce.per} (log scale)` : `Least ${costTitle(unit)}`,
   );
   for (const { system, quality, low, high } of levels) {
-    const at = x(quality) + 5 * (system - (fronts.length - 1) / 2);
+    const at = x(quality) + 7 * (system - (fronts.length - 1) / 2);
     const [from, to] = [low ?? 0, high ?? Number.POSITIVE_INFINITY].map((end) => y(value(end)));
-    const head = high === null ? `m-3 ${inverse ? -5 : 5}L${at} ${to}l3 ${inverse ? -5 : 5}` : "";
-    const stroke = sheet.hue(system);
-    const d = `M${at} ${from}V${to}${head}`;
-    sheet.add("path", { d, stroke, fill: "none", opacity: 0.4, "stroke-width": 1.4 });
+    const end = high === null ? `h-3l6 ${inverse ? 8 : -8}l6 ${inverse ? -8 : 8}h-3` : "h6";
+    const d = `M${at - 3} ${from}V${to}${end}V${from}z`;
+    sheet.add("path", { d, fill: sheet.hue(system), opacity: 0.28 });
   }
   fronts.forEach((front, system) => {
     if (!front.length) return;

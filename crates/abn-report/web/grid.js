@@ -1,7 +1,7 @@
 // Quality along the axes of the grid.
 import { grouped } from "./dom.js";
 import { logScale, qualityScale } from "./scale.js";
-import { DASHED, fit, measure, trace } from "./sheet.js";
+import { DASHED, fit, inkOn, measure, trace } from "./sheet.js";
 
 /** @import { Sheet } from "./sheet.js" */
 
@@ -93,18 +93,17 @@ export const heatAxes = (view) =>
     : [];
 
 /**
- * One hue from pale to deep, which reads alike with any colour vision and in print.
+ * One hue that varies in lightness, which reads alike with any colour vision and in print.
+ * @param {Sheet} sheet
  * @param {number} share
  */
-function heat(share) {
-  const stops = [
-    [238, 245, 251],
-    [96, 168, 214],
-    [8, 52, 110],
-  ];
+function heat(sheet, share) {
   const step = share < 0.5 ? 0 : 1;
-  const [from, to] = stops.slice(step);
-  return `rgb(${from.map((v, i) => Math.round(v + (to[i] - v) * (2 * share - step)))})`;
+  const channels = [16, 8, 0].map((shift) => {
+    const [from, to] = sheet.theme.heat.slice(step).map((colour) => (colour >> shift) & 255);
+    return Math.round(from + (to - from) * (2 * share - step));
+  });
+  return `#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`;
 }
 
 /**
@@ -127,7 +126,13 @@ export function drawHeat(sheet, view) {
   sheet.text(0, 9, `Quality ${scale.write(least)}`, { fill: sheet.theme.ink });
   const start = measure(`Quality ${scale.write(least)}`) + 8;
   for (let step = 0; step < 20; step++) {
-    sheet.add("rect", { x: start + 6 * step, y: 4, width: 6.5, height: 10, fill: heat(step / 19) });
+    sheet.add("rect", {
+      x: start + 6 * step,
+      y: 4,
+      width: 6.5,
+      height: 10,
+      fill: heat(sheet, step / 19),
+    });
   }
   sheet.text(start + 128, 9, scale.write(most), { fill: sheet.theme.ink });
   sheet.height = 30;
@@ -141,7 +146,7 @@ export function drawHeat(sheet, view) {
   };
   const margin = 26 + Math.max(...rows.map((row) => measure(row.entry)));
   const [head, tall] = [title(view.cells[0]) ? 24 : 0, 32];
-  const narrowest = margin + 40 * columns.length;
+  const narrowest = margin + 38 * columns.length;
   sheet.panels(panels.length, narrowest, head + tall * rows.length + 40).forEach((box, panel) => {
     const [left, top] = [box.left + margin, box.top + head];
     const wide = Math.min(110, (box.width - margin) / columns.length);
@@ -161,13 +166,12 @@ export function drawHeat(sheet, view) {
       const x = left + wide * columns.findIndex(({ phrase }) => phrase === cell[across].phrase);
       const y = top + tall * rows.findIndex(({ phrase }) => phrase === cell[down].phrase);
       const share = cell.quality && scale.at(cell.quality.mean);
-      const fill = share === null ? sheet.theme.paper : heat(share);
+      const fill = share === null ? sheet.theme.paper : heat(sheet, share);
       const size = { width: wide - 2, height: tall - 2, rx: 3 };
       sheet.add("rect", { x: x + 1, y: y + 1, ...size, fill, "data-cell": place });
       if (wide < 30) continue;
-      const ink = share === null ? sheet.theme.muted : share > 0.65 ? "#ffffff" : "#0c1626";
       const text = cell.quality?.mean.toFixed(2) ?? "?";
-      sheet.text(x + wide / 2, y + tall / 2, text, { ...middle, fill: ink });
+      sheet.text(x + wide / 2, y + tall / 2, text, { ...middle, fill: inkOn(fill) });
     }
   });
 }

@@ -1,8 +1,9 @@
 import { drawOutcomes, drawSpend, spendBars } from "./bars.js";
 import { element } from "./dom.js";
 import { card, figure, prose } from "./figure.js";
-import { drawFrontier, drawLeastCost } from "./frontier.js";
+import { barred, drawFrontier, drawLeastCost } from "./frontier.js";
 import { curves, drawAgents, drawHeat, heatAxes, places } from "./grid.js";
+import { LONG_LEGEND } from "./sheet.js";
 
 /** @param {View} view */
 function opening({ name, summary, notices }) {
@@ -47,10 +48,13 @@ function charts(view) {
     cards.push(figure("Quality across the grid", note, (sheet) => drawHeat(sheet, view)));
   }
   if (view.cells.length > 1) {
+    const bars = barred(view).length
+      ? "Bars are 95% intervals; an arrow means that q may be out of reach."
+      : "The table below has the intervals.";
     const pair = [
       figure(
         "Least cost",
-        "C*(q): the cheapest cell that measured q or more. Past a line's end, q was not reached. Bars are 95% intervals; an arrow means that q may be out of reach.",
+        `C*(q): the cheapest cell that measured q or more. Past a line's end, q was not reached. ${bars}`,
         (sheet) => drawLeastCost(sheet, view, view.units[own], false),
       ),
       figure(
@@ -59,7 +63,9 @@ function charts(view) {
         (sheet) => drawLeastCost(sheet, view, view.units[own], true),
       ),
     ];
-    cards.push(element("div", { class: "pair" }, pair));
+    cards.push(
+      ...(view.systems.length > LONG_LEGEND ? pair : [element("div", { class: "pair" }, pair)]),
+    );
   }
   return cards;
 }
@@ -68,7 +74,9 @@ function charts(view) {
 function tableCard({ title, note, table }) {
   /** @type {(tag: "th" | "td", cells: string[]) => HTMLElement} */
   const row = (tag, cells) => {
-    const kind = (/** @type {number} */ place) => (place < table.labels ? "label" : "figure");
+    /** @type {(place: number) => string} */
+    const kind = (place) =>
+      place >= table.labels ? "figure" : cells[place].length > 16 ? "label long" : "label";
     const entries = cells.map((text, place) => element(tag, { class: kind(place) }, [text]));
     return element("tr", {}, entries);
   };
@@ -86,14 +94,16 @@ function tableCard({ title, note, table }) {
 function tooltip(view, root) {
   const tip = element("div", { class: "tip", hidden: "" });
   root.onpointermove = root.onpointerdown = ({ target, pageX, pageY }) => {
-    const place = target instanceof Element ? target.getAttribute("data-cell") : null;
+    if (!(target instanceof Element)) return;
+    const place = target.getAttribute("data-cell");
+    const unit = target.closest("svg")?.getAttribute("data-unit") ?? view.unit;
     tip.hidden = place === null;
     if (place === null) return;
     const cell = view.cells[Number(place)];
     const seen = Object.entries(cell.outcomes).filter(([, count]) => count);
     const lines = [
       `Quality ${cell.score ?? "unknown"}`,
-      `Cost ${cell.costs[view.unit]?.text ?? "unknown"}`,
+      `Cost ${cell.costs[unit]?.text ?? "unknown"}`,
       seen.map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(", "),
     ];
     tip.replaceChildren(element("b", {}, [cell.name]), lines.join("\n"));
@@ -117,8 +127,8 @@ export function show(view, root) {
   const spend = view.spend.join(" ");
   cards.push(
     spendBars(view.spent).length
-      ? figure("Spend", spend, (sheet) => drawSpend(sheet, view.spent))
-      : card("Spend", spend, []),
+      ? figure("What the experiment paid", spend, (sheet) => drawSpend(sheet, view.spent))
+      : card("What the experiment paid", spend, []),
   );
   const tables = view.sections.map(tableCard);
   root.replaceChildren(opening(view), ...cards, ...tables, tooltip(view, root));

@@ -33,7 +33,7 @@ export const writer = (unit) => (value) => (unit === "usd" ? "$" : "") + brief(v
 export function qualityScale(values) {
   const least = Math.max(0, Math.min(...values) - 0.01);
   const most = Math.min(1, Math.max(...values) + 0.01);
-  const step = [0.01, 0.02, 0.05, 0.1].find((size) => (most - least) / size <= 6) ?? 0.2;
+  const step = [0.01, 0.02, 0.05, 0.1].find((size) => (most - least) / size <= 7) ?? 0.2;
   const [first, last] = [Math.floor(least / step), Math.ceil(most / step - 1e-9)];
   return {
     at: (value) => clamp((value / step - first) / (last - first)),

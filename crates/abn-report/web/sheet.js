@@ -13,6 +13,7 @@ export const LIGHT = {
   rule: "#e6e9ef",
   faint: "#c3c9d5",
   hues: ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#4a5163"],
+  heat: [0xeef5fb, 0x60a8d6, 0x08346e],
 };
 export const DARK = {
   paper: "#181c25",
@@ -21,6 +22,7 @@ export const DARK = {
   rule: "#292f3c",
   faint: "#4c5567",
   hues: ["#4aa8e8", "#f0803c", "#2cc49a", "#e094bf", "#f0c24a", "#a8dcf7", "#c5cad6"],
+  heat: [0x1c2a42, 0x2f7fbd, 0xc4e8ff],
 };
 
 const FONT = '-apple-system, "Segoe UI", Helvetica, Arial, sans-serif';
@@ -32,6 +34,7 @@ const SHAPES = [
   "m0-5.6l5.6 5.6l-5.6 5.6l-5.6-5.6z",
   "m0 5.5l5.3-9.3h-10.6z",
 ];
+export const LONG_LEGEND = 8;
 const ruler = element("canvas").getContext("2d");
 
 /** @param {string} text */
@@ -55,6 +58,13 @@ export function fit(text, room) {
   }
   return "…";
 }
+
+/**
+ * Black or white, whichever reads better on a colour.
+ * @param {string} fill As `#rrggbb`. Green is most of what makes it look light.
+ */
+export const inkOn = (fill) =>
+  Number.parseInt(fill.slice(3, 5), 16) < 0x79 ? "#ffffff" : "#0c1626";
 
 /** @param {number[][]} points */
 export const trace = (points) => `M${points.map((p) => p.map((v) => v.toFixed(1))).join("L")}`;
@@ -137,7 +147,7 @@ export class Sheet {
     if (!keys.length) return;
     const names = keys.map((key) => fit(key.name, this.width - 26));
     // A long legend reads better in columns.
-    const column = keys.length > 8 ? Math.max(...names.map(measure)) : 0;
+    const column = keys.length > LONG_LEGEND ? Math.max(...names.map(measure)) : 0;
     let x = 0;
     keys.forEach((key, place) => {
       const width = 24 + (column || measure(names[place]));
@@ -147,6 +157,19 @@ export class Sheet {
       x += width + 14;
     });
     this.height += 28;
+  }
+
+  /**
+   * Takes room for one panel, with its legend above it or, if that is long, below.
+   * @param {Parameters<Sheet["legend"]>[0]} keys
+   * @param {number} height
+   */
+  keyed(keys, height) {
+    const long = keys.length > LONG_LEGEND;
+    if (!long) this.legend(keys);
+    const [box] = this.panels(1, 0, long ? height + 12 : height);
+    if (long) this.legend(keys);
+    return { ...box, height };
   }
 
   /**
@@ -235,9 +258,9 @@ export class Sheet {
     }
     this.add("path", { d: `M${left} ${bottom}H${right}`, stroke: faint });
     const labels = across.ticks.map((tick) => ({ x: x(tick), text: across.write(tick) }));
-    this.spaced(labels, bottom + 14);
+    this.spaced(labels, bottom + 16);
     const middle = { "text-anchor": "middle" };
-    this.text((left + right) / 2, bottom + 33, fit(below, right - left), middle);
+    this.text((left + right) / 2, bottom + 34, fit(below, right - left), middle);
     this.text(box.left, box.top + 9, fit(above, box.width), { fill: ink });
     return { x, y, left, right, top, bottom };
   }

@@ -6,7 +6,7 @@ interface View {
   /** The unit of `pareto`, `frontier` and `levels`. */
   unit: string;
   units: Unit[];
-  systems: { name: string; model: string | null; frontier: number[]; curves: number[][] }[];
+  systems: { name: string; frontier: number[]; curves: number[][] }[];
   cells: Cell[];
   /** The rows of the table of cells. */
   runs: { cell: number; name: string }[];
@@ -72,6 +72,7 @@ interface Spent {
   cached_input_tokens: number | null;
   output_tokens: number | null;
   usd: number | null;
+  unconfirmed_calls: number;
   unconfirmed_usd: number | null;
   max_cost: number | null;
 }

@@ -6,6 +6,13 @@ use abn_report::html;
 
 use crate::worlds::all;
 
+/// Tries every choice on the page, and complains of a chart with broken or overlapping text.
+const INSPECT: &str = concat!(
+    "<script type=\"module\">",
+    include_str!("../../web/inspect.test.js"),
+    "</script></body>"
+);
+
 /// Opens a page in Chromium, and gives the text of `main` as drawn and the console's messages.
 fn open(name: &str, page: &str) -> (String, Vec<String>) {
     // Kept after the test, for a person to look at.
@@ -41,13 +48,11 @@ fn open(name: &str, page: &str) -> (String, Vec<String>) {
 #[ignore = "needs chromium on PATH"]
 fn every_page_draws_its_charts_with_a_clean_console() {
     for ((name, report), charts) in all().into_iter().zip([2, 5, 7, 4, 5, 0]) {
-        let (main, console) = open(name, &html(&report));
+        let (main, console) = open(name, &html(&report).replace("</body>", INSPECT));
         assert_eq!(console, [""; 0], "{name}");
         assert!(main.contains("<h1>"), "{name}");
         assert_eq!(main.matches("<svg").count(), charts, "{name}");
-        for flaw in ["NaN", "undefined", "Infinity", "<img"] {
-            assert!(!main.contains(flaw), "{name} holds {flaw}");
-        }
+        assert!(!main.contains("<img"), "{name}");
         for place in (0..report.cells.len()).filter(|_| charts > 0) {
             assert!(
                 main.contains(&format!("data-cell=\"{place}\"")),
@@ -59,13 +64,19 @@ fn every_page_draws_its_charts_with_a_clean_console() {
 
 #[test]
 #[ignore = "needs chromium on PATH"]
-fn a_broken_script_and_a_request_for_another_file_are_heard() {
-    let extra = "<script>missing()</script><img src=\"beside.png\"></body>";
+fn a_broken_script_a_request_and_an_overlap_are_heard() {
+    let label = "<text y=\"20\">twice</text>";
+    let extra =
+        format!("<script>missing()</script><img src=\"x.png\"><svg>{label}{label}</svg>{INSPECT}");
     let (_, console) = open(
         "broken",
-        &html(&Default::default()).replace("</body>", extra),
+        &html(&Default::default()).replace("</body>", &extra),
     );
-    for message in ["missing is not defined", "Content Security Policy"] {
+    for message in [
+        "missing is not defined",
+        "Content Security Policy",
+        "twice covers twice",
+    ] {
         assert!(
             console.iter().any(|line| line.contains(message)),
             "{console:?}"
