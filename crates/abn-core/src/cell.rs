@@ -95,13 +95,22 @@ impl fmt::Display for Cell {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Budget {
     OutputTokens(u64),
     /// Input and output together.
     TotalTokens(u64),
     Usd(Usd),
+}
+
+impl Budget {
+    pub fn output_tokens(self) -> Option<u64> {
+        match self {
+            Self::OutputTokens(tokens) => Some(tokens),
+            Self::TotalTokens(_) | Self::Usd(_) => None,
+        }
+    }
 }
 
 impl fmt::Display for Budget {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::syntax::{is_default, one_or_many};
-use crate::{Cell, Extraction, Grader, Grid, Model, Problem, TaskFile, Usd};
+use crate::{Cell, Extraction, Grader, Grid, Model, Problem, TaskFile, Track, Usd};
 
 /// An abn experiment: tasks, the systems that attempt them, and the resources to vary.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +40,16 @@ pub struct System {
     /// Replaces keys of the experiment's grid for this system.
     #[serde(default)]
     pub grid: Grid,
+    /// Whether it runs under the standard conditions or its own best ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub track: Option<Track>,
+    /// Its model's generation. By default each model is its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generation: Option<String>,
+    /// The day its model came out, such as 2026-08-31.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub released: Option<jiff::civil::Date>,
 }
 
 /// All that surrounds the model. By default the input goes to it as it is, once.

@@ -90,6 +90,12 @@ impl Grid {
         self.repeats.unwrap_or(1)
     }
 
+    /// What a budget of `1x` is.
+    pub fn base(&self) -> Option<Budget> {
+        let (unit, _) = self.budget_axes().next()?;
+        self.budget(unit, unit, Amount::Times(1.0)).ok()
+    }
+
     pub fn cells(&self, system: &str) -> Result<Vec<Cell>, Problem> {
         let agents = axis("agents", &self.agents, 1)?;
         self.check_pool(&agents)?;

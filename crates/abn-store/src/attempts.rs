@@ -1,0 +1,229 @@
+//! Attempts, their transcripts and their marks.
+
+use abn_core::{Attempt, Ending, Event, Key, Limits, Marks};
+use rusqlite::params;
+use serde_json::Value;
+
+use crate::codec::{self, blob};
+use crate::{Error, Result, Store};
+
+/// The attempts of one pool that were bought under the same limits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lot {
+    pub id: i64,
+    pub limits: Limits,
+    /// False where a batch API hid how long the attempts took.
+    pub timed: bool,
+}
+
+impl Lot {
+    pub fn serves(self, limits: Limits) -> bool {
+        self.limits.covers(limits) && (self.timed || limits.time.is_none())
+    }
+}
+
+/// Where one attempt is filed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub lot: i64,
+    pub task: Key,
+    pub sample: u64,
+}
+
+/// A stored attempt. Its parts are parsed only when asked for.
+pub struct Row<'a> {
+    pub slot: Slot,
+    pub lot: Lot,
+    /// When it ended, in Unix seconds.
+    pub at: i64,
+    pub is_error: bool,
+    /// Whether it has marks under the rubric, and if so whether a grader broke.
+    pub marks_are_error: Option<bool>,
+    columns: &'a rusqlite::Row<'a>,
+}
+
+impl Row<'_> {
+    pub fn attempt(&self) -> Result<Attempt> {
+        codec::parse(self.columns, 4)
+    }
+
+    pub fn marks(&self) -> Result<Option<Marks>> {
+        self.marks_are_error
+            .map(|_| codec::parse(self.columns, 5))
+            .transpose()
+    }
+}
+
+impl Store {
+    pub fn lots(&self, pool: Key) -> Result<Vec<Lot>> {
+        let mut lots = self
+            .db
+            .prepare_cached("SELECT id, limits, timed FROM lots WHERE pool = ? ORDER BY id")?;
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok(Lot {
+                id: row.get(0)?,
+                limits: codec::parse(row, 1)?,
+                timed: row.get(2)?,
+            })
+        };
+        lots.query_and_then([blob(pool)], read)?.collect()
+    }
+
+    pub fn add_lot(&self, pool: Key, limits: Limits, timed: bool, about: &Value) -> Result<Lot> {
+        let insert = "INSERT INTO lots (pool, limits, timed, about) VALUES (?, ?, ?, ?)";
+        self.db.execute(
+            insert,
+            params![
+                blob(pool),
+                codec::json(&limits)?,
+                timed,
+                codec::json(about)?
+            ],
+        )?;
+        Ok(Lot {
+            id: self.db.last_insert_rowid(),
+            limits,
+            timed,
+        })
+    }
+
+    /// Whether the lot's limits have shaped none of its attempts, unfinished ones included.
+    pub fn is_uncut(&self, lot: Lot) -> Result<bool> {
+        let uncut = "SELECT NOT EXISTS (SELECT 1 FROM attempts WHERE lot = ?1 AND cut)
+            AND NOT EXISTS (SELECT 1 FROM calls WHERE batch IS NOT NULL AND lot = ?1)
+            AND NOT EXISTS (SELECT 1 FROM events WHERE lot = ?1 AND cut)";
+        Ok(self.db.query_row(uncut, [lot.id], |row| row.get(0))?)
+    }
+
+    pub fn set_limits(&self, lot: Lot) -> Result<()> {
+        let update = "UPDATE lots SET limits = ? WHERE id = ?";
+        self.db
+            .execute(update, params![codec::json(&lot.limits)?, lot.id])?;
+        Ok(())
+    }
+
+    /// Visits a task's attempts below sample `end`, with their marks under `rubric`, ordered by
+    /// sample and then as `lots` is.
+    pub fn attempts<E: From<Error>>(
+        &self,
+        lots: &[Lot],
+        task: Key,
+        end: u64,
+        rubric: u64,
+        mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if lots.is_empty() {
+            return Ok(());
+        }
+        let mut select = self
+            .db
+            .prepare_cached(&merged(lots.len()))
+            .map_err(Error::from)?;
+        let mut bind = || -> rusqlite::Result<()> {
+            select.raw_bind_parameter(1, blob(task))?;
+            select.raw_bind_parameter(2, end.cast_signed())?;
+            select.raw_bind_parameter(3, rubric.cast_signed())?;
+            (4..)
+                .zip(lots)
+                .try_for_each(|(place, lot)| select.raw_bind_parameter(place, lot.id))
+        };
+        bind().map_err(Error::from)?;
+        let mut rows = select.raw_query();
+        while let Some(columns) = rows.next().map_err(Error::from)? {
+            visit(row(columns, lots, task)?)?;
+        }
+        Ok(())
+    }
+
+    pub fn events(&self, slot: Slot) -> Result<Vec<Event>> {
+        let select =
+            "SELECT body FROM events WHERE lot = ? AND task = ? AND sample = ? ORDER BY id";
+        let mut select = self.db.prepare_cached(select)?;
+        let read =
+            |row: &rusqlite::Row<'_>| Ok(serde_json::from_slice(&codec::decompress(row, 0)?)?);
+        select.query_and_then(slot.columns(), read)?.collect()
+    }
+
+    pub fn add_event(&self, slot: Slot, event: &Event) -> Result<()> {
+        let (lot, task, sample) = slot.columns();
+        let body = codec::compress(&serde_json::to_vec(event)?)?;
+        let cut = matches!(event, Event::Reply(reply) if Ending::from(reply.stop).is_cut());
+        let insert = "INSERT INTO events (lot, task, sample, cut, body) VALUES (?, ?, ?, ?, ?)";
+        self.db
+            .prepare_cached(insert)?
+            .execute((lot, task, sample, cut, body))?;
+        Ok(())
+    }
+
+    /// Only an attempt that ended in an error is ever replaced.
+    pub fn put_attempt(&self, slot: Slot, attempt: &Attempt) -> Result<()> {
+        let (lot, task, sample) = slot.columns();
+        let (error, cut) = (attempt.ending == Ending::Error, attempt.ending.is_cut());
+        let mut insert = self
+            .db
+            .prepare_cached("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        insert.execute((
+            lot,
+            task,
+            sample,
+            codec::now(),
+            error,
+            cut,
+            codec::json(attempt)?,
+        ))?;
+        Ok(())
+    }
+
+    pub fn put_marks(&self, slot: Slot, rubric: u64, marks: &Marks) -> Result<()> {
+        let (lot, task, sample) = slot.columns();
+        let mut insert = self
+            .db
+            .prepare_cached("REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?)")?;
+        insert.execute((
+            lot,
+            task,
+            sample,
+            rubric.cast_signed(),
+            marks.error.is_some(),
+            codec::json(marks)?,
+        ))?;
+        Ok(())
+    }
+}
+
+impl Slot {
+    pub(crate) fn columns(self) -> (i64, [u8; 16], i64) {
+        (self.lot, blob(self.task), self.sample.cast_signed())
+    }
+}
+
+/// One `SELECT` a lot, which SQLite merges as it reads; `IN` would make it sort every row first.
+fn merged(lots: usize) -> String {
+    let arms: Vec<_> = (0..lots)
+        .map(|rank| {
+            format!(
+                "SELECT a.sample, {rank}, a.at, a.error, a.body, m.body, m.error FROM attempts a
+                 LEFT JOIN marks m ON (m.lot, m.task, m.sample, m.rubric) = (a.lot, a.task, a.sample, ?3)
+                 WHERE a.lot = ?{} AND a.task = ?1 AND a.sample < ?2",
+                rank + 4
+            )
+        })
+        .collect();
+    arms.join(" UNION ALL ") + " ORDER BY 1, 2"
+}
+
+fn row<'a>(columns: &'a rusqlite::Row<'a>, lots: &[Lot], task: Key) -> Result<Row<'a>> {
+    let lot = lots[codec::count(columns, 1)? as usize];
+    Ok(Row {
+        slot: Slot {
+            lot: lot.id,
+            task,
+            sample: codec::count(columns, 0)?,
+        },
+        lot,
+        at: columns.get(2)?,
+        is_error: columns.get(3)?,
+        marks_are_error: columns.get(6)?,
+        columns,
+    })
+}

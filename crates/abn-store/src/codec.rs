@@ -1,0 +1,59 @@
+//! How values become columns.
+
+use std::cell::RefCell;
+
+use abn_core::Key;
+use rusqlite::Row;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use zstd::bulk::Compressor;
+
+use crate::Result;
+
+const LEVEL: i32 = 1;
+
+thread_local! {
+    /// Making a context costs more than compressing a short reply.
+    static COMPRESSOR: RefCell<Compressor<'static>> =
+        RefCell::new(Compressor::new(LEVEL).expect("the level is valid"));
+}
+
+pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
+    Ok(COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?)
+}
+
+pub fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+pub fn bytes<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
+    Ok(row
+        .get_ref(column)?
+        .as_bytes()
+        .map_err(rusqlite::Error::from)?)
+}
+
+pub fn parse<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
+    Ok(serde_json::from_slice(bytes(row, column)?)?)
+}
+
+pub fn decompress(row: &Row<'_>, column: usize) -> Result<Vec<u8>> {
+    Ok(zstd::decode_all(bytes(row, column)?)?)
+}
+
+/// Big-endian, so that SQLite orders keys as Rust does.
+pub fn blob(key: Key) -> [u8; 16] {
+    key.0.to_be_bytes()
+}
+
+pub fn key(blob: [u8; 16]) -> Key {
+    Key(u128::from_be_bytes(blob))
+}
+
+pub fn count(row: &Row<'_>, column: usize) -> Result<u64> {
+    Ok(row.get::<_, i64>(column)?.cast_unsigned())
+}
+
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

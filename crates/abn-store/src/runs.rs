@@ -1,0 +1,127 @@
+//! Experiments, their runs, and the tasks that they ran on.
+
+use abn_core::{Experiment, Key, Task};
+use jiff::Timestamp;
+use rusqlite::{OptionalExtension, params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::codec::{self, blob};
+use crate::{Result, Store};
+
+/// The runs of an experiment since it was last started afresh.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Edition {
+    pub id: i64,
+    /// Set by `--fresh`, to keep its pools apart from all earlier ones.
+    pub salt: Option<Key>,
+}
+
+/// What it takes to understand or repeat a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub experiment: Experiment,
+    pub started: Timestamp,
+    pub abn_version: String,
+    pub price_table: String,
+    /// The commit that the experiment's folder was at.
+    pub git_commit: Option<String>,
+}
+
+/// An experiment's tasks, with the keys under which their inputs, attempts and marks are filed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Roster {
+    pub tasks: Vec<Task>,
+    pub inputs: Vec<Key>,
+    /// Recorded rather than worked out again, so that a later abn finds the same marks.
+    pub rubrics: Vec<u64>,
+}
+
+/// An experiment as it was last run.
+pub struct Saved {
+    pub edition: Edition,
+    pub record: Record,
+    pub roster: Roster,
+}
+
+impl Store {
+    pub fn names(&self) -> Result<Vec<String>> {
+        let mut names = self
+            .db
+            .prepare("SELECT DISTINCT name FROM editions ORDER BY name")?;
+        Ok(names
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?)
+    }
+
+    pub fn edition(&self, name: &str) -> Result<Option<Edition>> {
+        let latest = "SELECT id, salt FROM editions WHERE name = ? ORDER BY id DESC LIMIT 1";
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok(Edition {
+                id: row.get(0)?,
+                salt: row.get::<_, Option<_>>(1)?.map(codec::key),
+            })
+        };
+        Ok(self.db.query_row(latest, [name], read).optional()?)
+    }
+
+    pub fn add_edition(&self, name: &str, salt: Option<Key>) -> Result<Edition> {
+        let insert = "INSERT INTO editions (name, salt) VALUES (?, ?)";
+        self.db.execute(insert, params![name, salt.map(blob)])?;
+        Ok(Edition {
+            id: self.db.last_insert_rowid(),
+            salt,
+        })
+    }
+
+    /// Returns the run's id.
+    pub fn add_run(&self, edition: Edition, record: &Record, roster: &Roster) -> Result<i64> {
+        let roster = serde_json::to_vec(roster)?;
+        let key = Key::of_bytes(&roster);
+        self.put_bytes(key, &roster)?;
+        let insert = "INSERT INTO runs (edition, record, roster) VALUES (?, ?, ?)";
+        self.db
+            .execute(insert, params![edition.id, codec::json(record)?, blob(key)])?;
+        Ok(self.db.last_insert_rowid())
+    }
+
+    pub fn saved(&self, name: &str) -> Result<Option<Saved>> {
+        let Some(edition) = self.edition(name)? else {
+            return Ok(None);
+        };
+        let latest = "SELECT record, roster FROM runs WHERE edition = ? ORDER BY id DESC LIMIT 1";
+        self.db.query_row_and_then(latest, [edition.id], |row| {
+            let (record, roster) = (
+                codec::parse(row, 0)?,
+                self.content(codec::key(row.get(1)?))?,
+            );
+            Ok(Some(Saved {
+                edition,
+                record,
+                roster,
+            }))
+        })
+    }
+
+    pub fn put(&self, key: Key, content: &impl Serialize) -> Result<()> {
+        self.put_bytes(key, &serde_json::to_vec(content)?)
+    }
+
+    pub(crate) fn put_bytes(&self, key: Key, bytes: &[u8]) -> Result<()> {
+        let mut insert = self
+            .db
+            .prepare_cached("INSERT OR IGNORE INTO contents VALUES (?, ?)")?;
+        insert.execute(params![blob(key), codec::compress(bytes)?])?;
+        Ok(())
+    }
+
+    pub fn content<T: DeserializeOwned>(&self, key: Key) -> Result<T> {
+        Ok(serde_json::from_slice(&self.content_bytes(key)?)?)
+    }
+
+    pub(crate) fn content_bytes(&self, key: Key) -> Result<Vec<u8>> {
+        let select = "SELECT body FROM contents WHERE key = ?";
+        self.db
+            .query_row_and_then(select, [blob(key)], |row| codec::decompress(row, 0))
+    }
+}
