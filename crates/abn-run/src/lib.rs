@@ -1,1 +1,57 @@
-//! Plans the missing attempts, buys them and derives trials.
+//! Works out which attempts an experiment lacks, buys them, and derives its trials.
+//!
+//! `plan` and `pool` say what is wanted, `stock` what the store has, and `run` buys the difference
+//! through `road`. `derive` then turns attempts into trial rows, without calling anything.
+
+mod agent;
+mod batch;
+mod bill;
+mod conditions;
+mod cut;
+mod derive;
+mod dispatch;
+mod endpoint;
+mod forecast;
+mod grading;
+mod halt;
+mod job;
+mod ledger;
+mod notices;
+mod panel;
+mod plan;
+mod pool;
+mod recorder;
+mod road;
+mod run;
+mod stock;
+mod transcript;
+
+use std::path::PathBuf;
+
+use abn_core::Problem;
+
+pub use derive::derive;
+pub use dispatch::Progress;
+pub use forecast::{Forecast, Outlook, forecast};
+pub use halt::{Halt, Reason};
+pub use plan::{Inputs, Plan};
+pub use run::{Observer, Options, Scope, run};
+pub use transcript::{Transcript, transcripts};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A mistake in the experiment file.
+    #[error(transparent)]
+    Experiment(#[from] Problem),
+    #[error("{}:{line}: task `{id}`: {cause}", path.display())]
+    Task {
+        path: PathBuf,
+        line: u64,
+        id: String,
+        cause: String,
+    },
+    #[error(transparent)]
+    Store(#[from] abn_store::Error),
+}

@@ -1,0 +1,129 @@
+//! What an experiment has spent, worked out from its token counts.
+
+use std::collections::HashMap;
+
+use abn_core::{Model, Price, Spent, Usd};
+use abn_store::{Account, Call, Charge, Edition, Standing, Store};
+use jiff::Timestamp;
+
+use crate::plan::price;
+use crate::{Plan, Result};
+
+const DAY: i64 = 86_400;
+
+pub(crate) struct Bill {
+    /// At the prices that the experiment now gives, or the table's on the day of each call.
+    pub spent: Spent,
+    /// `spent.usd` at the prices that each run had.
+    pub as_bought: Option<Usd>,
+    /// Each call at the dearer of those two prices, so that editing a price never frees the cap.
+    pub against_cap: Usd,
+}
+
+impl Bill {
+    pub fn read(plan: &Plan, store: &Store, edition: Edition) -> Result<Self> {
+        let accounts = store.accounts()?;
+        let mut prices: HashMap<(i64, i64), Option<Price>> = HashMap::new();
+        let mut bill = Self::empty(plan);
+        let mut counted = 0;
+        store.calls(
+            edition,
+            |Call {
+                 account,
+                 at,
+                 charge,
+                 ..
+             }| {
+                let price = prices.entry((account, at / DAY)).or_insert_with(|| {
+                    let model = model_of(plan, accounts.iter().find(|known| known.id == account)?)?;
+                    price(model, Timestamp::from_second(at).ok()?)
+                });
+                counted += u64::from(matches!(
+                    charge.standing,
+                    Standing::Counted | Standing::Invoiced
+                ));
+                bill.add(&charge, price.as_ref());
+            },
+        )?;
+        if counted == 0 && bill.spent.calls > 0 {
+            let unknown = Spent {
+                input_tokens: None,
+                cached_input_tokens: None,
+                output_tokens: None,
+                usd: None,
+                ..bill.spent
+            };
+            (bill.spent, bill.as_bought) = (unknown, None);
+        }
+        Ok(bill)
+    }
+
+    pub fn empty(plan: &Plan) -> Self {
+        let spent = Spent {
+            input_tokens: Some(0),
+            cached_input_tokens: Some(0),
+            output_tokens: Some(0),
+            usd: Some(Usd::ZERO),
+            unconfirmed_usd: Some(Usd::ZERO),
+            max_cost: plan.experiment.max_cost,
+            ..Spent::default()
+        };
+        Self {
+            spent,
+            as_bought: Some(Usd::ZERO),
+            against_cap: Usd::ZERO,
+        }
+    }
+
+    fn add(&mut self, charge: &Charge, price: Option<&Price>) {
+        let usd = priced(charge, price).or(charge.usd);
+        self.against_cap += usd.max(charge.usd).unwrap_or_default();
+        let spent = &mut self.spent;
+        match charge.standing {
+            Standing::Unbilled => {}
+            Standing::Open | Standing::Uncounted => {
+                spent.calls += u64::from(charge.standing == Standing::Uncounted);
+                spent.unconfirmed_calls += 1;
+                add(&mut spent.unconfirmed_usd, usd);
+            }
+            Standing::Counted | Standing::Invoiced => {
+                spent.calls += 1;
+                add(&mut spent.input_tokens, Some(charge.usage.input));
+                add(
+                    &mut spent.cached_input_tokens,
+                    Some(charge.usage.cached_input),
+                );
+                add(&mut spent.output_tokens, Some(charge.usage.output));
+                add(&mut spent.usd, usd);
+                add(&mut self.as_bought, charge.usd);
+            }
+        }
+    }
+}
+
+/// What `charge` comes to at `price`: its worst case, unless the provider has counted it.
+pub(crate) fn priced(charge: &Charge, price: Option<&Price>) -> Option<Usd> {
+    let Charge { usage, service, .. } = charge;
+    match charge.standing {
+        Standing::Unbilled => Some(Usd::ZERO),
+        Standing::Open | Standing::Uncounted => {
+            Some(price?.worst_case(usage.input, usage.output, *service))
+        }
+        Standing::Counted => Some(price?.cost(usage, *service)),
+        Standing::Invoiced => charge.usd,
+    }
+}
+
+/// The plan's entry for the model that an account paid, which may have been renamed since.
+fn model_of<'a>(plan: &'a Plan, account: &Account) -> Option<&'a Model> {
+    let systems = plan.experiment.systems.iter();
+    let alike = systems.filter(|(_, system)| system.model.identity() == account.model);
+    alike
+        .min_by_key(|(name, _)| **name != account.name)
+        .map(|(_, system)| &system.model)
+}
+
+/// One unknown part makes the total unknown.
+pub(crate) fn add<T: Copy + std::ops::Add<Output = T>>(total: &mut Option<T>, part: Option<T>) {
+    *total = total.zip(part).map(|(total, part)| total + part);
+}

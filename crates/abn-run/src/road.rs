@@ -1,0 +1,188 @@
+//! The one road to a model: every call is reserved, paced, written down, sent and settled here.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use abn_core::{Event, Price, Reply, Request, Usage, Usd, mix};
+use abn_models::{Failure, FailureKind};
+use abn_store::{Call, Charge, Slot, Standing, Store, Writer};
+use jiff::Timestamp;
+
+use crate::batch::{self, Batches};
+use crate::bill::priced;
+use crate::endpoint::Endpoint;
+use crate::halt::Lost;
+use crate::ledger::Ledger;
+use crate::{Halt, Reason};
+
+const DEFAULT_RETRIES: u32 = 10;
+/// Being asked to slow down is no fault, so it uses up only this fraction of a retry.
+const THROTTLES_A_RETRY: u32 = 10;
+/// A server that has never answered and takes no connection is not there.
+const RETRIES_OF_AN_ABSENT_SERVER: u32 = 2;
+
+pub(crate) struct Road {
+    pub run: i64,
+    pub halt: Arc<Halt>,
+    pub ledger: Ledger,
+    pub writer: Writer,
+    pub batches: Batches,
+    pub store: Store,
+    pub calls: Cell<u32>,
+    /// Calls that are pausing before another try.
+    pub backing_off: Cell<u32>,
+}
+
+impl Road {
+    /// Buys one reply, counting in `retries` how often the request was sent again.
+    pub async fn call(
+        self: &Rc<Self>,
+        endpoint: &Rc<Endpoint>,
+        slot: Slot,
+        request: &Request,
+        retries: &mut u64,
+    ) -> Result<Reply, Lost> {
+        let mut patience = endpoint
+            .model
+            .retries
+            .unwrap_or(DEFAULT_RETRIES)
+            .saturating_mul(THROTTLES_A_RETRY);
+        for retry in 0.. {
+            let failure = match self.send(endpoint, slot, request).await? {
+                Ok(reply) => {
+                    endpoint.note_reply(&reply);
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            let is_absent = retry >= RETRIES_OF_AN_ABSENT_SERVER && !endpoint.has_replied();
+            let strain = match failure.kind {
+                FailureKind::Fatal => return Err(self.give_up_on(endpoint, failure.message)),
+                FailureKind::Unreachable if is_absent => {
+                    return Err(self.give_up_on(endpoint, failure.message));
+                }
+                FailureKind::Rejected => return Err(Lost::Error(failure.message)),
+                FailureKind::Throttled => 1,
+                FailureKind::Transient | FailureKind::Unreachable => THROTTLES_A_RETRY,
+            };
+            patience = patience
+                .checked_sub(strain)
+                .ok_or(Lost::Error(failure.message))?;
+            *retries += 1;
+            let pause =
+                abn_models::backoff(retry, failure.retry_after, mix(request.seed, retry.into()));
+            self.backing_off.update(|n| n + 1);
+            let paused = self.halt.unless(tokio::time::sleep(pause)).await;
+            self.backing_off.update(|n| n - 1);
+            paused?;
+        }
+        unreachable!("patience runs out first")
+    }
+
+    pub fn give_up_on(&self, endpoint: &Endpoint, cause: String) -> Lost {
+        self.halt.because(Reason::Provider {
+            account: endpoint.name.clone(),
+            cause,
+        })
+    }
+
+    async fn send(
+        self: &Rc<Self>,
+        endpoint: &Rc<Endpoint>,
+        slot: Slot,
+        request: &Request,
+    ) -> Result<Result<Reply, Failure>, Lost> {
+        let charge = worst_case(&endpoint.model, endpoint.price.as_ref(), request);
+        let reservation = self
+            .halt
+            .unless(self.ledger.reserve(charge.usd.unwrap_or_default()))
+            .await?;
+        let reservation = reservation.map_err(|reason| self.halt.because(reason))?;
+        let call = Call {
+            id: Call::id(self.run, self.calls.replace(self.calls.get() + 1)),
+            account: endpoint.account,
+            slot,
+            at: Timestamp::now().as_second(),
+            charge,
+        };
+        let result = if endpoint.model.batch {
+            batch::send(self, endpoint, call, request.clone()).await?
+        } else {
+            let tokens = abn_models::input_estimate(request) + charge.usage.output;
+            let permit = self.halt.unless(endpoint.pacer.admit(tokens)).await?;
+            self.halt
+                .check(self.writer.commit(move |store| store.put_call(&call)).await)?;
+            let exchange = endpoint.client.send(request).await;
+            permit.finish(&exchange);
+            exchange.result
+        };
+        reservation.settle(settle(&self.writer, call, endpoint.price.as_ref(), &result));
+        Ok(result)
+    }
+}
+
+/// What must be set aside for `request`.
+pub(crate) fn worst_case(
+    model: &abn_core::Model,
+    price: Option<&Price>,
+    request: &Request,
+) -> Charge {
+    let charge = Charge {
+        standing: Standing::Open,
+        service: model.dearest_service(),
+        usage: Usage::plain(
+            abn_models::input_bound(model, request),
+            request.max_output_tokens.unwrap_or(0),
+        ),
+        usd: None,
+    };
+    Charge {
+        usd: priced(&charge, price),
+        ..charge
+    }
+}
+
+/// Records how a call ended, on the bill and in the transcript at once, and returns what it counts
+/// against the cap. Nothing waits for the write: until it lands, the worst case stands on the disk.
+pub(crate) fn settle(
+    writer: &Writer,
+    mut call: Call,
+    price: Option<&Price>,
+    result: &Result<Reply, Failure>,
+) -> Usd {
+    let charge = &mut call.charge;
+    match result {
+        Ok(Reply {
+            usage: Some(usage),
+            billed,
+            service,
+            ..
+        }) => {
+            let standing = if billed.is_some() {
+                Standing::Invoiced
+            } else {
+                Standing::Counted
+            };
+            *charge = Charge {
+                standing,
+                service: *service,
+                usage: *usage,
+                usd: *billed,
+            };
+        }
+        Ok(_) => charge.standing = Standing::Uncounted,
+        Err(failure) if failure.maybe_billed => {}
+        Err(_) => charge.standing = Standing::Unbilled,
+    }
+    charge.usd = priced(charge, price);
+    let event = match result {
+        Ok(reply) => Event::Reply(Box::new(reply.clone())),
+        Err(failure) => Event::Failure(failure.message.clone()),
+    };
+    writer.send(move |store| {
+        store.put_call(&call)?;
+        store.add_event(call.slot, &event)
+    });
+    call.charge.usd.unwrap_or_default()
+}
