@@ -1,1 +1,7 @@
 //! A seeded stand-in for a model server, for tests.
+
+mod scripted;
+
+pub use scripted::{Act, Asked, Bill, INPUT_TOKENS, Scripted};
+
+pub mod vendors;

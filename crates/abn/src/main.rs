@@ -1,1 +1,123 @@
-fn main() {}
+//! The command line: parse, call, print.
+
+mod demo;
+mod init;
+mod plan;
+mod progress;
+mod report;
+mod run;
+mod show;
+mod source;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use serde::Serialize;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measure the quality of models and agents as a function of what they cost.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 2 bad input, 3 incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+struct Global {
+    /// The folder that keeps all attempts [default: .abn beside the experiment file, or here]
+    #[arg(long, global = true, value_name = "DIR", env = "ABN_STORE")]
+    store: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run two small models on this machine, with no key and no set-up
+    Demo(demo::Demo),
+    /// Write an experiment to start from
+    Init(init::Init),
+    /// Show what a run would buy and what it is likely to cost
+    Plan(plan::Plan),
+    /// Buy the attempts that an experiment lacks, and report
+    Run(run::Run),
+    /// Apply changed graders to the stored attempts, without calling the agents
+    Regrade(run::Regrade),
+    /// Show quality against agents, budget, time and cost
+    Report(report::Report),
+    /// Show one task's trials and transcripts
+    Show(show::Show),
+    /// Print the JSON Schema of experiment files
+    Schema,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Done = 0,
+    BadInput = 2,
+    Incomplete = 3,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let status = match command {
+        Command::Demo(demo) => demo.execute(&global),
+        Command::Init(init) => init.execute(&global),
+        Command::Plan(plan) => plan.execute(&global),
+        Command::Run(run) => run.execute(&global),
+        Command::Regrade(regrade) => regrade.execute(&global),
+        Command::Report(report) => report.execute(&global),
+        Command::Show(show) => show.execute(&global),
+        Command::Schema => print(&init::schema()).map(|()| Status::Done),
+    };
+    let status = status.unwrap_or_else(|error| {
+        complain("error", &error.to_string());
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}
+
+impl Global {
+    /// The store for an experiment in `folder`. Following the file rather than the working folder
+    /// means that a `cd` cannot lose the attempts or reset the cap.
+    fn store(&self, folder: &Path) -> PathBuf {
+        self.store.clone().unwrap_or_else(|| folder.join(".abn"))
+    }
+
+    fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        print(&if self.json {
+            serde_json::to_string_pretty(result)?
+        } else {
+            text(result)
+        })
+    }
+}
+
+fn print(text: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{}", text.trim_end()) {
+        // Whoever was reading has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+/// Messages quote files and providers, so they are made harmless line by line.
+fn complain(label: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "{label}: {}", plain_lines(message).join("\n"));
+}
+
+fn plain_lines(text: &str) -> Vec<String> {
+    text.lines().map(abn_report::plain).collect()
+}

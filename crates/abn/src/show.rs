@@ -1,0 +1,212 @@
+use std::fmt::Write;
+
+use abn_core::{Cell, Conditions, Event, Task, Trial};
+use abn_report::plain;
+use abn_run::Transcript;
+use anyhow::{Result, anyhow};
+use clap::Args;
+use serde::Serialize;
+
+use crate::source::Source;
+use crate::{Global, Status, plain_lines};
+
+#[derive(Args)]
+pub struct Show {
+    /// An experiment's name or file
+    source: String,
+    /// A task's id [default: the first task that was not passed]
+    task: Option<String>,
+    /// Only this system
+    #[arg(long)]
+    system: Option<String>,
+    /// How many attempts of each pool, and trials of each cell, to show
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    attempts: u64,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    task: &'a Task,
+    trials: Vec<Row<'a>>,
+    attempts: Vec<Transcript>,
+}
+
+/// A trial with all its conditions.
+#[derive(Serialize)]
+struct Row<'a> {
+    task: &'a str,
+    cell: &'a Cell,
+    #[serde(flatten)]
+    conditions: &'a Conditions,
+    #[serde(flatten)]
+    trial: Trial,
+}
+
+impl Show {
+    pub fn execute(&self, global: &Global) -> Result<Status> {
+        let source = Source::find(&self.source, global)?;
+        let plan = &source.plan;
+        if let Some(system) = self
+            .system
+            .as_ref()
+            .filter(|name| !plan.experiment.systems.contains_key(*name))
+        {
+            let names: Vec<_> = plan.experiment.systems.keys().cloned().collect();
+            return Err(anyhow!(
+                "there is no system `{system}`\nhelp: the systems are: {}",
+                names.join(", ")
+            ));
+        }
+        let task = self.find_task(&source)?;
+        let mut trials = Vec::new();
+        let study = source.trials(|trial| {
+            if trial.task == task
+                && trial.number < self.attempts
+                && self.wants(&plan.cells[trial.cell].system)
+            {
+                trials.push(trial.clone());
+            }
+        })?;
+        trials.sort_by_key(|trial| trial.cell);
+        let row = |trial: Trial| {
+            let cell = &study.cells[trial.cell];
+            Row {
+                task: &study.tasks[task].id,
+                cell,
+                conditions: &study.systems[&cell.system],
+                trial,
+            }
+        };
+        let mut attempts =
+            abn_run::transcripts(plan, &source.store, source.edition, task, self.attempts)?;
+        attempts.retain(|attempt| self.wants(&attempt.system));
+        global.print(
+            &Shown {
+                task: &study.tasks[task],
+                trials: trials.into_iter().map(row).collect(),
+                attempts,
+            },
+            text,
+        )?;
+        Ok(Status::Done)
+    }
+
+    fn wants(&self, system: &str) -> bool {
+        self.system.as_ref().is_none_or(|wanted| wanted == system)
+    }
+
+    fn find_task(&self, source: &Source) -> Result<usize> {
+        let tasks = &source.plan.roster.tasks;
+        if let Some(id) = &self.task {
+            let missing = || {
+                anyhow!(
+                    "there is no task `{id}`\nhelp: ids look like `{}`",
+                    tasks[0].id
+                )
+            };
+            return tasks
+                .iter()
+                .position(|task| task.id == *id)
+                .ok_or_else(missing);
+        }
+        let mut first = None;
+        source.trials(|trial| {
+            if trial.outcome != abn_core::Outcome::Passed
+                && self.wants(&source.plan.cells[trial.cell].system)
+            {
+                first = Some(first.unwrap_or(trial.task).min(trial.task));
+            }
+        })?;
+        Ok(first.unwrap_or(0))
+    }
+}
+
+fn text(shown: &Shown<'_>) -> String {
+    let mut text = format!("Task {}\n", plain(&shown.task.id));
+    if let Some(target) = &shown.task.target {
+        quote(
+            &mut text,
+            "target",
+            &target
+                .as_str()
+                .map_or_else(|| target.to_string(), str::to_owned),
+        );
+    }
+    for trials in shown.trials.chunk_by(|a, b| a.cell == b.cell) {
+        let outcomes: Vec<_> = trials
+            .iter()
+            .map(|row| format!("{:?}", row.trial.outcome).to_lowercase())
+            .collect();
+        quote(
+            &mut text,
+            "trials",
+            &format!("{}: {}", trials[0].cell, outcomes.join(", ")),
+        );
+    }
+    let mut asked = None;
+    for attempt in &shown.attempts {
+        let _ = writeln!(
+            text,
+            "\n{}, attempt {}",
+            plain(&attempt.system),
+            attempt.sample
+        );
+        if asked.replace(&attempt.messages) != Some(&attempt.messages) {
+            for message in &attempt.messages {
+                quote(
+                    &mut text,
+                    &format!("{:?}", message.role).to_lowercase(),
+                    &message.text,
+                );
+            }
+        }
+        transcript(&mut text, attempt);
+    }
+    text
+}
+
+fn transcript(text: &mut String, transcript: &Transcript) {
+    let mut last = "";
+    for event in &transcript.events {
+        match event {
+            Event::Reply(reply) => {
+                quote(text, "reasoning", &reply.reasoning);
+                quote(text, "reply", &reply.text);
+                last = &reply.text;
+            }
+            Event::Failure(cause) => quote(text, "error", cause),
+        }
+    }
+    let Some(attempt) = &transcript.attempt else {
+        return;
+    };
+    let grade = transcript
+        .marks
+        .as_ref()
+        .and_then(|marks| marks.whole.as_ref());
+    if let Some(answer) = grade.and_then(|grade| grade.answer.as_ref()) {
+        let span = last.get(answer.span.clone()).unwrap_or_default();
+        quote(
+            text,
+            "answer",
+            &format!(
+                "{}, from \"{span}\" at byte {}",
+                answer.text, answer.span.start
+            ),
+        );
+    }
+    let verdict = match grade {
+        Some(grade) if grade.passed => "passed".to_owned(),
+        Some(grade) if grade.answer.is_none() => "failed: no answer was found".to_owned(),
+        Some(grade) => format!("failed, with a score of {}", grade.score),
+        None => attempt.ending.name().to_owned(),
+    };
+    quote(text, "result", &verdict);
+}
+
+/// Indents every line, so that a reply cannot pass for part of abn's own output.
+fn quote(text: &mut String, mut label: &str, body: &str) {
+    for line in plain_lines(body) {
+        let _ = writeln!(text, "  {:>9} | {line}", std::mem::take(&mut label));
+    }
+}

@@ -1,0 +1,9 @@
+//! Drives the real binary against servers on loopback.
+
+mod calls;
+mod grid;
+mod input;
+mod money;
+mod project;
+mod real;
+mod store;
