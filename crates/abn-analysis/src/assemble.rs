@@ -4,12 +4,15 @@ use std::hash::Hash;
 
 use abn_core::{Cell, Study};
 use abn_stats::Estimate;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::Data;
 use crate::picks::{Field, Picker, reaches};
-use crate::{Cce, CellReport, Finding, Frontiers, Options, Report, SystemReport, Tally, Unit};
+use crate::{
+    Cce, CellReport, Facet, Finding, Frontiers, Options, Report, Slice, SystemReport, Tally, Unit,
+};
 
+const MOST_SLICES: usize = 2000;
 const ROUND_LEVELS: [f64; 14] = [
     0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99,
 ];
@@ -23,7 +26,41 @@ impl Report {
             .unwrap_or_else(|| data.default_unit(&Vec::from_iter(data.cells())));
         let mut report = Self::of(&data, unit, options);
         report.notices.splice(..0, study.notices.iter().cloned());
+        if let Some(facet) = options.by {
+            report.slice(&data, facet, options);
+        }
         report
+    }
+
+    fn slice(&mut self, data: &Data, facet: Facet, options: &Options) {
+        let labels: FxHashSet<&str> = data
+            .study
+            .tasks
+            .iter()
+            .flat_map(|task| facet.labels(task))
+            .collect();
+        let name = format!("{facet:?}").to_lowercase();
+        if labels.is_empty() {
+            return self.notices.push(format!(
+                "No task has a {name}, so there are no figures by {name}."
+            ));
+        }
+        if labels.len() > MOST_SLICES {
+            let count = labels.len();
+            return self.notices.push(format!("There are no figures by {name}: {count} {name}s is past the limit of {MOST_SLICES}."));
+        }
+        // Every slice is held to the same levels.
+        let options = Options {
+            quality: levels(&self.cells, &options.quality),
+            ..options.clone()
+        };
+        for (label, data) in data.split(|task| facet.labels(task)) {
+            self.slices.push(Slice {
+                facet,
+                label: label.to_owned(),
+                report: Self::of(&data, self.unit, &options),
+            });
+        }
     }
 
     fn of(data: &Data, unit: Unit, options: &Options) -> Self {
@@ -45,7 +82,10 @@ impl Report {
             .map(|own| picker.system(own, &frontiers))
             .collect();
         let tasks = data.tasks().len();
+        let finding = picker.finding(&levels, options.quality.is_empty());
         let report = Self {
+            sections: picker.sections(&fields, &levels, finding.as_ref(), options),
+            slices: Vec::new(),
             name: study.name.clone(),
             notices: picker.notices(tasks, options),
             settled: study.settled,
@@ -54,7 +94,7 @@ impl Report {
             scope: data.scope,
             unit,
             spent: study.spent,
-            finding: picker.finding(&levels, options.quality.is_empty()),
+            finding,
             cce: picker.cce(&fields, &levels, options.baseline.as_deref()),
             horizons: systems
                 .iter()
@@ -145,7 +185,8 @@ impl Picker<'_> {
             .find(|field| Some(field.name.as_str()) == baseline);
         let at = |field: &Field, level: f64| {
             let other = baseline.filter(|baseline| baseline.name != field.name);
-            let relative = other.and_then(|baseline| self.least_cost_ratio(baseline, field, level));
+            let relative =
+                other.and_then(|baseline| self.least_cost_ratio(baseline, field, level, self.unit));
             Cce {
                 relative,
                 ..self.least_cost(field, level, self.unit)

@@ -13,7 +13,7 @@ use crate::{Outcomes, Scope, Tally, Unit};
 pub(crate) const SHARE: (f64, f64) = (0.0, 1.0);
 pub(crate) const AMOUNT: (f64, f64) = (0.0, f64::INFINITY);
 /// A cost that more of the trials than this lack is unknown; one that fewer lack is an estimate.
-const MOST_UNMETERED: f64 = 0.01;
+pub(crate) const MOST_UNMETERED: f64 = 0.01;
 
 static NO_TRIALS: LazyLock<CellTally> = LazyLock::new(CellTally::default);
 static NO_CONDITIONS: LazyLock<Conditions> = LazyLock::new(Conditions::default);
@@ -138,6 +138,7 @@ impl<'a> Data<'a> {
             points,
             range,
             hashes: self.conditions(cell).task_hashes.clone(),
+            unseen: None,
         }
     }
 
@@ -285,7 +286,13 @@ impl<'a> Data<'a> {
         );
         let (low, high) = series.range;
         if high.is_infinite() {
-            return Sample::unbounded(draws, low);
+            return Some(
+                series
+                    .unseen
+                    .map(Draw::one)
+                    .into_iter()
+                    .fold(Sample::unbounded(draws, low)?, Sample::admitting),
+            );
         }
         let sample = Sample::bounded(draws, low, high)?;
         Some(
@@ -344,6 +351,7 @@ impl<'a> Data<'a> {
             |(low, high): (f64, f64)| [low, high].into_iter().filter(move |_| high.is_finite());
         let above = top.mean()?;
         let unseen = ends(top.range)
+            .chain(top.unseen)
             .map(|end| (end, below.mean))
             .chain(ends(bottom.range).map(|end| (above, end)));
         let unseen = unseen.map(|(total, size)| draw(total * tasks, size * tasks));

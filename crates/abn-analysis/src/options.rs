@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
+use abn_core::Task;
 use serde::Serialize;
 
 use crate::{Scope, Unit};
@@ -74,6 +75,18 @@ pub enum Facet {
     Group,
     Suite,
     Tag,
+}
+
+impl Facet {
+    pub(crate) fn labels(self, task: &Task) -> Vec<&str> {
+        let labels = match self {
+            Self::Tier => task.tier.as_slice(),
+            Self::Group => task.group.as_slice(),
+            Self::Suite => task.suite.as_slice(),
+            Self::Tag => &task.tags,
+        };
+        labels.iter().map(String::as_str).collect()
+    }
 }
 
 /// How trials count in a time horizon.

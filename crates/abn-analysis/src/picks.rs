@@ -30,7 +30,7 @@ pub(crate) struct Field {
     /// The tail at which bounds hold for all its cells at once.
     pub tail: f64,
     /// Some cell has no score yet.
-    is_partial: bool,
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -208,8 +208,13 @@ impl<'a> Picker<'a> {
     }
 
     /// C*(q) of `a` over that of `b`, paired by task. `None` unless both reach the level.
-    pub fn least_cost_ratio(&self, a: &Field, b: &Field, level: f64) -> Option<Estimate> {
-        let unit = self.unit;
+    pub fn least_cost_ratio(
+        &self,
+        a: &Field,
+        b: &Field,
+        level: f64,
+        unit: Unit,
+    ) -> Option<Estimate> {
         if self
             .missing(a, level, unit)
             .or(self.missing(b, level, unit))

@@ -7,7 +7,7 @@ use abn_core::{Cell, Conditions, Spent};
 use abn_stats::Estimate;
 use serde::Serialize;
 
-use crate::Unit;
+use crate::{Facet, Sections, Unit};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
@@ -32,6 +32,18 @@ pub struct Report {
     pub cce: Vec<Cce>,
     /// For the systems whose tasks have a human's minutes.
     pub horizons: Vec<Horizon>,
+    #[serde(flatten)]
+    pub sections: Sections,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slices: Vec<Slice>,
+}
+
+/// The report on the tasks with one label. It has the whole report's cells, unit and levels.
+#[derive(Clone, Debug, Serialize)]
+pub struct Slice {
+    pub facet: Facet,
+    pub label: String,
+    pub report: Report,
 }
 
 /// What the intervals speak of.

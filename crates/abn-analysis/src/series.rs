@@ -8,6 +8,8 @@ pub(crate) struct Series {
     pub points: Vec<Point>,
     /// What no value can leave. The top is infinite for a cost.
     pub range: (f64, f64),
+    /// For a cost, a value that is possible whether or not any task has it.
+    pub unseen: Option<f64>,
     /// See [`abn_core::Conditions::task_hashes`].
     pub hashes: Arc<[Option<u64>]>,
 }
@@ -87,6 +89,18 @@ impl Series {
         self.join(other, range, |a, b| a + b)
     }
 
+    /// `factor` is above zero.
+    pub fn scaled(mut self, factor: f64) -> Self {
+        for point in &mut self.points {
+            point.value *= factor;
+            point.variance *= factor * factor;
+        }
+        Self {
+            range: (self.range.0 * factor, self.range.1 * factor),
+            ..self
+        }
+    }
+
     /// Its points on the tasks that it shares with `other`.
     pub fn on_tasks_of(&self, other: &Self) -> Self {
         Self {
@@ -107,6 +121,7 @@ impl Series {
         Self {
             points: points.collect(),
             range,
+            unseen: None,
             hashes: self.hashes.clone(),
         }
     }
