@@ -1,0 +1,9 @@
+//! The measures, on simulated worlds whose true values are known, and on published data.
+
+mod compare;
+mod generations;
+mod published;
+mod report;
+mod sections;
+mod simulations;
+mod world;
