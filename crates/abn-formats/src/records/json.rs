@@ -133,7 +133,7 @@ fn malformed(error: &serde_json::Error) -> Flaw {
     let message = error.to_string();
     let what = message.split(" at line ").next().unwrap_or_default();
     let fix = if error.is_eof() {
-        "finish the record; in a .jsonl file each record is on one line"
+        "finish the record; JSON that spans lines needs a file whose name ends in .json"
     } else {
         "JSON has double quotes, no comments, no NaN and no comma after the last item"
     };

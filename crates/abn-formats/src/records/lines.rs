@@ -127,16 +127,15 @@ impl Lines {
                 return Err(too_large("this line", max_line as u64));
             }
         }
-        // NUL is valid UTF-8, but in a text file it is half of a UTF-16 character.
-        let text = String::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'));
-        *line = text.ok_or_else(|| {
-            Flaw::new(
-                "this line is not UTF-8 text",
-                "save the file as UTF-8; a spreadsheet calls that \"CSV UTF-8\"",
-            )
-        })?;
+        let fix = "save the file as UTF-8; a spreadsheet calls that \"CSV UTF-8\"";
+        if bytes.contains(&0) {
+            return Err(Flaw::new(
+                "this line holds a NUL, as UTF-16 and binary files do",
+                fix,
+            ));
+        }
+        *line =
+            String::from_utf8(bytes).map_err(|_| Flaw::new("this line is not UTF-8 text", fix))?;
         Ok(())
     }
 }

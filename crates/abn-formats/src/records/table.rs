@@ -54,10 +54,8 @@ impl Reading {
                 .iter()
                 .filter(|name| cells.iter().any(|cell| same_name(cell, name)))
                 .count();
-            let is_wider = filled(cells) > widest;
-            if score > header.map_or(0, |(best, _)| best)
-                && (is_wider || score > 1 && header.is_none())
-            {
+            let stands_out = filled(cells) > widest || score > 1 && score == filled(cells);
+            if score > header.map_or(0, |(best, _)| best) && stands_out {
                 header = Some((score, at));
             }
             widest = widest.max(filled(cells));
@@ -102,7 +100,7 @@ impl Table {
             .map(|delimiter| Reading::new(&head, skip, delimiter, known));
         let rank = |reading: &Reading| match reading.header {
             Some((score, at)) => (score, filled(&reading.rows[at].1)),
-            None if reading.width() == given.len() => (0, usize::MAX),
+            None if !given.is_empty() && reading.width() == given.len() => (0, usize::MAX),
             None => (0, reading.width()),
         };
         let reading = readings

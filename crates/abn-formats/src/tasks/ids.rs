@@ -30,7 +30,7 @@ pub fn read(row: &Datum, fields: &[String], is_required: bool) -> Result<Option<
     Ok(id)
 }
 
-/// The values that a task is made of, without their names or types.
+/// The values that a task is made of, without their names, types or the spaces around them.
 #[derive(Default)]
 pub struct Content(Vec<u8>);
 
@@ -50,7 +50,7 @@ impl Content {
     }
 
     pub fn add_text(&mut self, text: &str) {
-        self.add_bytes(text.as_bytes());
+        self.add_bytes(text.trim().as_bytes());
     }
 
     fn add_bytes(&mut self, bytes: &[u8]) {
@@ -108,7 +108,7 @@ pub fn make_unique(drafts: &mut [Draft]) -> Result<(), Error> {
         }
         group.sort_by_cached_key(|at| {
             let row = &drafts[*at].row;
-            (row.task.file, Key::of(&(&row.task, &row.input)))
+            (row.task.file, Key::of(&row.task), Key::of(&row.input))
         });
         for (at, number) in group.into_iter().zip(1..).skip(1) {
             drafts[at].row.task.id += &format!("-{number}");

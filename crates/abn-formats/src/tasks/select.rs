@@ -87,9 +87,9 @@ fn comparable(text: &str) -> String {
 pub fn sample(drafts: &mut Vec<Draft>, index: usize, file: &TaskFile) {
     let Some(size) = file.sample else { return };
     let lot = |draft: &Draft| {
-        let id = &draft.row.task.id[file.id_prefix.len()..];
-        (draft.row.task.file == index)
-            .then(|| mix(Key::of_bytes(id.as_bytes()).short(), file.sample_seed))
+        let task = Some(&draft.row.task).filter(|task| task.file == index)?;
+        let id = &task.id.as_bytes()[file.id_prefix.len()..];
+        Some(mix(Key::of_bytes(id).short(), file.sample_seed))
     };
     let mut lots: Vec<_> = drafts.iter().filter_map(lot).collect();
     if size < lots.len() {
