@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::remote::{Break, Remote, check_size};
+use crate::clock::{Break, check_size};
+use crate::remote::Remote;
 use crate::wire::{self, Complaint};
 use crate::{Failure, FailureKind};
 

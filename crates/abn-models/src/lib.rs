@@ -2,6 +2,7 @@
 
 mod batch;
 mod client;
+mod clock;
 mod failure;
 #[cfg_attr(not(feature = "local"), path = "no_local.rs")]
 mod local;
@@ -15,8 +16,8 @@ pub mod wire;
 
 pub use batch::{BatchResults, MAX_BATCH_BYTES, MAX_BATCH_REQUESTS};
 pub use client::{Client, Exchange, resolve};
+pub use clock::MAX_REPLY_BYTES;
 pub use failure::{Failure, FailureKind};
 pub use pacer::{Pacer, Permit, backoff};
 pub use quota::{Quota, Window};
-pub use remote::MAX_REPLY_BYTES;
 pub use tokens::{input_bound, input_estimate};

@@ -1,21 +1,22 @@
 //! One call to a model over HTTP.
 
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use abn_core::{Model, Problem, Protocol, Reply, Request, Stop, Time};
+use abn_core::{Model, Problem, Protocol, Reply, Request, Stop};
 use futures_util::{StreamExt, stream};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, USER_AGENT};
+use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderValue, SERVER, USER_AGENT};
 use reqwest::{Method, Response, Url};
 use sse_stream::SseByteStream;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
+use crate::clock::{Break, Clock, check_size};
 use crate::failure::root_cause;
 use crate::secrets::{Environment, Secrets};
-use crate::wire::{self, CHAT_CAPS, Complaint, Dialect, Ending, Progress};
+use crate::wire::{self, CHAT_CAPS, Dialect, Ending, Progress};
 use crate::{Exchange, Failure, FailureKind, Quota};
 
-/// Three times a stream of 128,000 tokens, sent one to an event.
-pub const MAX_REPLY_BYTES: usize = 128 << 20;
 const TIMEOUT: Duration = Duration::from_secs(600);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a finished stream is given to close, so that its connection can be used again.
@@ -29,73 +30,9 @@ pub(crate) struct Remote {
     base: Url,
     url: Url,
     timeout: Duration,
-}
-
-/// Why a wait for the server ended with nothing.
-pub(crate) enum Break {
-    /// The agent's time is up.
-    Time,
-    Failed(Failure),
-}
-
-impl From<Failure> for Break {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
-    }
-}
-
-impl From<reqwest::Error> for Break {
-    fn from(error: reqwest::Error) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-/// Bounds each wait by the agent's time limit or, if it has none, by the timeout.
-pub(crate) struct Clock {
-    start: Instant,
-    limit: Option<Duration>,
-    timeout: Duration,
-}
-
-impl Clock {
-    pub async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Break> {
-        let Some(limit) = self.limit else {
-            return timeout(self.timeout, work).await.map_err(|_| {
-                let silence = Time(self.timeout);
-                Failure::lost(format!("the server sent nothing for {silence}")).into()
-            });
-        };
-        let left = limit.saturating_sub(self.start.elapsed());
-        timeout(left, work).await.map_err(|_| Break::Time)
-    }
-
-    pub async fn body(&self, response: &mut Response) -> Result<String, Break> {
-        let mut body = Vec::new();
-        while let Some(chunk) = self.wait(response.chunk()).await?? {
-            check_size(body.len() + chunk.len())?;
-            body.extend_from_slice(&chunk);
-        }
-        // A cap can cut a reply in the middle of a character.
-        let lossy =
-            |error: std::string::FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into();
-        Ok(String::from_utf8(body).unwrap_or_else(lossy))
-    }
-
-    /// The status says enough if the body of an error cannot be read.
-    pub async fn complaint(&self, response: &mut Response) -> Complaint {
-        let body = self.body(response).await.unwrap_or_default();
-        Complaint::from_body(response.status().as_u16(), body.as_bytes())
-    }
-}
-
-pub(crate) fn check_size(bytes: usize) -> Result<(), Failure> {
-    if bytes <= MAX_REPLY_BYTES {
-        return Ok(());
-    }
-    Err(Failure {
-        kind: FailureKind::Rejected,
-        ..Failure::lost(format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20))
-    })
+    /// llama.cpp closes a connection after a stream, having promised to keep it, and the next call
+    /// on it is lost. So a streamed call keeps its connection only once the server is known.
+    keep_alive: AtomicBool,
 }
 
 impl Remote {
@@ -151,6 +88,7 @@ impl Remote {
             base,
             url,
             timeout: model.timeout.map_or(TIMEOUT, |time| time.0),
+            keep_alive: AtomicBool::new(!model.stream || model.vendor().is_some()),
         })
     }
 
@@ -159,43 +97,63 @@ impl Remote {
     }
 
     pub fn clock(&self, limit: Option<Duration>) -> Clock {
-        Clock {
-            start: Instant::now(),
-            limit,
-            timeout: self.timeout,
-        }
+        Clock::start(limit, self.timeout)
     }
 
     pub async fn send(&self, request: &Request) -> Exchange {
         let clock = self.clock(request.time_limit);
         let mut quota = Quota::default();
-        let result = match self.call(request, &clock, &mut quota).await {
+        let result = match self.call(request, clock, &mut quota).await {
             Ok(reply) => Ok(reply),
             Err(Break::Time) => Ok(out_of_time(Reply::default())),
             Err(Break::Failed(failure)) => Err(failure),
         };
         let result = self.secrets.clean(result).map(|mut reply| {
-            reply.time.get_or_insert_with(|| clock.start.elapsed());
+            reply.time.get_or_insert_with(|| clock.elapsed());
             let sent = |message| self.dialect.verbatim(message).is_some();
             if !request.messages.iter().any(sent) {
                 reply.reasoning_retained = None;
+            }
+            if self.hides_cut(request, &reply) {
+                reply.stop = Stop::Length;
             }
             reply
         });
         Exchange { result, quota }
     }
 
+    /// llama.cpp calls a response completed even when the cap cut it.
+    fn hides_cut(&self, request: &Request, reply: &Reply) -> bool {
+        let counts = reply.usage.zip(self.dialect.output_cap(request));
+        (self.dialect.protocol, self.dialect.vendor) == (Protocol::Responses, None)
+            && reply.stop == Stop::Finished
+            && counts.is_some_and(|(usage, cap)| usage.output >= cap)
+    }
+
     async fn call(
         &self,
         request: &Request,
-        clock: &Clock,
+        clock: Clock,
         quota: &mut Quota,
     ) -> Result<Reply, Break> {
         let (protocol, cap) = (self.dialect.protocol, self.dialect.output_cap(request));
         let both_caps = protocol == Protocol::Chat && self.dialect.chat_caps() == [true, true];
         let mut post = reqwest::Request::new(Method::POST, self.url.clone());
         *post.body_mut() = Some(wire::write(&self.dialect, request)?.into());
+        let keep_alive = self.keep_alive.load(Relaxed);
+        if !keep_alive {
+            post.headers_mut()
+                .insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         let mut response = clock.wait(self.http.execute(post)).await??;
+        if !keep_alive
+            && response
+                .headers()
+                .get(SERVER)
+                .is_none_or(|name| name != "llama.cpp")
+        {
+            self.keep_alive.store(true, Relaxed);
+        }
         *quota = Quota::from_headers(response.headers());
 
         if !response.status().is_success() {
@@ -224,57 +182,42 @@ impl Remote {
     async fn read_stream(
         &self,
         response: Response,
-        clock: &Clock,
+        clock: Clock,
         cap: Option<u64>,
     ) -> Result<Reply, Break> {
-        let mut broken = None;
+        // The clock watches bytes and not events, as a comment that keeps a stream alive is none.
+        let chunks = stream::try_unfold((response, 0), move |(mut response, size)| async move {
+            let chunk = clock.wait(response.chunk()).await??;
+            let size = size + chunk.as_ref().map_or(0, |chunk| chunk.len());
+            check_size(size)?;
+            Ok::<_, Break>(chunk.map(|chunk| (chunk, (response, size))))
+        });
+        let mut events = pin!(SseByteStream::new(chunks));
         let mut reader = wire::stream(self.dialect.protocol);
         let (mut first_token, mut time) = (None, None);
-        {
-            // The clock watches bytes and not events, as a comment that keeps a stream alive is none.
-            let chunks = stream::unfold(
-                (response, 0, &mut broken),
-                |(mut response, size, broken)| async move {
-                    let next = async {
-                        let chunk = clock.wait(response.chunk()).await??;
-                        check_size(size + chunk.as_ref().map_or(0, |chunk| chunk.len()))?;
-                        Ok(chunk)
-                    };
-                    let chunk = next
-                        .await
-                        .map_err(|why: Break| *broken = Some(why))
-                        .ok()??;
-                    let size = size + chunk.len();
-                    Some((
-                        Ok::<_, std::convert::Infallible>(chunk),
-                        (response, size, broken),
-                    ))
-                },
-            );
-            let mut events = std::pin::pin!(SseByteStream::new(chunks));
-            while let Some(event) = events.next().await {
-                let event = event
-                    .map_err(|error| Failure::lost(format!("the stream is unreadable: {error}")))?;
-                let Some(data) = event.data.filter(|data| !data.is_empty()) else {
-                    continue;
-                };
-                match reader
-                    .event(&data)
-                    .map_err(|error| wire::unreadable(&error, &data))?
-                {
-                    Progress::Output if first_token.is_none() => {
-                        first_token = Some(clock.start.elapsed())
-                    }
-                    Progress::End => {
-                        time = Some(clock.start.elapsed());
-                        let _ = timeout(LINGER, events.next()).await;
-                        break;
-                    }
-                    _ => {}
-                }
+        let broken = loop {
+            let data = match events.next().await {
+                Some(Ok(event)) => event.data.unwrap_or_default(),
+                Some(Err(error)) => break Some(Break::from(error)),
+                None => break None,
+            };
+            if data.is_empty() {
+                continue;
             }
-        }
-        let reply = match (reader.finish(), broken.filter(|_| time.is_none())) {
+            match reader.event(&data) {
+                Ok(Progress::Output) if first_token.is_none() => {
+                    first_token = Some(clock.elapsed())
+                }
+                Ok(Progress::End) => {
+                    time = Some(clock.elapsed());
+                    let _ = timeout(LINGER, events.next()).await;
+                    break None;
+                }
+                Ok(_) => {}
+                Err(error) => break Some(wire::unreadable(&error, &data).into()),
+            }
+        };
+        let reply = match (reader.finish(), broken) {
             (Ending::Cut(so_far), Some(Break::Time)) => out_of_time(so_far),
             (Ending::Cut(_), Some(failed)) => return Err(failed),
             // A reply that is whole was paid for, whatever became of the connection after it.

@@ -71,7 +71,10 @@ impl Secrets {
             return Err(Problem::new(key, cause, fix));
         }
         // If the variable holds `Bearer KEY`, a server echoes the key alone.
-        let secret = value.rsplit(' ').next().unwrap_or_default();
+        let scheme = ["Bearer ", "Basic "]
+            .into_iter()
+            .find_map(|word| value.strip_prefix(word));
+        let secret = scheme.unwrap_or(&value);
         self.0.push(secret.into());
         Ok(value)
     }

@@ -58,6 +58,22 @@ impl Dialect {
         }
     }
 
+    /// The conversation as one flat list. `add` writes the messages that are not sent verbatim.
+    pub fn items<'a>(
+        &self,
+        request: &'a Request,
+        add: fn(&'a Message, &mut Vec<Item<'a>>),
+    ) -> Vec<Item<'a>> {
+        let mut items = Vec::with_capacity(request.messages.len());
+        for message in &request.messages {
+            match self.verbatim(message) {
+                Some(turn) => items.extend(turn.iter().map(Item::Verbatim)),
+                None => add(message, &mut items),
+            }
+        }
+        items
+    }
+
     /// The items of a turn that this protocol wrote.
     pub fn verbatim<'a>(&self, message: &'a Message) -> Option<&'a [Value]> {
         let turn = message.verbatim.as_ref()?;

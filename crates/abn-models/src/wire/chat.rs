@@ -10,14 +10,7 @@ use super::{Ending, Progress, Stream, append, arguments, list, text, usage, verb
 pub fn write(dialect: &Dialect, request: &Request) -> Vec<u8> {
     let mut body = Body::new(dialect, request);
     body.set("model", &dialect.name);
-    let mut items = Vec::with_capacity(request.messages.len());
-    for message in &request.messages {
-        match dialect.verbatim(message) {
-            Some(turn) => items.extend(turn.iter().map(Item::Verbatim)),
-            None => add_message(message, &mut items),
-        }
-    }
-    body.set("messages", items);
+    body.set("messages", dialect.items(request, add_message));
     if !request.tools.is_empty() {
         let tools = request.tools.iter();
         let tools = tools.map(|tool| json!({"type": "function", "function": tool}));

@@ -1,6 +1,6 @@
 //! OpenAI's Responses.
 
-use abn_core::{Message, Protocol, Reply, Request, Stop, ToolCall};
+use abn_core::{Message, Protocol, Reply, Request, Role, Stop, ToolCall};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,14 +10,7 @@ use super::{Ending, Progress, Stream, arguments, list, text, usage, verbatim};
 pub fn write(dialect: &Dialect, request: &Request) -> Vec<u8> {
     let mut body = Body::new(dialect, request);
     body.set("model", &dialect.name);
-    let mut items = Vec::with_capacity(request.messages.len());
-    for message in &request.messages {
-        match dialect.verbatim(message) {
-            Some(turn) => items.extend(turn.iter().map(Item::Verbatim)),
-            None => add_message(message, &mut items),
-        }
-    }
-    body.set("input", items);
+    body.set("input", dialect.items(request, add_message));
     if !request.tools.is_empty() {
         // Strict is the default here, and would make every argument a required one.
         let tools = request.tools.iter().map(|tool| {
@@ -55,7 +48,13 @@ fn add_message<'a>(message: &'a Message, items: &mut Vec<Item<'a>>) {
             json!({"role": message.role, "content": content}),
         ));
     } else if only_text || !message.text.is_empty() {
-        items.push(Item::text(message));
+        items.push(match message.role {
+            // The type is optional, but llama.cpp needs it here.
+            Role::Assistant => Item::Built(
+                json!({"type": "message", "role": "assistant", "content": message.text}),
+            ),
+            _ => Item::text(message),
+        });
     }
     // With an `id`, a call would need the reasoning item that came with it.
     items.extend(message.tool_calls.iter().map(|call| {
