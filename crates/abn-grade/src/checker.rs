@@ -22,6 +22,7 @@ pub struct Checker {
 
 enum Test {
     Equal,
+    Equivalent,
     Near(Tolerance),
     Contains {
         whole_words: bool,
@@ -42,6 +43,18 @@ impl Checker {
                 form = match extracted {
                     // `$1,250` as a target must equal `$1,250` as an answer.
                     Form::Number | Form::Choice => extracted,
+                    // `answer: text` asks for the whole text, markers and markup included.
+                    Form::Text(Blind { spacing: true, .. }) => Form::Text(Blind {
+                        case: *ignore_case,
+                        spacing: true,
+                    }),
+                    Form::Json => {
+                        return Err(Problem::new(
+                            "type",
+                            "`exact` cannot compare JSON",
+                            "use `type: json`",
+                        ));
+                    }
                     _ => Form::Phrase(Blind {
                         case: *ignore_case,
                         spacing: true,
@@ -62,7 +75,8 @@ impl Checker {
                 Test::Matches(compile("pattern", pattern, *ignore_case)?),
                 None,
             ),
-            Check::Choice {} | Check::Math {} => (Test::Equal, None),
+            Check::Choice {} => (Test::Equal, None),
+            Check::Math {} => (Test::Equivalent, None),
             Check::Numeric {
                 tolerance,
                 relative_tolerance,
@@ -99,10 +113,7 @@ impl Checker {
     pub fn targets(&self, task: &Task) -> Result<Vec<Reading>, String> {
         let target = self.value.as_ref().or(task.target.as_ref());
         let target = target.filter(|target| !target.is_null());
-        let reading = |text| Reading {
-            form: self.form,
-            text,
-        };
+        let reading = |text| Reading::plain(self.form, text);
         match (&self.test, target) {
             (
                 Test::Matches(_)
@@ -167,10 +178,7 @@ impl Checker {
             ));
         }
         let blank = "is blank; fill it in, or leave the task out";
-        let reading = |text| Reading {
-            form: self.form,
-            text,
-        };
+        let reading = |text| Reading::plain(self.form, text);
         match self.form {
             _ if text.is_empty() => Err(refuse(blank)),
             Form::Number => number::sole(&text).map(reading).ok_or_else(|| {
@@ -179,27 +187,26 @@ impl Checker {
             Form::Choice => choice::target(&text, &task.choices).map(reading).ok_or_else(|| {
                 refuse("is not one of the choices; give the right choice's letter or its text")
             }),
-            form => Ok(form.read(&text, task).ok_or_else(|| refuse(blank))?.0),
+            Form::Math if !text.contains("\\boxed") => Ok(Reading::math(&text, task)),
+form => Ok(form.read(&text, task).ok_or_else(|| refuse(blank))?.0),
         }
     }
 
     /// Nothing if there is nothing to compare, which `not` must not turn into a pass.
     pub fn passes(&self, task: &Task, answer: &Reading) -> Option<bool> {
         let targets = self.targets(task).ok()?;
-        let answer = match (self.form, answer.form) {
-            // `answer: text` asks `exact` to take the whole text, markers and all.
-            (Form::Phrase(blind), Form::Text(extracted)) if extracted.spacing => {
-                Cow::Owned(Reading {
-                    form: self.form,
-                    text: blind.canonical(crate::text::bare(&answer.text)),
-                })
-            }
-            _ => answer.as_form(self.form, task)?,
-        };
+        let answer = answer.as_form(self.form, task)?;
         let text = answer.text.as_str();
         let any = |test: &dyn Fn(&str) -> bool| targets.iter().any(|target| test(&target.text));
         Some(match &self.test {
             Test::Equal => any(&|target| target == text),
+            Test::Equivalent => {
+                let meaning = answer.meaning.as_ref()?;
+                targets
+                    .iter()
+                    .flat_map(|target| &target.meaning)
+                    .any(|target| meaning.equals(target))
+            }
             Test::Near(tolerance) => any(&|target| tolerance.accepts(text, target)),
             Test::Contains { whole_words } => {
                 any(&|target| occurrences(text, target, *whole_words).next().is_some())

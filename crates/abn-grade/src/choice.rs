@@ -240,11 +240,9 @@ impl<'a> Reader<'a> {
 
     /// The one choice that `part` speaks of: as `(B)`, by its text, or as a bare letter.
     fn only(&self, part: &str) -> Option<Pick> {
-        let unanimous = |picks: &mut dyn Iterator<Item = Pick>| {
+        let unanimous = |mut picks: &mut dyn Iterator<Item = Pick>| {
             let first = picks.next()?;
-            Some(picks.fold(Some(first), |so_far, pick| {
-                so_far.filter(|it| it.0 == pick.0)
-            }))
+            Some(Iterator::all(&mut picks, |pick| pick.0 == first.0).then_some(first))
         };
         let letters = || self.letters(part).filter(|&at| !self.is_rejected(at));
         let bracketed = letters().filter(|&at| self.text[at + 1..].starts_with(')'));

@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use crate::marker::{Kind, markers};
 use crate::reasoning::Visible;
 use crate::text::{self, Blind, span_of};
-use crate::{Span, choice, json, number};
+use crate::{Span, choice, json, math, number};
 
 /// The kind of thing that an answer is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +16,7 @@ pub enum Form {
     Number,
     Choice,
     Json,
+    Math,
     /// The text marked as the answer.
     Phrase(Blind),
     /// All the text.
@@ -27,6 +28,8 @@ pub enum Form {
 pub struct Reading {
     pub form: Form,
     pub text: String,
+    /// For mathematics this is the canonical form, and `text` is only what was written.
+    pub meaning: Option<Box<math::Object>>,
 }
 
 impl Form {
@@ -38,7 +41,8 @@ impl Form {
             Check::Contains { ignore_case, .. } => Self::Text(blind(ignore_case, true)),
             Check::Regex { ignore_case, .. } => Self::Text(blind(ignore_case, false)),
             Check::Choice {} => Self::Choice,
-            Check::Numeric { .. } | Check::Math {} => Self::Number,
+            Check::Numeric { .. } => Self::Number,
+            Check::Math {} => Self::Math,
             Check::Json { .. } => Self::Json,
         }
     }
@@ -58,18 +62,48 @@ impl Form {
 
     pub fn read(self, text: &str, task: &Task) -> Option<(Reading, Span)> {
         let plain = |blind: Blind, part| (blind.canonical(part), span_of(text, part));
+        let mut meaning = None;
         let (text, span) = match self {
+            Self::Math => {
+                let (object, span) = math::find(text, task)?;
+                meaning = Some(Box::new(object));
+                (text[span.clone()].to_owned(), span)
+            }
             Self::Number => number::find(text)?,
             Self::Choice => choice::find(text, &task.choices)?,
             Self::Json => json::find(text).map(|(value, span)| (value.to_string(), span))?,
             Self::Phrase(blind) => plain(blind, text::find(text)),
             Self::Text(blind) => plain(blind, text.trim()),
         };
-        (!span.is_empty()).then_some((Reading { form: self, text }, span))
+        (!span.is_empty()).then_some((
+            Reading {
+                form: self,
+                text,
+                meaning,
+            },
+            span,
+        ))
     }
 }
 
 impl Reading {
+    pub fn plain(form: Form, text: String) -> Self {
+        Self {
+            form,
+            text,
+            meaning: None,
+        }
+    }
+
+    /// Of a text that is nothing but a mathematical answer.
+    pub fn math(text: &str, task: &Task) -> Self {
+        Self {
+            form: Form::Math,
+            text: text.to_owned(),
+            meaning: Some(Box::new(math::read(text, task))),
+        }
+    }
+
     /// For a grader that looks for something else, which it must find in the canonical text.
     pub fn as_form(&self, form: Form, task: &Task) -> Option<Cow<'_, Self>> {
         if form == self.form {
@@ -86,7 +120,8 @@ impl Reading {
 
     pub fn into_answer(self, span: Span) -> Answer {
         const LONGEST: usize = 200;
-        let ballot = Key::of_bytes(self.text.as_bytes()).short();
+        let meaning = self.meaning.map(|object| format!("{object:?}"));
+        let ballot = Key::of_bytes(meaning.as_ref().unwrap_or(&self.text).as_bytes()).short();
         let text = match self.text.len() {
             ..=LONGEST => self.text,
             _ => format!("{}…", &self.text[..self.text.floor_char_boundary(LONGEST)]),
@@ -162,7 +197,12 @@ impl Extractor {
                 groups.iter().skip(1).flatten().next()?.as_str()
             }
         };
-        let (reading, span) = self.form.read(part, task)?;
+        let (reading, span) = match (&self.place, self.form) {
+            (Place::Boxed | Place::Capture(_), Form::Math) if !part.trim().is_empty() => {
+                (Reading::math(part, task), 0..part.len())
+            }
+            _ => self.form.read(part, task)?,
+        };
         let start = span_of(text, part).start;
         let span = visible.in_reply(start + span.start..start + span.end);
         Some((reading, span))

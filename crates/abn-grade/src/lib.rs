@@ -9,6 +9,7 @@ mod combine;
 mod extract;
 mod json;
 mod marker;
+mod math;
 mod number;
 mod numeral;
 mod reasoning;

@@ -98,6 +98,14 @@ fn worded<'a>(before: &str, rest: &'a str) -> Option<Marker<'a>> {
         return marker(Kind::Final, json_value(value.trim_start()));
     }
     let lead = before.trim_end_matches([' ', '_']);
+    // "Let us check our answer:" is followed by working.
+    let verb = lead
+        .trim_end_matches(char::is_alphabetic)
+        .strip_suffix(' ')
+        .unwrap_or("");
+    if ends_with_any(verb, &["check", "checking", "verify", "verifying"]) {
+        return None;
+    }
     let is_final = ends_with_any(lead, &["final"]);
     let label = if is_final { Kind::Final } else { Kind::Label };
     let rest = rest.trim_start_matches(['*', '_', ' ', '}']);

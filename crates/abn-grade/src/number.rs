@@ -1,5 +1,7 @@
 //! Which number in a reply is its answer, and whether it is the target.
 
+use std::cell::LazyCell;
+
 use crate::Span;
 use crate::marker::{Kind, markers};
 use crate::numeral::{CURRENCY, Numeral, is_digit, numerals};
@@ -8,13 +10,13 @@ use crate::text::{after_any, after_word, bare, first_sentence, span_of};
 /// The canonical form and its place. A marked answer that is not one number, such as `5 or 7`
 /// or `2\sqrt{3}`, stays as it is written and equals no target.
 pub fn find(text: &str) -> Option<(String, Span)> {
-    let last_sum = memchr::memrchr(b'=', text.as_bytes());
+    let last_sum = LazyCell::new(|| text.rfind('='));
     let marked = markers(text).find_map(|marker| {
         let place = span_of(text, marker.text);
         let found = stated(marker.text).or_else(|| match marker.kind {
             Kind::Phrase if after_word(marker.text, "that").is_none() => None,
             Kind::Phrase => in_prose(first_sentence(marker.text)),
-            Kind::Label if last_sum > Some(place.end) => None,
+            Kind::Label if *last_sum > Some(place.end) => None,
             Kind::Boxed => Some(as_written(marker.text, 0..marker.text.len())),
             _ => in_prose(marker.text),
         })?;
@@ -61,14 +63,26 @@ fn spelt(text: &str) -> Option<Numeral> {
     })
 }
 
-/// In a sentence: the number in bold, or else the last one that is not an aside in brackets.
+/// In a sentence: the number in bold, or else the first, as in "4 bags for 5 days". A sentence
+/// that opens with a condition, as in "After 3 days she has 18", ends with its result.
 fn in_prose(text: &str) -> Option<Numeral> {
-    let aside = text.rfind(" (").filter(|&at| text[at..].contains(')'));
-    numerals(text).max_by_key(|number| {
-        let before = text[..number.span.start].trim_end_matches(['$', '\\']);
-        let in_aside = aside.is_some_and(|at| number.span.start > at);
-        (before.ends_with("**"), !in_aside)
-    })
+    const CONDITIONS: [&str; 10] = [
+        "after", "at", "by", "for", "if", "in", "over", "since", "when", "with",
+    ];
+    let bold = numerals(text).find(|number| {
+        text[..number.span.start]
+            .trim_end_matches(['$', '\\'])
+            .ends_with("**")
+    });
+    let opening = after_word(text, "that")
+        .unwrap_or(text)
+        .trim_start_matches([' ', '*']);
+    bold.or_else(
+        || match after_any(opening, &CONDITIONS).is_some() || text.contains('=') {
+            true => numerals(text).last(),
+            false => numerals(text).next(),
+        },
+    )
 }
 
 /// The number that a marker points straight at, or the result of the sum that it points at.
@@ -115,7 +129,7 @@ fn sides(text: &str) -> Vec<&str> {
                 sides.push(&text[start..at]);
                 start = at + c.len_utf8();
             }
-            ',' | ';' | ' ' if at > start + 1 => {
+            ',' | ';' | ' ' if at > start => {
                 let ends = match rest.strip_prefix(' ') {
                     Some(next) if c != ' ' => {
                         next.starts_with(char::is_alphabetic)
@@ -173,10 +187,11 @@ fn is_filler(text: &str) -> bool {
 
 /// Whether what follows a number makes a formula of it.
 fn is_symbolic(after: &str) -> bool {
+    let is_variable = after_any(after, &["x", "y", "n", "i"]).is_some();
     let after = after.trim_start();
     let degrees = after.starts_with("^\\circ") || after.starts_with("^{\\circ");
     let signs = ["^", "²", "³", "\\sqrt", "√", "\\pi", "π"];
-    !degrees && signs.iter().any(|sign| after.starts_with(sign))
+    is_variable || !degrees && signs.iter().any(|sign| after.starts_with(sign))
 }
 
 /// Whether the text between two numbers makes a sum, a range, a list or a hedge of them.

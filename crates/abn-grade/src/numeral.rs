@@ -20,8 +20,15 @@ const VULGAR: [(char, &str, &str); 6] = [
     ('⅛', "1", "8"),
 ];
 
+/// The two parts of a fraction like `¾`.
+pub fn vulgar(c: char) -> Option<(&'static str, &'static str)> {
+    VULGAR
+        .iter()
+        .find_map(|&(glyph, top, bottom)| (c == glyph).then_some((top, bottom)))
+}
+
 pub fn is_digit(c: char) -> bool {
-    c.is_ascii_digit() || !c.is_ascii() && VULGAR.iter().any(|(glyph, ..)| c == *glyph)
+    c.is_ascii_digit() || !c.is_ascii() && vulgar(c).is_some()
 }
 
 /// The numbers in a text, from left to right.
@@ -31,7 +38,8 @@ pub fn numerals(text: &str) -> impl Iterator<Item = Numeral> {
         loop {
             at += text[at..].find(|c| is_digit(c) || c == '.' || c == '\\')?;
             let (before, rest) = text.split_at(at);
-            let Some((value, after)) = unsigned(rest).filter(|_| stands_alone(before, rest)) else {
+            let Some((value, after)) = stands_alone(before, rest).then(|| unsigned(rest)).flatten()
+            else {
                 at += digits(rest).0.len().max(rest.chars().next()?.len_utf8());
                 continue;
             };
@@ -90,6 +98,12 @@ fn digits(text: &str) -> (&str, &str) {
 }
 
 fn unsigned(text: &str) -> Option<(String, &str)> {
+    // Most answers and targets are a short run of digits and nothing else.
+    if let (1..=30, "") = (text.len(), digits(text).1)
+        && !text.starts_with('0')
+    {
+        return Some((text.to_owned(), ""));
+    }
     if let Some((top, bottom, rest)) = fraction(text) {
         return Some((ratio(top, bottom), rest));
     }

@@ -52,7 +52,7 @@ pub fn find(text: &str) -> &str {
 }
 
 /// Without a closing full stop, or the markup and quotes around it.
-pub fn bare(text: &str) -> &str {
+pub fn bare<'a>(text: &'a str) -> &'a str {
     const WRAPPERS: [(&str, &str); 12] = [
         ("**", "**"),
         ("**", ""),
@@ -67,15 +67,15 @@ pub fn bare(text: &str) -> &str {
         ("\\text{", "}"),
         ("", "."),
     ];
-    let mut text = text.trim();
-    while let Some(inner) = WRAPPERS.iter().find_map(|(open, close)| {
-        let inner = text.strip_prefix(open)?.strip_suffix(close)?.trim();
-        // An answer made of punctuation alone has no wrapping.
-        inner.contains(char::is_alphanumeric).then_some(inner)
-    }) {
-        text = inner;
-    }
-    text
+    let unwrap = |text: &&'a str| {
+        WRAPPERS.iter().find_map(|(open, close)| {
+            let inner = text.strip_prefix(open)?.strip_suffix(close)?.trim();
+            // An answer made of punctuation alone has no wrapping.
+            inner.contains(char::is_alphanumeric).then_some(inner)
+        })
+    };
+    let layers = std::iter::successors(Some(text.trim()), unwrap);
+    layers.take(6).last().unwrap_or(text)
 }
 
 /// The differences between texts that a grader does not see.
