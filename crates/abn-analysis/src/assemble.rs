@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use abn_core::{Cell, Study};
-use abn_stats::Estimate;
+use abn_stats::{Sample, TAIL};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::Data;
@@ -13,17 +13,14 @@ use crate::{
 };
 
 const MOST_SLICES: usize = 2000;
-const ROUND_LEVELS: [f64; 14] = [
-    0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99,
-];
+const ROUND_LEVELS: [f64; 14] =
+    [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99];
 
 impl Report {
     /// Every trial in the tally must be of a cell and a task of the study.
     pub fn new(study: &Study, tally: &Tally, options: &Options) -> Self {
         let data = Data::new(study, tally, options.scope);
-        let unit = options
-            .unit
-            .unwrap_or_else(|| data.default_unit(&Vec::from_iter(data.cells())));
+        let unit = options.unit.unwrap_or_else(|| data.default_unit(&Vec::from_iter(data.cells())));
         let mut report = Self::of(&data, unit, options);
         report.notices.splice(..0, study.notices.iter().cloned());
         if let Some(facet) = options.by {
@@ -33,27 +30,20 @@ impl Report {
     }
 
     fn slice(&mut self, data: &Data, facet: Facet, options: &Options) {
-        let labels: FxHashSet<&str> = data
-            .study
-            .tasks
-            .iter()
-            .flat_map(|task| facet.labels(task))
-            .collect();
+        let labels: FxHashSet<&str> =
+            data.study.tasks.iter().flat_map(|task| facet.labels(task)).collect();
         let name = format!("{facet:?}").to_lowercase();
         if labels.is_empty() {
-            return self.notices.push(format!(
-                "No task has a {name}, so there are no figures by {name}."
-            ));
+            return self
+                .notices
+                .push(format!("No task has a {name}, so there are no figures by {name}."));
         }
         if labels.len() > MOST_SLICES {
             let count = labels.len();
             return self.notices.push(format!("There are no figures by {name}: {count} {name}s is past the limit of {MOST_SLICES}."));
         }
         // Every slice is held to the same levels.
-        let options = Options {
-            quality: levels(&self.cells, &options.quality),
-            ..options.clone()
-        };
+        let options = Options { quality: levels(&self.cells, &options.quality), ..options.clone() };
         for (label, data) in data.split(|task| facet.labels(task)) {
             self.slices.push(Slice {
                 facet,
@@ -65,22 +55,16 @@ impl Report {
 
     fn of(data: &Data, unit: Unit, options: &Options) -> Self {
         let study = data.study;
-        let mut cells: Vec<CellReport> = data
-            .cells()
-            .map(|cell| data.cell_report(cell, unit, &options.k))
-            .collect();
+        let mut cells: Vec<CellReport> =
+            data.cells().map(|cell| data.cell_report(cell, unit, &options.k)).collect();
         let picker = Picker::new(data, &cells, unit);
         let members = partition(data.cells(), |cell| &study.cells[cell].system);
-        let fields: Vec<Field> = members
-            .iter()
-            .map(|own| picker.field(&study.cells[own[0]].system, own))
-            .collect();
+        let fields: Vec<Field> =
+            members.iter().map(|own| picker.field(&study.cells[own[0]].system, own)).collect();
         let levels = levels(&cells, &options.quality);
         let frontiers = picker.frontiers(&members);
-        let systems: Vec<SystemReport> = members
-            .iter()
-            .map(|own| picker.system(own, &frontiers))
-            .collect();
+        let systems: Vec<SystemReport> =
+            members.iter().map(|own| picker.system(own, &frontiers)).collect();
         let tasks = data.tasks().len();
         let finding = picker.finding(&levels, options.quality.is_empty());
         let report = Self {
@@ -133,10 +117,7 @@ fn levels(cells: &[CellReport], asked: &[f64]) -> Vec<f64> {
     let mut levels = asked.to_vec();
     if asked.is_empty() {
         let passed = cells.iter().filter_map(|cell| cell.quality).map(|quality| {
-            ROUND_LEVELS
-                .iter()
-                .filter(|level| reaches(quality.mean, **level))
-                .count()
+            ROUND_LEVELS.iter().filter(|level| reaches(quality.mean, **level)).count()
         });
         let passed = passed.filter(|count| *count > 0);
         if let Some((least, most)) = passed.clone().min().zip(passed.max()) {
@@ -154,21 +135,13 @@ impl Picker<'_> {
     fn system(&self, own: &[usize], frontiers: &[Option<Frontiers>]) -> SystemReport {
         let cells = &self.data.study.cells;
         let is_on = |cell: &usize| frontiers[*cell].is_some_and(|frontiers| frontiers.system.on);
-        let cost = |cell: &usize| {
-            self.cells[*cell]
-                .cost
-                .map_or(f64::INFINITY, |cost| cost.mean)
-        };
+        let cost = |cell: &usize| self.cells[*cell].cost.map_or(f64::INFINITY, |cost| cost.mean);
         let mut frontier: Vec<usize> = own.iter().copied().filter(is_on).collect();
         frontier.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
-        let mut curves = partition(own.iter().copied(), |cell| Cell {
-            agents: 0,
-            ..cells[cell].clone()
-        });
+        let mut curves =
+            partition(own.iter().copied(), |cell| Cell { agents: 0, ..cells[cell].clone() });
         curves.retain(|curve| curve.len() > 1);
-        curves
-            .iter_mut()
-            .for_each(|curve| curve.sort_by_key(|&cell| cells[cell].agents));
+        curves.iter_mut().for_each(|curve| curve.sort_by_key(|&cell| cells[cell].agents));
         SystemReport {
             system: cells[own[0]].system.clone(),
             conditions: self.data.conditions(own[0]).clone(),
@@ -180,60 +153,42 @@ impl Picker<'_> {
     }
 
     fn cce(&self, fields: &[Field], levels: &[f64], baseline: Option<&str>) -> Vec<Cce> {
-        let baseline = fields
-            .iter()
-            .find(|field| Some(field.name.as_str()) == baseline);
+        let baseline = fields.iter().find(|field| Some(field.name.as_str()) == baseline);
         let at = |field: &Field, level: f64| {
             let other = baseline.filter(|baseline| baseline.name != field.name);
             let relative =
                 other.and_then(|baseline| self.least_cost_ratio(baseline, field, level, self.unit));
-            Cce {
-                relative,
-                ..self.least_cost(field, level, self.unit)
-            }
+            Cce { relative, ..self.least_cost(field, level, self.unit) }
         };
-        fields
-            .iter()
-            .flat_map(|field| levels.iter().map(move |&level| at(field, level)))
-            .collect()
+        fields.iter().flat_map(|field| levels.iter().map(move |&level| at(field, level))).collect()
     }
 
     fn finding(&self, levels: &[f64], is_free_to_choose: bool) -> Option<Finding> {
         let best = self.best(self.data.cells())?;
         let reaching = |level: f64| {
             self.data.cells().filter(move |&cell| {
-                self.cells[cell]
-                    .quality
-                    .is_some_and(|q| reaches(q.mean, level))
+                self.cells[cell].quality.is_some_and(|q| reaches(q.mean, level))
             })
         };
         let leader = |level: f64| {
             let is_known = reaching(level).all(|cell| self.cells[cell].cost.is_some());
-            self.cheapest(reaching(level), self.unit)
-                .filter(|_| is_known)
+            self.cheapest(reaching(level), self.unit).filter(|_| is_known)
         };
-        let mut reached = levels
-            .iter()
-            .rev()
-            .copied()
-            .filter(|&level| reaching(level).next().is_some());
+        let mut reached =
+            levels.iter().rev().copied().filter(|&level| reaching(level).next().is_some());
         let contested =
             |&level: &f64| is_free_to_choose && leader(level).is_some_and(|cell| cell != best);
         let quality = reached.clone().find(contested).or(reached.next());
         let efficient = quality.and_then(leader);
         let other = efficient.filter(|cell| *cell != best);
-        // Both were picked, so the interval holds for every pair that could have been.
+
         let pairs = self.cells.len() * (self.cells.len() - 1) / 2;
-        let interval = |sample: abn_stats::Sample| -> Estimate {
-            sample.interval(abn_stats::TAIL / pairs as f64)
-        };
+        let interval = |sample: Sample| sample.interval(TAIL / pairs as f64);
         Some(Finding {
             best,
             efficient,
             quality,
-            gain: other
-                .and_then(|cell| self.data.gain(best, cell))
-                .map(interval),
+            gain: other.and_then(|cell| self.data.gain(best, cell)).map(interval),
             cost_ratio: other
                 .and_then(|cell| self.data.cost_ratio(best, cell, self.unit))
                 .map(interval),

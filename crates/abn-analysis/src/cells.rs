@@ -9,44 +9,34 @@ use crate::series::Point;
 use crate::tally::{Meter, Slot};
 use crate::{CellReport, PerTrial, Range, Unit};
 
-const COST_METERS: [Meter; 4] = [
-    Meter::Picodollars,
-    Meter::InputTokens,
-    Meter::OutputTokens,
-    Meter::Seconds,
-];
+const COST_METERS: [Meter; 4] =
+    [Meter::Picodollars, Meter::InputTokens, Meter::OutputTokens, Meter::Seconds];
 
 impl Data<'_> {
     /// All but its place among the other cells.
     pub fn cell_report(&self, cell: usize, unit: Unit, ks: &[u64]) -> CellReport {
         let outcomes = self.outcomes(cell);
-        let quality = self.quality(cell);
+
         let known = |unit| Some((unit, self.estimate(&self.cost(cell, unit)?)?));
         let costs: BTreeMap<Unit, Estimate> = Unit::ALL.into_iter().filter_map(known).collect();
         let by_k = |estimator| -> BTreeMap<u64, Estimate> {
-            ks.iter()
-                .filter_map(|&k| Some((k, self.passes(cell, estimator, k)?)))
-                .collect()
+            ks.iter().filter_map(|&k| Some((k, self.passes(cell, estimator, k)?))).collect()
         };
         let means = |known: &BTreeMap<u64, Estimate>| {
-            ks.iter()
-                .map(|k| (*k, known.get(k).map(|e| e.mean)))
-                .collect()
+            ks.iter().map(|k| (*k, known.get(k).map(|e| e.mean))).collect()
         };
         let (pass_at_intervals, pass_all_intervals) = (by_k(pass_at), by_k(pass_all));
         CellReport {
             cell: self.study.cells[cell].clone(),
-            tasks: quality.points.len(),
+            tasks: self.slots(cell).filter(|(_, slot)| slot.scored() > 0).count(),
             trials: outcomes.passed
                 + outcomes.failed
                 + outcomes.refused
                 + outcomes.limit
                 + outcomes.error,
             outcomes,
-            quality: self.estimate(&quality),
-            error_range: (outcomes.error > 0)
-                .then(|| self.error_range(cell))
-                .flatten(),
+            quality: self.estimate(&self.quality(cell)),
+            error_range: (outcomes.error > 0).then(|| self.error_range(cell)).flatten(),
             cost: costs.get(&unit).copied(),
             per_trial: self.per_trial(cell, &costs),
             costs,
@@ -61,10 +51,9 @@ impl Data<'_> {
 
     /// Whether a known cost leaves out a few trials that have none.
     pub fn is_partly_metered(&self, cell: usize) -> bool {
-        COST_METERS.iter().any(|meter| {
-            self.unmetered(cell, *meter)
-                .is_some_and(|share| share > 0.0)
-        })
+        COST_METERS
+            .iter()
+            .any(|meter| self.unmetered(cell, *meter).is_some_and(|share| share > 0.0))
     }
 
     fn error_range(&self, cell: usize) -> Option<Range> {

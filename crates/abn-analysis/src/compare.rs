@@ -32,9 +32,8 @@ impl Comparison {
         options: &CompareOptions,
     ) -> Vec<Self> {
         let data = &Data::new(study, tally, options.scope);
-        let unit = options
-            .unit
-            .unwrap_or_else(|| data.default_unit(&[&[baseline], candidates].concat()));
+        let unit =
+            options.unit.unwrap_or_else(|| data.default_unit(&[&[baseline], candidates].concat()));
         let compare = |&candidate: &usize| {
             let difference = data.quality(candidate).minus(&data.quality(baseline));
             Pair {
@@ -68,24 +67,18 @@ impl Pair<'_> {
         let data = self.data;
         let sample = data.sample(&self.difference);
         let difference = sample.as_ref().map(|sample| sample.interval(self.tail()));
-        let scored = difference.map_or(Verdict::Undecided, |found| {
-            self.verdict(found.low, found.high)
-        });
+        let scored =
+            difference.map_or(Verdict::Undecided, |found| self.verdict(found.low, found.high));
         let (baseline, candidate) = (self.side(self.baseline), self.side(self.candidate));
-        let errors = (baseline.errors + candidate.errors > 0)
-            .then(|| self.errors(scored))
-            .flatten();
+        let errors =
+            (baseline.errors + candidate.errors > 0).then(|| self.errors(scored)).flatten();
         let is_overturned = errors.is_some_and(|errors| errors.could_change_verdict);
         Comparison {
             difference,
             p_value: sample
                 .as_ref()
                 .map(|sample| (sample.p_value(0.0) * self.comparisons as f64).min(1.0)),
-            verdict: if is_overturned {
-                Verdict::Undecided
-            } else {
-                scored
-            },
+            verdict: if is_overturned { Verdict::Undecided } else { scored },
             margin: self.margin,
             scope: data.scope,
             comparisons: self.comparisons,
@@ -125,9 +118,7 @@ impl Pair<'_> {
     fn side(&self, cell: usize) -> Side {
         Side {
             cell: self.data.study.cells[cell].clone(),
-            quality: self
-                .data
-                .estimate(&self.data.quality(cell).on_tasks_of(&self.difference)),
+            quality: self.data.estimate(&self.data.quality(cell).on_tasks_of(&self.difference)),
             errors: self.data.outcomes(cell).error,
         }
     }
@@ -144,20 +135,14 @@ impl Pair<'_> {
         let (worst, best) = (had(0.0)?, had(1.0)?);
         let (worst, best) = (worst.interval(self.tail()), best.interval(self.tail()));
         let could_change_verdict = match scored {
-            Verdict::Undecided => [worst, best]
-                .iter()
-                .any(|end| self.verdict(end.low, end.high) != scored),
+            Verdict::Undecided => {
+                [worst, best].iter().any(|end| self.verdict(end.low, end.high) != scored)
+            }
             decided => self.verdict(worst.low, best.high) != decided,
         };
         Some(Errors {
-            range: Range {
-                low: worst.mean,
-                high: best.mean,
-            },
-            interval: Range {
-                low: worst.low,
-                high: best.high,
-            },
+            range: Range { low: worst.mean, high: best.mean },
+            interval: Range { low: worst.low, high: best.high },
             verdict_without: scored,
             could_change_verdict,
         })
@@ -168,29 +153,18 @@ impl Pair<'_> {
     }
 
     fn change(&self, unit: Unit) -> Option<Change> {
-        let (old, new) = (
-            self.cost(self.baseline, unit)?,
-            self.cost(self.candidate, unit)?,
-        );
+        let (old, new) = (self.cost(self.baseline, unit)?, self.cost(self.candidate, unit)?);
         Some(Change {
             baseline: old.on_tasks_of(&new).mean()?,
             candidate: new.on_tasks_of(&old).mean()?,
             difference: self.data.sample(&new.minus(&old))?.interval(self.tail()),
-            ratio: self
-                .data
-                .ratio(&new, &old)
-                .map(|ratio| ratio.interval(self.tail())),
+            ratio: self.data.ratio(&new, &old).map(|ratio| ratio.interval(self.tail())),
         })
     }
 
     fn flipped(&self) -> Vec<Flip> {
-        let (old, new) = (
-            self.data.quality(self.baseline),
-            self.data.quality(self.candidate),
-        );
-        let changed = old
-            .pairs(&new)
-            .filter(|(old, new)| tidy(old.value) != tidy(new.value));
+        let (old, new) = (self.data.quality(self.baseline), self.data.quality(self.candidate));
+        let changed = old.pairs(&new).filter(|(old, new)| tidy(old.value) != tidy(new.value));
         let mut flips: Vec<Flip> = changed
             .map(|(old, new)| Flip {
                 task: self.data.task(old.task).id.clone(),
@@ -203,15 +177,10 @@ impl Pair<'_> {
     }
 
     fn unpaired(&self) -> Unpaired {
-        let (old, new) = (
-            self.data.quality_if(self.baseline, 0.0),
-            self.data.quality_if(self.candidate, 0.0),
-        );
+        let (old, new) =
+            (self.data.quality_if(self.baseline, 0.0), self.data.quality_if(self.candidate, 0.0));
         let has = |series: &Series, task: u32| {
-            series
-                .points
-                .binary_search_by_key(&task, |point| point.task)
-                .is_ok()
+            series.points.binary_search_by_key(&task, |point| point.task).is_ok()
         };
         let ids = |series: &Series, applies: &dyn Fn(u32) -> bool| {
             let tasks = series
@@ -238,10 +207,7 @@ impl Pair<'_> {
             let costs = [Unit::Usd, self.unit]
                 .into_iter()
                 .filter_map(|unit| Some((unit, self.spent(unit)? * count / now)));
-            Some(More {
-                count: count as u64,
-                cost: costs.collect(),
-            })
+            Some(More { count: count as u64, cost: costs.collect() })
         };
         let trials = |cell| self.trials(cell).mean().unwrap_or(1.0);
         let repeats = (trials(self.baseline) + trials(self.candidate)) / 2.0;
@@ -255,20 +221,11 @@ impl Pair<'_> {
         if self.data.scope == Scope::Fixed {
             return ToSettle {
                 tasks: None,
-                repeats: more(
-                    Noise {
-                        step: all.step / repeats,
-                        ..all
-                    },
-                    repeats,
-                ),
+                repeats: more(Noise { step: all.step / repeats, ..all }, repeats),
             };
         }
         // Repeats do nothing about how much the tasks differ.
-        let within = self
-            .difference
-            .rerun_variance()
-            .map(|within| within.min(variance));
+        let within = self.difference.rerun_variance().map(|within| within.min(variance));
         let noise = |within: f64| Noise {
             shrinking: within,
             lasting: variance - within,
@@ -283,9 +240,7 @@ impl Pair<'_> {
 
     fn trials(&self, cell: usize) -> Series {
         self.data
-            .series(cell, SHARE, |_, slot| {
-                Some(Point::plain(slot.scored().into()))
-            })
+            .series(cell, SHARE, |_, slot| Some(Point::plain(slot.scored().into())))
             .on_tasks_of(&self.difference)
     }
 

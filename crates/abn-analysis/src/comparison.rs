@@ -19,11 +19,7 @@ pub struct CompareOptions {
 
 impl Default for CompareOptions {
     fn default() -> Self {
-        Self {
-            margin: 0.02,
-            scope: Scope::default(),
-            unit: None,
-        }
+        Self { margin: 0.02, scope: Scope::default(), unit: None }
     }
 }
 

@@ -22,8 +22,8 @@ pub(crate) struct Data<'a> {
     pub study: &'a Study,
     pub tally: &'a Tally,
     pub scope: Scope,
-    /// For each cell, the slots of the chosen tasks, in the order of the tasks.
-    chosen: Vec<Vec<u32>>,
+    /// For each cell, the chosen tasks in order, each with its slot.
+    chosen: Vec<Vec<(u32, u32)>>,
 }
 
 /// What a task is resampled with.
@@ -39,35 +39,27 @@ impl<'a> Data<'a> {
             let slots = tally.cells.get(cell).map_or(&[][..], |cell| &cell.slots);
             let mut order: Vec<(u32, u32)> = slots.iter().map(|slot| slot.task).zip(0..).collect();
             order.sort_unstable();
-            order.iter().map(|(_, slot)| *slot).collect()
+            order
         };
-        Self {
-            study,
-            tally,
-            scope,
-            chosen: (0..study.cells.len()).map(in_order).collect(),
-        }
+        Self { study, tally, scope, chosen: (0..study.cells.len()).map(in_order).collect() }
     }
 
     /// The data of each label that `labels` gives to some task, in the order of the labels.
     pub fn split<L: Ord>(&self, labels: impl Fn(&'a Task) -> Vec<L>) -> Vec<(L, Self)> {
         let mut parts = std::collections::BTreeMap::new();
         for cell in self.cells() {
-            for (index, slot) in self.slots(cell) {
-                for label in labels(self.task(slot.task)) {
+            for &place in &self.chosen[cell] {
+                for label in labels(self.task(place.0)) {
                     let chosen = &mut parts
                         .entry(label)
                         .or_insert_with(|| vec![Vec::new(); self.chosen.len()])[cell];
-                    if chosen.last() != Some(&(index as u32)) {
-                        chosen.push(index as u32);
+                    if chosen.last() != Some(&place) {
+                        chosen.push(place);
                     }
                 }
             }
         }
-        parts
-            .into_iter()
-            .map(|(label, chosen)| (label, Self { chosen, ..*self }))
-            .collect()
+        parts.into_iter().map(|(label, chosen)| (label, Self { chosen, ..*self })).collect()
     }
 
     pub fn cells(&self) -> std::ops::Range<usize> {
@@ -83,63 +75,43 @@ impl<'a> Data<'a> {
     }
 
     pub fn conditions(&self, cell: usize) -> &'a Conditions {
-        self.study
-            .systems
-            .get(&self.study.cells[cell].system)
-            .unwrap_or_else(|| &NO_CONDITIONS)
+        self.study.systems.get(&self.study.cells[cell].system).unwrap_or_else(|| &NO_CONDITIONS)
     }
 
     pub fn slots(&self, cell: usize) -> impl Iterator<Item = (usize, &'a Slot)> {
         let slots = &self.sums(cell).slots;
-        self.chosen[cell]
-            .iter()
-            .map(move |&index| (index as usize, &slots[index as usize]))
+        self.chosen[cell].iter().map(move |&(_, index)| (index as usize, &slots[index as usize]))
     }
 
     /// The tasks that any cell has a trial on, in order.
     pub fn tasks(&self) -> Vec<u32> {
-        let mut tasks: Vec<u32> = self
-            .cells()
-            .flat_map(|cell| self.slots(cell))
-            .map(|(_, slot)| slot.task)
-            .collect();
+        let mut tasks: Vec<u32> = self.chosen.iter().flatten().map(|(task, _)| *task).collect();
         tasks.sort();
         tasks.dedup();
         tasks
     }
 
     pub fn outcomes(&self, cell: usize) -> Outcomes {
-        self.slots(cell)
-            .fold(Outcomes::default(), |sum, (_, slot)| Outcomes {
-                passed: sum.passed + u64::from(slot.passed),
-                failed: sum.failed + u64::from(slot.failed),
-                refused: sum.refused + u64::from(slot.refused),
-                limit: sum.limit + u64::from(slot.limit),
-                error: sum.error + u64::from(slot.errors),
-            })
+        self.slots(cell).fold(Outcomes::default(), |sum, (_, slot)| Outcomes {
+            passed: sum.passed + u64::from(slot.passed),
+            failed: sum.failed + u64::from(slot.failed),
+            refused: sum.refused + u64::from(slot.refused),
+            limit: sum.limit + u64::from(slot.limit),
+            error: sum.error + u64::from(slot.errors),
+        })
     }
 
-    /// What `point` makes of each task that has a trial, errors included.
-    fn series_of_all(
+    /// What `point` makes of each chosen slot.
+    fn collect(
         &self,
         cell: usize,
         range: (f64, f64),
-        point: impl Fn(usize, &Slot) -> Option<Point>,
+        point: impl Fn(usize) -> Option<Point>,
     ) -> Series {
         let mut points = Vec::with_capacity(self.chosen[cell].len());
-        let placed = |(index, slot): (usize, &Slot)| {
-            Some(Point {
-                task: slot.task,
-                ..point(index, slot)?
-            })
-        };
-        points.extend(self.slots(cell).filter_map(placed));
-        Series {
-            points,
-            range,
-            hashes: self.conditions(cell).task_hashes.clone(),
-            unseen: None,
-        }
+        let placed = |&(task, index): &(u32, u32)| Some(Point { task, ..point(index as usize)? });
+        points.extend(self.chosen[cell].iter().filter_map(placed));
+        Series { points, range, hashes: self.conditions(cell).task_hashes.clone(), unseen: None }
     }
 
     /// What `point` makes of each task that has a score.
@@ -149,8 +121,9 @@ impl<'a> Data<'a> {
         range: (f64, f64),
         point: impl Fn(usize, &Slot) -> Option<Point>,
     ) -> Series {
-        self.series_of_all(cell, range, |index, slot| {
-            (slot.scored() > 0).then(|| point(index, slot))?
+        let slots = &self.sums(cell).slots;
+        self.collect(cell, range, |index| {
+            (slots[index].scored() > 0).then(|| point(index, &slots[index]))?
         })
     }
 
@@ -162,7 +135,8 @@ impl<'a> Data<'a> {
 
     /// Quality had every error scored `score`.
     pub fn quality_if(&self, cell: usize, score: f64) -> Series {
-        self.series_of_all(cell, SHARE, |_, slot| {
+        self.collect(cell, SHARE, |index| {
+            let slot = &self.sums(cell).slots[index];
             let errors = f64::from(slot.errors);
             let filled = Slot {
                 failed: slot.failed + slot.errors,
@@ -170,37 +144,29 @@ impl<'a> Data<'a> {
                 squares: slot.squares + errors * score * score,
                 ..*slot
             };
-            Some(Point::mean(
-                filled.total,
-                filled.scored(),
-                filled.variance(),
-            ))
+            Some(Point::mean(filled.total, filled.scored(), filled.variance()))
         })
     }
 
     /// The share of each task's scored trials that `hits` counts.
     pub fn rate(&self, cell: usize, hits: impl Fn(&Slot) -> u32) -> Series {
-        self.series(cell, SHARE, |_, slot| {
-            Some(Point::share(hits(slot), slot.scored()))
-        })
+        self.series(cell, SHARE, |_, slot| Some(Point::share(hits(slot), slot.scored())))
     }
 
     pub fn column(&self, cell: usize, column: &Column, range: (f64, f64)) -> Series {
-        self.series(cell, range, |index, _| column.mean(index).map(Point::plain))
+        self.collect(cell, range, |index| column.mean(index).map(Point::plain))
     }
 
     /// The share of the scored trials that lack a value. `None` if the mean is unknown.
     pub fn unmetered(&self, cell: usize, meter: Meter) -> Option<f64> {
-        let column =
-            Some(&self.sums(cell).meters[meter as usize]).filter(|column| !column.is_empty())?;
-        let (known, all) = self
-            .slots(cell)
-            .fold((0, 0), |(known, all), (index, slot)| {
-                (
-                    known + u64::from(column.count(index)),
-                    all + u64::from(slot.scored()),
-                )
-            });
+        let sums = self.sums(cell);
+        let column = Some(&sums.meters[meter as usize]).filter(|column| column.known > 0)?;
+        if column.known == sums.scored {
+            return Some(0.0);
+        }
+        let (known, all) = self.slots(cell).fold((0, 0), |(known, all), (index, slot)| {
+            (known + u64::from(column.count(index)), all + u64::from(slot.scored()))
+        });
         Some((all - known) as f64 / all as f64).filter(|share| *share <= MOST_UNMETERED)
     }
 
@@ -214,15 +180,12 @@ impl<'a> Data<'a> {
         let series = match unit {
             Unit::Usd => {
                 let mut series = self.meter(cell, Meter::Picodollars)?;
-                series
-                    .points
-                    .iter_mut()
-                    .for_each(|point| point.value /= 1e12);
+                series.points.iter_mut().for_each(|point| point.value /= 1e12);
                 series
             }
-            Unit::Tokens => self
-                .meter(cell, Meter::InputTokens)?
-                .plus(&self.meter(cell, Meter::OutputTokens)?),
+            Unit::Tokens => {
+                self.meter(cell, Meter::InputTokens)?.plus(&self.meter(cell, Meter::OutputTokens)?)
+            }
             Unit::InputTokens => self.meter(cell, Meter::InputTokens)?,
             Unit::OutputTokens => self.meter(cell, Meter::OutputTokens)?,
             Unit::Seconds => self.meter(cell, Meter::Seconds)?,
@@ -243,10 +206,8 @@ impl<'a> Data<'a> {
         let is_scored = |cell: &usize| self.slots(*cell).any(|(_, slot)| slot.scored() > 0);
         let scored: Vec<usize> = cells.iter().copied().filter(is_scored).collect();
         let serves = |unit: &Unit| {
-            let total: Option<f64> = scored
-                .iter()
-                .map(|&cell| self.cost(cell, *unit)?.mean())
-                .sum();
+            let total: Option<f64> =
+                scored.iter().map(|&cell| self.cost(cell, *unit)?.mean()).sum();
             total.is_some_and(|total| total > 0.0)
         };
         [Unit::Usd, Unit::Flops, Unit::Tokens, Unit::OutputTokens]
@@ -256,9 +217,8 @@ impl<'a> Data<'a> {
     }
 
     pub fn cluster(&self, task: u32) -> Cluster<'a> {
-        let group = (self.scope == Scope::Groups)
-            .then(|| self.task(task).group.as_deref())
-            .flatten();
+        let group =
+            (self.scope == Scope::Groups).then(|| self.task(task).group.as_deref()).flatten();
         group.map_or(Cluster::Task(task), Cluster::Group)
     }
 
@@ -278,12 +238,8 @@ impl<'a> Data<'a> {
 
     /// The mean of a series. `None` if it is empty.
     pub fn sample(&self, series: &Series) -> Option<Sample> {
-        let draws = self.draws(
-            series
-                .points
-                .iter()
-                .map(|point| (point.task, Draw::one(point.value))),
-        );
+        let draws =
+            self.draws(series.points.iter().map(|point| (point.task, Draw::one(point.value))));
         let (low, high) = series.range;
         if high.is_infinite() {
             return Some(
@@ -295,25 +251,14 @@ impl<'a> Data<'a> {
             );
         }
         let sample = Sample::bounded(draws, low, high)?;
-        Some(
-            match (self.scope == Scope::Fixed)
-                .then(|| series.rerun_variance())
-                .flatten()
-            {
-                Some(variance) => {
-                    let step = series
-                        .points
-                        .iter()
-                        .map(|point| point.step)
-                        .fold(0.0, f32::max);
-                    sample.fixed(Repeats {
-                        variance,
-                        step: f64::from(step) / series.points.len() as f64,
-                    })
-                }
-                None => sample,
-            },
-        )
+        Some(match (self.scope == Scope::Fixed).then(|| series.rerun_variance()).flatten() {
+            Some(variance) => {
+                let step = series.points.iter().map(|point| point.step).fold(0.0, f32::max);
+                sample
+                    .fixed(Repeats { variance, step: f64::from(step) / series.points.len() as f64 })
+            }
+            None => sample,
+        })
     }
 
     pub fn estimate(&self, series: &Series) -> Option<Estimate> {
@@ -331,20 +276,11 @@ impl<'a> Data<'a> {
             return None;
         }
         let sign = below.mean.signum();
-        let draw = |total: f64, size: f64| Draw {
-            total: sign * total,
-            size: sign * size,
-        };
-        let draws = self.draws(
-            top.pairs(&bottom)
-                .map(|(a, b)| (a.task, draw(a.value, b.value))),
-        );
+        let draw = |total: f64, size: f64| Draw { total: sign * total, size: sign * size };
+        let draws = self.draws(top.pairs(&bottom).map(|(a, b)| (a.task, draw(a.value, b.value))));
         let tasks = top.points.len() as f64 / draws.len() as f64;
-        let floor = if top.range.0 >= 0.0 && bottom.range.0 >= 0.0 {
-            0.0
-        } else {
-            f64::NEG_INFINITY
-        };
+        let floor =
+            if top.range.0 >= 0.0 && bottom.range.0 >= 0.0 { 0.0 } else { f64::NEG_INFINITY };
 
         // A bounded side could also have come up at either end of its range.
         let ends =

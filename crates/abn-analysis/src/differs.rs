@@ -57,11 +57,7 @@ impl Data<'_> {
             items.sort();
             (!items.is_empty()).then(|| items.join(", "))
         };
-        let regime = if cell.regime == Regime::Total {
-            "total"
-        } else {
-            "per-agent"
-        };
+        let regime = if cell.regime == Regime::Total { "total" } else { "per-agent" };
         let fixed = [
             (MODEL_SETTINGS[0], conditions.model.clone()),
             (MODEL_SETTINGS[1], list(&conditions.served_models)),
@@ -71,22 +67,13 @@ impl Data<'_> {
             ("time", cell.time.map(|time| time.to_string())),
             ("effort", cell.effort.clone()),
             ("regime", Some(regime.to_owned())),
-            (
-                "topology",
-                Some(format!("{:?}", cell.topology).to_lowercase()),
-            ),
+            ("topology", Some(format!("{:?}", cell.topology).to_lowercase())),
             ("harness version", conditions.harness_version.clone()),
             ("tools", list(&conditions.tools)),
-            (
-                "context limit",
-                conditions.context_limit.map(|limit| limit.to_string()),
-            ),
+            ("context limit", conditions.context_limit.map(|limit| limit.to_string())),
         ];
         fixed.into_iter().chain(
-            conditions
-                .settings
-                .iter()
-                .map(|(name, value)| (name.as_str(), Some(value.clone()))),
+            conditions.settings.iter().map(|(name, value)| (name.as_str(), Some(value.clone()))),
         )
     }
 }

@@ -13,39 +13,23 @@ impl Picker<'_> {
     pub fn frontiers(&self, systems: &[Vec<usize>]) -> Vec<Option<Frontiers>> {
         let is_placed = |cell: &usize| self.cells[*cell].cost.is_some();
         let placed: Vec<usize> = self.data.cells().filter(is_placed).collect();
-        let is_timed = placed
-            .iter()
-            .all(|&cell| self.cost(cell, Unit::Seconds).is_some());
-        let points =
-            |quality: &dyn Fn(usize) -> f64, cost: &dyn Fn(usize, Unit) -> f64| -> Points {
-                let seconds = |cell| {
-                    if is_timed {
-                        cost(cell, Unit::Seconds)
-                    } else {
-                        0.0
-                    }
-                };
-                let agents = |cell: usize| self.cells[cell].cell.agents as f64;
-                self.data
-                    .cells()
-                    .map(|cell| {
-                        [
-                            -quality(cell),
-                            cost(cell, self.unit),
-                            seconds(cell),
-                            agents(cell),
-                        ]
-                    })
-                    .collect()
+        let is_timed = placed.iter().all(|&cell| self.cost(cell, Unit::Seconds).is_some());
+        let points = |quality: &dyn Fn(usize) -> f64,
+                      cost: &dyn Fn(usize, Unit) -> f64|
+         -> Points {
+            let seconds = |cell| {
+                if is_timed { cost(cell, Unit::Seconds) } else { 0.0 }
             };
+            let agents = |cell: usize| self.cells[cell].cell.agents as f64;
+            self.data
+                .cells()
+                .map(|cell| [-quality(cell), cost(cell, self.unit), seconds(cell), agents(cell)])
+                .collect()
+        };
 
         let observed = memberships(
             &points(
-                &|cell| {
-                    self.cells[cell]
-                        .quality
-                        .map_or(f64::NAN, |quality| quality.mean)
-                },
+                &|cell| self.cells[cell].quality.map_or(f64::NAN, |quality| quality.mean),
                 &|cell, unit| self.cost(cell, unit).map_or(f64::NAN, |cost| cost.mean),
             ),
             systems,
@@ -53,9 +37,8 @@ impl Picker<'_> {
         let count = if placed.len() > 1 { self.count() } else { 0 };
         let mut times = vec![[0_u32; 4]; self.cells.len()];
         for i in 0..count {
-            let points = points(&|cell| self.qualities()[cell][i], &|cell, unit| {
-                self.costs(unit)[cell][i]
-            });
+            let points =
+                points(&|cell| self.qualities()[cell][i], &|cell, unit| self.costs(unit)[cell][i]);
             for (times, on) in times.iter_mut().zip(memberships(&points, systems)) {
                 *times = std::array::from_fn(|set| times[set] + u32::from(on[set]));
             }
@@ -84,10 +67,8 @@ impl Picker<'_> {
 
 /// By cell, whether it is in each set, in the order of the fields of [`Frontiers`].
 fn memberships(points: &Points, systems: &[Vec<usize>]) -> Vec<[bool; 4]> {
-    let flat: Points = points
-        .iter()
-        .map(|[quality, cost, ..]| [*quality, *cost, 0.0, 0.0])
-        .collect();
+    let flat: Points =
+        points.iter().map(|[quality, cost, ..]| [*quality, *cost, 0.0, 0.0]).collect();
     let mut on = vec![[false; 4]; points.len()];
     for (set, points) in [(0, &flat), (2, points)] {
         for (cell, is_on) in pareto(points).into_iter().enumerate() {

@@ -36,9 +36,7 @@ impl Data<'_> {
     }
 
     fn minutes(&self, slot: &Slot) -> Option<f64> {
-        self.task(slot.task)
-            .human_minutes
-            .filter(|minutes| *minutes > 0.0 && minutes.is_finite())
+        self.task(slot.task).human_minutes.filter(|minutes| *minutes > 0.0 && minutes.is_finite())
     }
 
     /// Tasks of one group are always resampled together, as both published methods do.
@@ -68,10 +66,8 @@ impl Data<'_> {
         if weighting == Weighting::Runs {
             return (observations, 0.0);
         }
-        let roots: FxHashMap<usize, f64> = families
-            .into_values()
-            .map(|(unit, size)| (unit, size.sqrt()))
-            .collect();
+        let roots: FxHashMap<usize, f64> =
+            families.into_values().map(|(unit, size)| (unit, size.sqrt())).collect();
         let total: f64 = roots.values().sum();
         for observation in &mut observations {
             observation.weight = 1.0 / (roots[&observation.unit] * total);
@@ -80,14 +76,10 @@ impl Data<'_> {
     }
 
     fn speedup(&self, cell: usize) -> Option<Estimate> {
-        let seconds = self.column(
-            cell,
-            &self.sums(cell).meters[Meter::SecondsIfPassed as usize],
-            AMOUNT,
-        );
-        let human = self.series(cell, AMOUNT, |_, slot| {
-            Some(Point::plain(60.0 * self.minutes(slot)?))
-        });
+        let seconds =
+            self.column(cell, &self.sums(cell).meters[Meter::SecondsIfPassed as usize], AMOUNT);
+        let human =
+            self.series(cell, AMOUNT, |_, slot| Some(Point::plain(60.0 * self.minutes(slot)?)));
         Some(self.ratio(&human, &seconds)?.estimate())
     }
 }

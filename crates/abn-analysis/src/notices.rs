@@ -8,9 +8,8 @@ impl Picker<'_> {
         let data = self.data;
         let mut notices = Vec::new();
         let mut say = |applies: &dyn Fn(usize) -> bool, sentence: &dyn Fn(&str) -> String| {
-            let mut cells = data
-                .cells()
-                .filter(|&cell| self.cells[cell].quality.is_some() && applies(cell));
+            let mut cells =
+                data.cells().filter(|&cell| self.cells[cell].quality.is_some() && applies(cell));
             if let Some(first) = cells.next().map(|cell| &self.cells[cell].cell) {
                 notices.push(sentence(&match cells.count() {
                     0 => format!("({first})"),
@@ -23,10 +22,7 @@ impl Picker<'_> {
                 "Some of the {tasks} tasks have no trial in {cells}, so the cells' means are over different tasks."
             )
         });
-        let first = data
-            .cells()
-            .next()
-            .map(|cell| &data.conditions(cell).task_hashes);
+        let first = data.cells().next().map(|cell| &data.conditions(cell).task_hashes);
         let is_changed = |cell: usize| {
             let own = &data.conditions(cell).task_hashes;
             let hashes = |task: usize| own.get(task).copied()?.zip(first?.get(task).copied()?);
@@ -50,33 +46,26 @@ impl Picker<'_> {
             });
         }
         for k in &options.k {
-            say(
-                &|cell| !self.cells[cell].pass_at_intervals.contains_key(k),
-                &|cells| {
-                    format!(
-                        "pass@{k} and pass^{k} are undefined for {cells}: they need {k} scored trials of every task."
-                    )
-                },
-            );
+            say(&|cell| !self.cells[cell].pass_at_intervals.contains_key(k), &|cells| {
+                format!(
+                    "pass@{k} and pass^{k} are undefined for {cells}: they need {k} scored trials of every task."
+                )
+            });
         }
         if data.scope == Scope::Fixed {
-            say(
-                &|cell| data.quality(cell).rerun_variance().is_none(),
-                &|cells| {
-                    format!(
-                        "Some tasks of {cells} have one trial, so the interval is the wider one for tasks like these."
-                    )
-                },
-            );
+            say(&|cell| data.quality(cell).rerun_variance().is_none(), &|cells| {
+                format!(
+                    "Some tasks of {cells} have one trial, so the interval is the wider one for tasks like these."
+                )
+            });
         }
         if data.scope == Scope::Groups && data.study.tasks.iter().any(|task| task.group.is_none()) {
             notices.push("Each task without a group is resampled on its own.".to_owned());
         }
         let is_unknown = |name: &&String| self.cells.iter().all(|cell| cell.cell.system != **name);
         if let Some(name) = options.baseline.as_ref().filter(is_unknown) {
-            notices.push(format!(
-                "No system is named `{name}`, so nothing is shown relative to it."
-            ));
+            notices
+                .push(format!("No system is named `{name}`, so nothing is shown relative to it."));
         }
         notices
     }

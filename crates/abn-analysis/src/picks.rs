@@ -70,25 +70,13 @@ impl<'a> Picker<'a> {
             let report = &self.cells[cell];
             let mut quality = report.quality?;
             if tail < TAIL || report.outcomes.error > 0 {
-                quality.low = self
-                    .data
-                    .sample(&self.data.quality_if(cell, 0.0))?
-                    .low(tail)
-                    .min(quality.low);
+                quality.low =
+                    self.data.sample(&self.data.quality_if(cell, 0.0))?.low(tail).min(quality.low);
             }
-            Some(Entry {
-                cell,
-                quality,
-                handicap: 0.0,
-            })
+            Some(Entry { cell, quality, handicap: 0.0 })
         };
         let entries: Vec<Entry> = cells.iter().filter_map(entry).collect();
-        Field {
-            name: name.to_owned(),
-            is_partial: entries.len() < cells.len(),
-            entries,
-            tail,
-        }
+        Field { name: name.to_owned(), is_partial: entries.len() < cells.len(), entries, tail }
     }
 
     pub fn cost(&self, cell: usize, unit: Unit) -> Option<Estimate> {
@@ -97,11 +85,7 @@ impl<'a> Picker<'a> {
 
     /// The cell with the highest quality; the cheapest of them in a tie.
     pub fn best(&self, cells: impl Iterator<Item = usize>) -> Option<usize> {
-        let cost = |cell: usize| {
-            self.cells[cell]
-                .cost
-                .map_or(f64::INFINITY, |cost| cost.mean)
-        };
+        let cost = |cell: usize| self.cells[cell].cost.map_or(f64::INFINITY, |cost| cost.mean);
         least(cells.filter_map(|cell| Some((cell, -self.cells[cell].quality?.mean, cost(cell)))))
     }
 
@@ -124,10 +108,8 @@ impl<'a> Picker<'a> {
         unit: Unit,
         end: fn(Estimate) -> f64,
     ) -> Option<usize> {
-        let reaching = field
-            .entries
-            .iter()
-            .filter(|entry| entry.reaches(end(entry.quality), level));
+        let reaching =
+            field.entries.iter().filter(|entry| entry.reaches(end(entry.quality), level));
         self.cheapest(reaching.map(|entry| entry.cell), unit)
     }
 
@@ -148,37 +130,23 @@ impl<'a> Picker<'a> {
             return Some("some cells have no score".to_owned());
         }
         let unmetered = reaching.find(|entry| self.cost(entry.cell, unit).is_none())?;
-        Some(format!(
-            "the {unit} of {} are unknown",
-            self.cells[unmetered.cell].cell
-        ))
+        Some(format!("the {unit} of {} are unknown", self.cells[unmetered.cell].cell))
     }
 
     /// C*(q).
     pub fn least_cost(&self, field: &Field, level: f64, unit: Unit) -> Cce {
-        let asked = Cce {
-            system: field.name.clone(),
-            quality: level,
-            unit,
-            ..Cce::default()
-        };
+        let asked = Cce { system: field.name.clone(), quality: level, unit, ..Cce::default() };
         let (reached_share, resampled) = self.redo(field, level, unit);
         if let missing @ Some(_) = self.missing(field, level, unit) {
-            return Cce {
-                missing,
-                reached_share,
-                ..asked
-            };
+            return Cce { missing, reached_share, ..asked };
         }
         let [cell, assured_cell, plausible] = self.candidates(field, level, unit);
         let cost = |cell: Option<usize>| self.cost(cell?, unit);
         let mut low = cost(plausible).map_or(f64::INFINITY, |cost| cost.low);
         let mut high = match assured_cell {
             Some(cell) if field.tail < TAIL => {
-                let sample = self
-                    .data
-                    .cost(cell, unit)
-                    .and_then(|series| self.data.sample(&series));
+                let sample =
+                    self.data.cost(cell, unit).and_then(|series| self.data.sample(&series));
                 sample.map(|sample| sample.high(field.tail))
             }
             _ => cost(assured_cell).map(|cost| cost.high),
@@ -190,11 +158,7 @@ impl<'a> Picker<'a> {
         }
         let min_cost = cost(cell).map(|cost| cost.mean);
         Cce {
-            status: if cell.is_some() {
-                Status::Reached
-            } else {
-                Status::NotReached
-            },
+            status: if cell.is_some() { Status::Reached } else { Status::NotReached },
             min_cost,
             cell,
             low: Some(low).filter(|low| low.is_finite()),
@@ -215,24 +179,16 @@ impl<'a> Picker<'a> {
         level: f64,
         unit: Unit,
     ) -> Option<Estimate> {
-        if self
-            .missing(a, level, unit)
-            .or(self.missing(b, level, unit))
-            .is_some()
-        {
+        if self.missing(a, level, unit).or(self.missing(b, level, unit)).is_some() {
             return None;
         }
-        let ([a_seems, a_surely, a_might], [b_seems, b_surely, b_might]) = (
-            self.candidates(a, level, unit),
-            self.candidates(b, level, unit),
-        );
+        let ([a_seems, a_surely, a_might], [b_seems, b_surely, b_might]) =
+            (self.candidates(a, level, unit), self.candidates(b, level, unit));
         let ratio = |a: Option<usize>, b: Option<usize>| self.data.cost_ratio(a?, b?, unit);
         let mean = ratio(a_seems, b_seems)?.mean();
         Some(Estimate {
             mean,
-            low: ratio(a_might, b_surely)
-                .map_or(0.0, |ratio| ratio.low(b.tail))
-                .min(mean),
+            low: ratio(a_might, b_surely).map_or(0.0, |ratio| ratio.low(b.tail)).min(mean),
             high: ratio(a_surely, b_might)
                 .map_or(f64::INFINITY, |ratio| ratio.high(a.tail))
                 .max(mean),
@@ -244,10 +200,8 @@ impl<'a> Picker<'a> {
     fn redo(&self, field: &Field, level: f64, unit: Unit) -> (f64, Vec<f64>) {
         if let [] | [_] = field.entries[..] {
             let share = field.entries.first().and_then(|entry| {
-                let (sample, level) = (
-                    self.data.sample(&self.data.quality(entry.cell))?,
-                    level + entry.handicap,
-                );
+                let (sample, level) =
+                    (self.data.sample(&self.data.quality(entry.cell))?, level + entry.handicap);
                 Some(sample.share_reaching(level))
             });
             return (share.unwrap_or(0.0), Vec::new());
@@ -255,10 +209,8 @@ impl<'a> Picker<'a> {
         let mut least = vec![f64::INFINITY; self.count()];
         let mut reached = vec![false; self.count()];
         for entry in &field.entries {
-            let pairs = self.qualities()[entry.cell]
-                .iter()
-                .zip(&self.costs(unit)[entry.cell])
-                .enumerate();
+            let pairs =
+                self.qualities()[entry.cell].iter().zip(&self.costs(unit)[entry.cell]).enumerate();
             for (resample, (_, cost)) in
                 pairs.filter(|(_, (quality, _))| entry.reaches(**quality, level))
             {
@@ -267,10 +219,7 @@ impl<'a> Picker<'a> {
             }
         }
         least.sort_unstable_by(f64::total_cmp);
-        (
-            reached.iter().filter(|is| **is).count() as f64 / self.count() as f64,
-            least,
-        )
+        (reached.iter().filter(|is| **is).count() as f64 / self.count() as f64, least)
     }
 
     /// How many resamples there are.
@@ -295,8 +244,7 @@ impl<'a> Picker<'a> {
                 self.data.study.seed.wrapping_add(cell as u64),
             )
         };
-        self.qualities
-            .get_or_init(|| self.data.cells().map(of).collect())
+        self.qualities.get_or_init(|| self.data.cells().map(of).collect())
     }
 
     pub fn costs(&self, unit: Unit) -> &Resampled {
@@ -314,15 +262,10 @@ impl<'a> Picker<'a> {
                 let next = units.len();
                 units.entry(self.data.cluster(task)).or_insert(next);
             }
-            (
-                Resamples::new(units.len(), self.count(), self.data.study.seed),
-                units,
-            )
+            (Resamples::new(units.len(), self.count(), self.data.study.seed), units)
         });
-        let values = series
-            .points
-            .iter()
-            .map(|point| (units[&self.data.cluster(point.task)], point.value));
+        let values =
+            series.points.iter().map(|point| (units[&self.data.cluster(point.task)], point.value));
         resamples.means(&values.collect::<Vec<_>>())
     }
 }
@@ -330,9 +273,7 @@ impl<'a> Picker<'a> {
 /// The first cell with the least key, and then the least tie-break.
 fn least(keyed: impl Iterator<Item = (usize, f64, f64)>) -> Option<usize> {
     let order = |a: &(usize, f64, f64), b: &(usize, f64, f64)| {
-        tidy(a.1)
-            .total_cmp(&tidy(b.1))
-            .then(tidy(a.2).total_cmp(&tidy(b.2)))
+        tidy(a.1).total_cmp(&tidy(b.1)).then(tidy(a.2).total_cmp(&tidy(b.2)))
     };
     keyed.min_by(order).map(|(cell, ..)| cell)
 }

@@ -69,7 +69,8 @@ pub struct Finding {
     /// The highest level asked for that some cell reaches. With none asked for, the highest round
     /// level that a cell cheaper than `best` reaches, if there is one.
     pub quality: Option<f64>,
-    /// The quality of `best` less that of `efficient`, paired by task, where the two differ.
+    /// The quality of `best` less that of `efficient`, paired by task, where the two differ. Its
+    /// interval, like the next, holds for every pair of cells that could have been picked.
     pub gain: Option<Estimate>,
     /// The cost of `best` over that of `efficient`, where the two differ.
     pub cost_ratio: Option<Estimate>,

@@ -26,12 +26,7 @@ pub(crate) struct Point {
 
 impl Point {
     pub fn plain(value: f64) -> Self {
-        Self {
-            task: 0,
-            step: 1.0,
-            value,
-            variance: f64::NAN,
-        }
+        Self { task: 0, step: 1.0, value, variance: f64::NAN }
     }
 
     /// The mean of `count` trials, each with `variance`.
@@ -95,10 +90,7 @@ impl Series {
             point.value *= factor;
             point.variance *= factor * factor;
         }
-        Self {
-            range: (self.range.0 * factor, self.range.1 * factor),
-            ..self
-        }
+        Self { range: (self.range.0 * factor, self.range.1 * factor), ..self }
     }
 
     /// Its points on the tasks that it shares with `other`.
@@ -118,11 +110,6 @@ impl Series {
             value: f(a.value, b.value),
             variance: a.variance + b.variance,
         });
-        Self {
-            points: points.collect(),
-            range,
-            unseen: None,
-            hashes: self.hashes.clone(),
-        }
+        Self { points: points.collect(), range, unseen: None, hashes: self.hashes.clone() }
     }
 }

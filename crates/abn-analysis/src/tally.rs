@@ -28,10 +28,7 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self {
-            catastrophic: 0.1,
-            high_quality: 0.9,
-        }
+        Self { catastrophic: 0.1, high_quality: 0.9 }
     }
 }
 
@@ -46,6 +43,7 @@ pub(crate) struct CellTally {
     /// Trials that did not pass, by slot, outcome and failure category.
     pub categories: FxHashMap<(u32, &'static str, Arc<str>), u32>,
     pub sketch: Sketch,
+    pub scored: u64,
     pub estimated: bool,
 }
 
@@ -108,9 +106,12 @@ impl Meter {
 pub(crate) struct Column {
     totals: Vec<f64>,
     counts: Vec<u32>,
+    /// Over all slots.
+    pub known: u64,
 }
 
 impl Column {
+    #[inline]
     fn add(&mut self, slot: usize, value: f64) {
         if slot >= self.totals.len() {
             self.totals.resize(slot + 1, 0.0);
@@ -118,10 +119,7 @@ impl Column {
         }
         self.totals[slot] += value;
         self.counts[slot] += 1;
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.counts.is_empty()
+        self.known += 1;
     }
 
     pub fn count(&self, slot: usize) -> u32 {
@@ -135,10 +133,7 @@ impl Column {
 
 impl Tally {
     pub fn with_thresholds(thresholds: Thresholds) -> Self {
-        Self {
-            thresholds,
-            cells: Vec::new(),
-        }
+        Self { thresholds, cells: Vec::new() }
     }
 
     /// Trials may come in any order. One without a score counts as an error, whatever its outcome.
@@ -158,21 +153,16 @@ impl Tally {
             (Some(score), Outcome::Limit) => (score, &mut slot.limit, Some("limit")),
         };
         *count += 1;
+        cell.scored += 1;
         slot.total += score;
         slot.squares += score * score;
         slot.catastrophic += u32::from(score <= self.thresholds.catastrophic);
         slot.high_quality += u32::from(score >= self.thresholds.high_quality);
         if let (Some(outcome), Some(category)) = (outcome, &trial.failure_category) {
-            *cell
-                .categories
-                .entry((index as u32, outcome, category.clone()))
-                .or_default() += 1;
+            *cell.categories.entry((index as u32, outcome, category.clone())).or_default() += 1;
         }
         for (name, score) in &trial.dimensions {
-            cell.dimensions
-                .entry(name.clone())
-                .or_default()
-                .add(index, *score);
+            cell.dimensions.entry(name.clone()).or_default().add(index, *score);
         }
         cell.meter(index, trial);
         cell.sketch.add(index as u32, trial);
@@ -186,18 +176,14 @@ impl CellTally {
             Some(last) if last.task == task => next - 1,
             Some(last) if last.task > task || !self.slot_of.is_empty() => {
                 if self.slot_of.is_empty() {
-                    self.slot_of
-                        .extend(self.slots.iter().map(|slot| slot.task).zip(0..));
+                    self.slot_of.extend(self.slots.iter().map(|slot| slot.task).zip(0..));
                 }
                 *self.slot_of.entry(task).or_insert(next as u32) as usize
             }
             _ => next,
         };
         if index == next {
-            self.slots.push(Slot {
-                task,
-                ..Slot::default()
-            });
+            self.slots.push(Slot { task, ..Slot::default() });
         }
         index
     }
@@ -224,13 +210,7 @@ impl CellTally {
         add(Meter::DuplicatedSearch, trial.duplicated_search);
         add(Meter::HumanInterventions, real(trial.human_interventions));
         add(Meter::AgentsPassed, real(trial.agents_passed));
-        add(
-            Meter::PairsPassed,
-            real(trial.agents_passed).map(|k| k * (k - 1.0)),
-        );
-        add(
-            Meter::SecondsIfPassed,
-            cost.seconds.filter(|_| trial.outcome == Outcome::Passed),
-        );
+        add(Meter::PairsPassed, real(trial.agents_passed).map(|k| k * (k - 1.0)));
+        add(Meter::SecondsIfPassed, cost.seconds.filter(|_| trial.outcome == Outcome::Passed));
     }
 }

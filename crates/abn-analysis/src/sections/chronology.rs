@@ -35,39 +35,23 @@ impl Picker<'_> {
         lineage: &[Generation],
         levels: &[f64],
     ) -> Result<Chronology, String> {
-        let releases: Vec<Release> = lineage
-            .iter()
-            .filter_map(|generation| self.release(generation, levels))
-            .collect();
+        let releases: Vec<Release> =
+            lineage.iter().filter_map(|generation| self.release(generation, levels)).collect();
         if releases.len() < 2 {
             return Err("it needs two generations with a release date".to_owned());
         }
-        let halving = |(index, &quality)| AtQuality {
-            quality,
-            value: halving_days(&releases, index).into(),
-        };
-        Ok(Chronology {
-            halving_days: levels.iter().enumerate().map(halving).collect(),
-            releases,
-        })
+        let halving =
+            |(index, &quality)| AtQuality { quality, value: halving_days(&releases, index).into() };
+        Ok(Chronology { halving_days: levels.iter().enumerate().map(halving).collect(), releases })
     }
 
     fn release(&self, generation: &Generation, levels: &[f64]) -> Option<Release> {
         let released = generation.released?;
         let field = self.field(generation.name, &generation.cells);
         let most = |end: fn(Estimate) -> f64| {
-            field
-                .entries
-                .iter()
-                .map(|entry| end(entry.quality))
-                .fold(0.0, f64::max)
+            field.entries.iter().map(|entry| end(entry.quality)).fold(0.0, f64::max)
         };
-        let least = |unit| {
-            levels
-                .iter()
-                .map(|&level| self.least(&field, level, unit))
-                .collect()
-        };
+        let least = |unit| levels.iter().map(|&level| self.least(&field, level, unit)).collect();
         Some(Release {
             generation: generation.name.to_owned(),
             released,
@@ -92,11 +76,7 @@ fn halving_days(releases: &[Release], level: usize) -> Result<Estimate, String> 
             low: cce.low.filter(|low| *low > 0.0)?,
             high: cce.high?,
         };
-        let days = release
-            .released
-            .duration_since(releases[0].released)
-            .as_secs_f64()
-            / 86_400.0;
+        let days = release.released.duration_since(releases[0].released).as_secs_f64() / 86_400.0;
         Some((days, cost.map(f64::log2)))
     };
     let points: Vec<_> = releases.iter().filter_map(point).collect();

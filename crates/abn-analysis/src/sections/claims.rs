@@ -43,20 +43,14 @@ impl Picker<'_> {
         generations: &Generations,
         finding: Option<&Finding>,
     ) -> Vec<Claim> {
-        let latest = generations
-            .successions
-            .result()
-            .map(|all| &all[all.len() - 1]);
+        let latest = generations.successions.result().map(|all| &all[all.len() - 1]);
         let judged = [
             latest.clone().and_then(systems_gain_more),
             latest
                 .clone()
                 .and_then(|latest| needs_less(latest, &latest.cost_ratios, &self.unit.to_string())),
             latest.and_then(|latest| needs_less(latest, &latest.agent_ratios, "agents")),
-            scaling
-                .agents
-                .result()
-                .map(|curves| self.gains_level_off(curves, scaling.least_gain)),
+            scaling.agents.result().map(|curves| self.gains_level_off(curves, scaling.least_gain)),
             finding
                 .ok_or("no cell has a score".to_owned())
                 .and_then(|finding| self.leaders_differ(finding)),
@@ -64,11 +58,7 @@ impl Picker<'_> {
         let claim = |(claim, judged): (&'static str, Judged)| {
             let (status, evidence) = judged
                 .unwrap_or_else(|missing| (Support::Open, format!("Not measured: {missing}.")));
-            Claim {
-                claim,
-                status,
-                evidence,
-            }
+            Claim { claim, status, evidence }
         };
         CLAIMS.into_iter().zip(judged).map(claim).collect()
     }
@@ -80,11 +70,7 @@ impl Picker<'_> {
         } else {
             self.data.split(|task| Facet::Group.labels(task))
         };
-        let tests = curves
-            .iter()
-            .map(|curve| curve.cells.len() - 1)
-            .sum::<usize>()
-            * kinds.len();
+        let tests = curves.iter().map(|curve| curve.cells.len() - 1).sum::<usize>() * kinds.len();
         for curve in curves {
             let spots = kinds.iter().filter_map(|(kind, data)| {
                 Some((data.sweet_spot(&curve.cells, least_gain)?, kind))
@@ -109,15 +95,9 @@ impl Picker<'_> {
                 );
             }
         }
-        let level = curves
-            .iter()
-            .filter(|curve| curve.sweet_spot.is_some() || curve.reverses)
-            .count();
-        if level == 0
-            && curves
-                .iter()
-                .all(|curve| curve.saturation == Saturation::Rising)
-        {
+        let level =
+            curves.iter().filter(|curve| curve.sweet_spot.is_some() || curve.reverses).count();
+        if level == 0 && curves.iter().all(|curve| curve.saturation == Saturation::Rising) {
             return (
                 Support::Contradicted,
                 "Quality still rises at the most agents measured.".to_owned(),
@@ -156,31 +136,23 @@ impl Picker<'_> {
         }
         // The best cell must be shown to beat each rival on quality, and to cost no more.
         let is_beaten = |rival: usize| {
-            let is_worse = self
-                .data
-                .gain(finding.best, rival)
-                .is_some_and(|gain| gain.p_at_most(0.0) < TAIL);
+            let is_worse =
+                self.data.gain(finding.best, rival).is_some_and(|gain| gain.p_at_most(0.0) < TAIL);
             let ratio = self.data.cost_ratio(finding.best, rival, self.unit);
             is_worse && ratio.is_some_and(|ratio| ratio.high(TAIL) < 1.0 + ROUNDING)
         };
-        Ok(
-            match self
-                .scored()
-                .filter(|cell| *cell != finding.best)
-                .all(is_beaten)
-            {
-                true => (
-                    Support::Contradicted,
-                    format!("({best}) is shown to be both the best and the cheapest."),
+        Ok(match self.scored().filter(|cell| *cell != finding.best).all(is_beaten) {
+            true => (
+                Support::Contradicted,
+                format!("({best}) is shown to be both the best and the cheapest."),
+            ),
+            false => (
+                Support::Open,
+                format!(
+                    "({best}) seems both the best and the cheapest to reach {level}, but is not shown to be at every level."
                 ),
-                false => (
-                    Support::Open,
-                    format!(
-                        "({best}) seems both the best and the cheapest to reach {level}, but is not shown to be at every level."
-                    ),
-                ),
-            },
-        )
+            ),
+        })
     }
 }
 
@@ -210,32 +182,19 @@ fn needs_less(latest: &Succession, ratios: &[AtQuality<Estimate>], resource: &st
     }
     let (less, more) = shown(ratios);
     let (status, found) = match (span(&less), span(&more)) {
-        (_, Some(levels)) => (
-            Support::Contradicted,
-            format!("needs more {resource} at {levels}"),
-        ),
-        (Some(levels), None) if never_above(ratios) => (
-            Support::Supported,
-            format!("needs fewer {resource} at {levels}, and more at none"),
-        ),
+        (_, Some(levels)) => (Support::Contradicted, format!("needs more {resource} at {levels}")),
+        (Some(levels), None) if never_above(ratios) => {
+            (Support::Supported, format!("needs fewer {resource} at {levels}, and more at none"))
+        }
         (Some(levels), None) => (
             Support::Open,
             format!("needs fewer {resource} at {levels}, but seems to need more at others"),
         ),
-        (None, None) => (
-            Support::Open,
-            format!("is not shown to need more or fewer {resource}"),
-        ),
+        (None, None) => (Support::Open, format!("is not shown to need more or fewer {resource}")),
     };
-    Ok((
-        status,
-        format!("Against {}, {} {found}.", latest.old, latest.new),
-    ))
+    Ok((status, format!("Against {}, {} {found}.", latest.old, latest.new)))
 }
 
 fn text(estimate: Estimate) -> String {
-    format!(
-        "{:.3} [{:.3}, {:.3}]",
-        estimate.mean, estimate.low, estimate.high
-    )
+    format!("{:.3} [{:.3}, {:.3}]", estimate.mean, estimate.low, estimate.high)
 }

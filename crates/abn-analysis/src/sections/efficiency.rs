@@ -3,8 +3,8 @@
 use abn_stats::normal_quantile;
 use serde::Serialize;
 
+use super::spread::NO_REPEATS;
 use crate::picks::{Entry, Field, Picker};
-use crate::series::Point;
 use crate::{Cce, Unit};
 
 #[derive(Clone, Debug, Serialize)]
@@ -35,10 +35,8 @@ impl Picker<'_> {
     ) -> Efficiency {
         let is_known = |unit: &Unit| self.cells.iter().any(|cell| cell.costs.contains_key(unit));
         // T*(q) is listed even where it is unknown, so that it says what is missing.
-        let units: Vec<Unit> = Unit::ALL
-            .into_iter()
-            .filter(|unit| *unit == Unit::Seconds || is_known(unit))
-            .collect();
+        let units: Vec<Unit> =
+            Unit::ALL.into_iter().filter(|unit| *unit == Unit::Seconds || is_known(unit)).collect();
         let (mut least, mut reliable) = (Vec::new(), Vec::new());
         for field in fields {
             let handicapped = self.handicapped(field, reliability);
@@ -50,30 +48,18 @@ impl Picker<'_> {
                         system: field.name.clone(),
                         quality: level,
                         unit: self.unit,
-                        missing: Some(
-                            "it needs two or more scored trials of every task".to_owned(),
-                        ),
+                        missing: Some(NO_REPEATS.to_owned()),
                         ..Cce::default()
                     },
                 });
             }
         }
-        Efficiency {
-            least,
-            reliability,
-            reliable,
-        }
+        Efficiency { least, reliability, reliable }
     }
 
     pub(super) fn least(&self, field: &Field, level: f64, unit: Unit) -> Least {
         let cce = self.least_cost(field, level, unit);
-        Least {
-            cost: cce
-                .cell
-                .and_then(|cell| self.cells[cell].cost)
-                .map(|cost| cost.mean),
-            cce,
-        }
+        Least { cost: cce.cell.and_then(|cell| self.cells[cell].cost).map(|cost| cost.mean), cce }
     }
 
     /// A run's quality is taken to be normal, so it reaches a level reliably if its mean is some
@@ -81,10 +67,7 @@ impl Picker<'_> {
     fn handicapped(&self, field: &Field, reliability: f64) -> Option<Field> {
         let z = normal_quantile(reliability.clamp(1e-9, 1.0 - 1e-9));
         let entry = |entry: &Entry| {
-            self.data.quality(entry.cell).rerun_variance()?;
-            let variances = self.data.series(entry.cell, (0.0, 0.5), |_, slot| {
-                slot.variance().map(Point::plain)
-            });
+            let variances = self.data.variances(entry.cell)?;
             Some(Entry {
                 handicap: z * (variances.mean()? / variances.points.len() as f64).sqrt(),
                 ..*entry

@@ -76,23 +76,14 @@ pub enum Shift {
 /// The levels at which a ratio is shown to be below 1, and above it.
 pub(super) fn shown(ratios: &[AtQuality<Estimate>]) -> (Vec<f64>, Vec<f64>) {
     let levels = |is: fn(Estimate) -> bool| {
-        ratios
-            .iter()
-            .filter(|ratio| is(ratio.value))
-            .map(|ratio| ratio.quality)
-            .collect()
+        ratios.iter().filter(|ratio| is(ratio.value)).map(|ratio| ratio.quality).collect()
     };
-    (
-        levels(|ratio| ratio.high < 1.0 - ROUNDING),
-        levels(|ratio| ratio.low > 1.0 + ROUNDING),
-    )
+    (levels(|ratio| ratio.high < 1.0 - ROUNDING), levels(|ratio| ratio.low > 1.0 + ROUNDING))
 }
 
 /// Whether a ratio seems to be above 1 at no level.
 pub(super) fn never_above(ratios: &[AtQuality<Estimate>]) -> bool {
-    ratios
-        .iter()
-        .all(|ratio| ratio.value.mean <= 1.0 + ROUNDING)
+    ratios.iter().all(|ratio| ratio.value.mean <= 1.0 + ROUNDING)
 }
 
 impl Picker<'_> {
@@ -105,12 +96,8 @@ impl Picker<'_> {
                 .any(|&cell| Some(&self.cells[cell].cell.system) == options.baseline.as_ref())
         };
         let chronology = self.chronology(&lineage, levels).into();
-        let is_dated = lineage
-            .iter()
-            .all(|generation| generation.released.is_some())
-            && lineage
-                .windows(2)
-                .any(|pair| pair[0].released != pair[1].released);
+        let is_dated = lineage.iter().all(|generation| generation.released.is_some())
+            && lineage.windows(2).any(|pair| pair[0].released != pair[1].released);
         let order = match lineage.len() {
             0 | 1 => Err("it needs two generations".to_owned()),
             _ if is_dated => Ok(()),
@@ -126,9 +113,7 @@ impl Picker<'_> {
         let succession =
             |pair: &[Generation]| self.succession(&pair[0], &pair[1], levels, &options.controlled);
         Generations {
-            successions: order
-                .map(|()| lineage.windows(2).map(succession).collect())
-                .into(),
+            successions: order.map(|()| lineage.windows(2).map(succession).collect()).into(),
             chronology,
         }
     }
@@ -141,20 +126,12 @@ impl Picker<'_> {
         named: &[usize],
     ) -> Succession {
         let data = self.data;
-        let (before, after) = (
-            self.field(old.name, &old.cells),
-            self.field(new.name, &new.cells),
-        );
+        let (before, after) = (self.field(old.name, &old.cells), self.field(new.name, &new.cells));
         let ceiling_on =
             |data: &Data| data.lead(&data.qualities(&new.cells), &data.qualities(&old.cells));
         let ceiling = ceiling_on(data);
         let harder = data.split(|task| {
-            Vec::from_iter(
-                task.tier
-                    .as_ref()
-                    .filter(|tier| *tier != "high-frequency")
-                    .map(|_| ()),
-            )
+            Vec::from_iter(task.tier.as_ref().filter(|tier| *tier != "high-frequency").map(|_| ()))
         });
         let sscr = |&quality: &f64| {
             let ratio = self.least_cost_ratio(&after, &before, quality, self.unit);
@@ -165,9 +142,7 @@ impl Picker<'_> {
             }
         };
         let cost_ratios = self.ratios(&after, &before, self.unit);
-        let top = self
-            .best(new.cells.iter().copied())
-            .and_then(|cell| self.cells[cell].quality);
+        let top = self.best(new.cells.iter().copied()).and_then(|cell| self.cells[cell].quality);
         let shift = shift(&cost_ratios, ceiling, top.map_or(0.0, |top| top.mean));
 
         let controlled =
@@ -180,10 +155,7 @@ impl Picker<'_> {
         let margins = |generation| {
             let controlled = controlled(generation)?;
             Ok::<Vec<_>, String>(
-                elicited(generation)?
-                    .iter()
-                    .map(|quality| quality.minus(&controlled))
-                    .collect(),
+                elicited(generation)?.iter().map(|quality| quality.minus(&controlled)).collect(),
             )
         };
         let controlled_gain = || lead(&[controlled(new)?], &[controlled(old)?]);
@@ -191,11 +163,8 @@ impl Picker<'_> {
         let elicited_gain = elicited(new).and_then(|new| lead(&new, &elicited(old)?));
         let ipr = || {
             let gain = controlled(new)?.minus(&controlled(old)?);
-            let (is_real, new, old) = (
-                !elicited_gain.clone()?.contains(0.0),
-                elicited(new)?,
-                elicited(old)?,
-            );
+            let (is_real, new, old) =
+                (!elicited_gain.clone()?.contains(0.0), elicited(new)?, elicited(old)?);
             let whole = highest(&new).zip(highest(&old)).filter(|_| is_real);
             let ratio = whole.and_then(|(new, old)| data.ratio(&gain, &new.minus(old)));
             Ok(ratio
@@ -219,23 +188,15 @@ impl Picker<'_> {
             excess_gain: excess_gain().into(),
             ipr: ipr().into(),
             elicited_gain: elicited_gain.into(),
-            wins: Measure::or(
-                data.wins(old, new),
-                "no cells of the two have equal resources",
-            ),
+            wins: Measure::or(data.wins(old, new), "no cells of the two have equal resources"),
         }
     }
 
     fn ratios(&self, new: &Field, old: &Field, unit: Unit) -> Vec<AtQuality<Estimate>> {
         let at = |quality| {
-            Some(AtQuality {
-                quality,
-                value: self.least_cost_ratio(new, old, quality, unit)?,
-            })
+            Some(AtQuality { quality, value: self.least_cost_ratio(new, old, quality, unit)? })
         };
-        (1..20)
-            .filter_map(|step| at(f64::from(step) / 20.0))
-            .collect()
+        (1..20).filter_map(|step| at(f64::from(step) / 20.0)).collect()
     }
 }
 
@@ -244,16 +205,12 @@ impl Data<'_> {
         let resources = |cell: usize| {
             (
                 self.conditions(cell).track,
-                Cell {
-                    system: String::new(),
-                    ..self.study.cells[cell].clone()
-                },
+                Cell { system: String::new(), ..self.study.cells[cell].clone() },
             )
         };
         let lead = |cells: Vec<usize>| {
-            let (new, old): (Vec<usize>, Vec<usize>) = cells
-                .iter()
-                .partition(|cell| new.cells.binary_search(cell).is_ok());
+            let (new, old): (Vec<usize>, Vec<usize>) =
+                cells.iter().partition(|cell| new.cells.binary_search(cell).is_ok());
             self.lead(&self.qualities(&new), &self.qualities(&old))
         };
         let leads: Vec<Estimate> =
@@ -265,13 +222,11 @@ impl Data<'_> {
             leads.iter().map(points).sum::<f64>() / leads.len() as f64
         };
         (!leads.is_empty()).then(|| Estimate {
-            mean: share(|lead| {
-                if tidy(1.0 + lead.mean) == 1.0 {
-                    0.5
-                } else {
-                    (lead.mean > 0.0).into()
-                }
-            }),
+            mean: share(
+                |lead| {
+                    if tidy(1.0 + lead.mean) == 1.0 { 0.5 } else { (lead.mean > 0.0).into() }
+                },
+            ),
             low: share(|lead| (lead.low > 0.0).into()),
             high: share(|lead| (lead.high >= 0.0).into()),
         })
@@ -283,24 +238,16 @@ fn shift(ratios: &[AtQuality<Estimate>], ceiling: Option<Estimate>, top: f64) ->
     let (cheaper, dearer) = shown(ratios);
     let is_higher = ceiling.is_some_and(|ceiling| ceiling.low > 0.0);
     let is_lower = ceiling.is_some_and(|ceiling| ceiling.high < 0.0);
-    let neighbours = cheaper
-        .iter()
-        .flat_map(|a| dearer.iter().map(move |b| (a, b)));
+    let neighbours = cheaper.iter().flat_map(|a| dearer.iter().map(move |b| (a, b)));
     if let Some((a, b)) = neighbours.min_by(|x, y| (x.0 - x.1).abs().total_cmp(&(y.0 - y.1).abs()))
     {
-        return Shift::Crossing {
-            quality: (a + b) / 2.0,
-        };
+        return Shift::Crossing { quality: (a + b) / 2.0 };
     }
     let (is_cheaper, is_dearer) = (!cheaper.is_empty(), !dearer.is_empty());
     if is_cheaper && is_lower {
         Shift::Crossing { quality: top }
     } else if is_cheaper && never_above(ratios) {
-        if is_higher {
-            Shift::Outward
-        } else {
-            Shift::MoreEfficient
-        }
+        if is_higher { Shift::Outward } else { Shift::MoreEfficient }
     } else if is_dearer && is_higher {
         Shift::MoreCapableLessEfficient
     } else if is_lower || (is_dearer && ceiling.is_some_and(|ceiling| ceiling.mean <= 0.0)) {
@@ -353,11 +300,6 @@ fn sentence(
 pub(super) fn span(levels: &[f64]) -> Option<String> {
     Some(match levels {
         [only] => format!("a quality of {only}"),
-        _ => format!(
-            "{} levels from {} to {}",
-            levels.len(),
-            levels.first()?,
-            levels.last()?
-        ),
+        _ => format!("{} levels from {} to {}", levels.len(), levels.first()?, levels.last()?),
     })
 }

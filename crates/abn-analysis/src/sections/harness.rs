@@ -72,24 +72,17 @@ impl Picker<'_> {
         let alike: Vec<Vec<usize>> = peers
             .iter()
             .flat_map(|cells| {
-                partition(cells.iter().copied(), |cell| {
-                    data.study.cells[cell].topology
-                })
+                partition(cells.iter().copied(), |cell| data.study.cells[cell].topology)
             })
             .collect();
 
         let (mut independence, mut tools) = (Vec::new(), Vec::new());
         for cells in &peers {
             for &other in cells.iter().filter(|&&cell| !data.is_independent(cell)) {
-                independence.extend(
-                    data.nearest(
-                        other,
-                        cells
-                            .iter()
-                            .copied()
-                            .filter(|&cell| data.is_independent(cell)),
-                    ),
-                );
+                independence.extend(data.nearest(
+                    other,
+                    cells.iter().copied().filter(|&cell| data.is_independent(cell)),
+                ));
             }
         }
         for cells in &alike {
@@ -99,21 +92,14 @@ impl Picker<'_> {
                 tools.extend(
                     data.nearest(
                         bare,
-                        cells
-                            .iter()
-                            .copied()
-                            .filter(|cell| Some(count(cell)) == most),
+                        cells.iter().copied().filter(|cell| Some(count(cell)) == most),
                     ),
                 );
             }
         }
         let sensitivity = alike.into_iter().filter(|cells| cells.len() > 1);
-        let sensitivity = sensitivity.filter_map(|cells| {
-            Some(Sensitivity {
-                variance: data.sensitivity(&cells)?,
-                cells,
-            })
-        });
+        let sensitivity = sensitivity
+            .filter_map(|cells| Some(Sensitivity { variance: data.sensitivity(&cells)?, cells }));
         HarnessEffects {
             amplification: lineage.iter().map(amplification).collect(),
             independence_gain: Measure::unless_empty(
@@ -136,9 +122,7 @@ impl Data<'_> {
     fn amplification(&self, generation: &Generation, named: &[usize]) -> Result<Estimate, String> {
         let controlled = self.quality(self.controlled(generation, named)?);
         let elicited = self.qualities(&self.track(generation, Track::MaxElicited)?);
-        Ok(self
-            .lead(&elicited, &[controlled])
-            .ok_or("the two tracks share no task")?)
+        Ok(self.lead(&elicited, &[controlled]).ok_or("the two tracks share no task")?)
     }
 
     /// The contrast with the candidate that differs from the baseline in the fewest ways.
@@ -161,17 +145,14 @@ impl Data<'_> {
     /// The measured length is off by no more than the length of the noise, which gives the interval.
     fn sensitivity(&self, cells: &[usize]) -> Option<Estimate> {
         let (qualities, count) = (self.qualities(cells), cells.len() as f64);
-        let total = qualities[1..]
-            .iter()
-            .fold(qualities[0].clone(), |total, quality| total.plus(quality));
+        let total =
+            qualities[1..].iter().fold(qualities[0].clone(), |total, quality| total.plus(quality));
         let centre = total.scaled(1.0 / count);
         let reach = 1.0 - 1.0 / count;
         let (mut squares, mut noise, mut margins) = (0.0, 0.0, 0.0);
         for quality in &qualities {
-            let distance = self.sample(&Series {
-                range: (-reach, reach),
-                ..quality.minus(&centre)
-            })?;
+            let distance =
+                self.sample(&Series { range: (-reach, reach), ..quality.minus(&centre) })?;
             squares += distance.mean().powi(2);
             noise += distance.standard_error().powi(2);
             margins += (distance.interval(TAIL).width() / 2.0).powi(2);

@@ -31,16 +31,11 @@ impl<'a> Picker<'a> {
         };
         let generation = |cells: Vec<usize>| Generation {
             name: name(cells[0]),
-            released: cells
-                .iter()
-                .filter_map(|&cell| data.conditions(cell).released)
-                .min(),
+            released: cells.iter().filter_map(|&cell| data.conditions(cell).released).min(),
             cells,
         };
-        let mut generations: Vec<_> = partition(self.scored(), name)
-            .into_iter()
-            .map(generation)
-            .collect();
+        let mut generations: Vec<_> =
+            partition(self.scored(), name).into_iter().map(generation).collect();
         generations.sort_by_key(|generation| generation.released);
         generations
     }
@@ -58,16 +53,9 @@ impl Data<'_> {
             .copied()
             .filter(|&cell| self.conditions(cell).track == Some(track))
             .collect();
-        let name = if track == Track::Controlled {
-            "controlled"
-        } else {
-            "max-elicited"
-        };
+        let name = if track == Track::Controlled { "controlled" } else { "max-elicited" };
         match cells.is_empty() {
-            true => Err(format!(
-                "`{}` has no system on the {name} track",
-                generation.name
-            )),
+            true => Err(format!("`{}` has no system on the {name} track", generation.name)),
             false => Ok(cells),
         }
     }
@@ -84,10 +72,7 @@ impl Data<'_> {
         let all = &self.study.cells;
         let mut cells = self.track(generation, Track::Controlled)?;
         cells.retain(|&cell| all[cell].agents == 1);
-        let longest = cells
-            .iter()
-            .map(|&cell| (all[cell].time.is_none(), all[cell].time))
-            .max();
+        let longest = cells.iter().map(|&cell| (all[cell].time.is_none(), all[cell].time)).max();
         let preferences: [&dyn Fn(&usize) -> bool; 4] = [
             &|&cell| all[cell].budget == self.conditions(cell).base_budget,
             &|&cell| all[cell].regime == Regime::PerAgent,
@@ -132,10 +117,6 @@ impl Data<'_> {
 }
 
 pub(super) fn highest(all: &[Series]) -> Option<&Series> {
-    let means = all
-        .iter()
-        .filter_map(|series| Some((series.mean()?, series)));
-    means
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, series)| series)
+    let means = all.iter().filter_map(|series| Some((series.mean()?, series)));
+    means.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, series)| series)
 }

@@ -103,10 +103,8 @@ impl Picker<'_> {
             .then(|| self.scaling(options.least_gain));
         let generations = (wants(Section::Generations) || wants(Section::Claims))
             .then(|| self.generations(levels, options));
-        let evidence = scaling
-            .as_ref()
-            .zip(generations.as_ref())
-            .filter(|_| wants(Section::Claims));
+        let evidence =
+            scaling.as_ref().zip(generations.as_ref()).filter(|_| wants(Section::Claims));
         Sections {
             spread: wants(Section::Spread)
                 .then(|| self.scored().map(|cell| data.spread(cell)).collect()),
@@ -127,9 +125,7 @@ impl Picker<'_> {
 
     /// The cells that have a score.
     fn scored(&self) -> impl Iterator<Item = usize> {
-        self.data
-            .cells()
-            .filter(|&cell| self.cells[cell].quality.is_some())
+        self.data.cells().filter(|&cell| self.cells[cell].quality.is_some())
     }
 
     fn unknown_cost(&self) -> String {

@@ -1,7 +1,7 @@
 //! What more agents, or a larger budget, buy.
 
 use abn_core::{Budget, Cell};
-use abn_stats::{Estimate, Sample, TAIL};
+use abn_stats::{Draw, Estimate, Sample, TAIL};
 use serde::Serialize;
 
 use super::Measure;
@@ -77,26 +77,15 @@ impl Picker<'_> {
             sets.iter_mut()
                 .for_each(|set| set.sort_by_key(|&cell| (cells[cell].agents, cells[cell].budget)));
             Measure::unless_empty(
-                sets.into_iter()
-                    .map(|set| self.curve(set, least_gain))
-                    .collect(),
+                sets.into_iter().map(|set| self.curve(set, least_gain)).collect(),
                 missing,
             )
         };
-        let by_agents = partition(self.scored(), |cell| Cell {
-            agents: 0,
-            ..cells[cell].clone()
-        });
+        let by_agents = partition(self.scored(), |cell| Cell { agents: 0, ..cells[cell].clone() });
         let by_budget = partition(self.scored(), |cell| {
             (
-                cells[cell]
-                    .budget
-                    .as_ref()
-                    .map(std::mem::discriminant::<Budget>),
-                Cell {
-                    budget: None,
-                    ..cells[cell].clone()
-                },
+                cells[cell].budget.as_ref().map(std::mem::discriminant::<Budget>),
+                Cell { budget: None, ..cells[cell].clone() },
             )
         });
         let effective = |cell: usize| {
@@ -105,18 +94,11 @@ impl Picker<'_> {
             let agents = correlation
                 .clone()
                 .map(|rho| rho.map(|rho| (others + 1.0) / (1.0 + others * rho.max(0.0))));
-            EffectiveAgents {
-                cell,
-                correlation: correlation.into(),
-                agents: agents.into(),
-            }
+            EffectiveAgents { cell, correlation: correlation.into(), agents: agents.into() }
         };
         Scaling {
             least_gain,
-            agents: curves(
-                by_agents,
-                "it needs cells that differ only in the number of agents",
-            ),
+            agents: curves(by_agents, "it needs cells that differ only in the number of agents"),
             budgets: curves(by_budget, "it needs cells that differ only in their budget"),
             effective_agents: self
                 .scored()
@@ -138,17 +120,11 @@ impl Picker<'_> {
             marginal_aaf: self.aaf(pair[1], pair[0]).into(),
         };
         let steps: Vec<Step> = cells.windows(2).map(step).collect();
-        let sweet_spot = data
-            .sweet_spot(&cells, least_gain)
-            .map(|place| cells[place]);
-        let is_rising = steps
-            .last()
-            .and_then(|step| step.gain.known())
-            .is_some_and(|gain| gain.low > 0.0);
+        let sweet_spot = data.sweet_spot(&cells, least_gain).map(|place| cells[place]);
+        let is_rising =
+            steps.last().and_then(|step| step.gain.known()).is_some_and(|gain| gain.low > 0.0);
         let (last, earlier) = (cells[cells.len() - 1], &cells[..cells.len() - 1]);
-        let fall = self
-            .best(earlier.iter().copied())
-            .and_then(|peak| data.gain(last, peak));
+        let fall = self.best(earlier.iter().copied()).and_then(|peak| data.gain(last, peak));
         Curve {
             saturation: match sweet_spot {
                 Some(_) => Saturation::Saturated,
@@ -168,13 +144,8 @@ impl Picker<'_> {
             .cost(more, self.unit)
             .zip(data.cost(fewer, self.unit))
             .ok_or_else(|| self.unknown_cost())?;
-        let ratio = data.ratio(
-            &data.quality(more).minus(&data.quality(fewer)),
-            &a.minus(&b),
-        );
-        Ok(ratio
-            .ok_or("the difference in cost may be zero")?
-            .estimate())
+        let ratio = data.ratio(&data.quality(more).minus(&data.quality(fewer)), &a.minus(&b));
+        Ok(ratio.ok_or("the difference in cost may be zero")?.estimate())
     }
 }
 
@@ -205,41 +176,27 @@ impl Data<'_> {
     /// interval allows for p being estimated too.
     fn correlation(&self, cell: usize) -> Result<Estimate, String> {
         let agents = self.study.cells[cell].agents as f64;
-        let counts = self
-            .meter(cell, Meter::AgentsPassed)
-            .zip(self.meter(cell, Meter::PairsPassed));
+        let counts =
+            self.meter(cell, Meter::AgentsPassed).zip(self.meter(cell, Meter::PairsPassed));
         let (passed, pairs) = counts.ok_or("the trials do not record how many agents passed")?;
         let p = passed.mean().unwrap_or(0.0) / agents;
-        let parts = |rate: f64, both: f64| {
-            (
-                both - 2.0 * p * rate + p * p,
-                rate * (1.0 - 2.0 * p) + p * p,
-            )
-        };
-        let draw = |(total, size)| abn_stats::Draw { total, size };
+        let parts =
+            |rate: f64, both: f64| (both - 2.0 * p * rate + p * p, rate * (1.0 - 2.0 * p) + p * p);
+        let draw = |(total, size)| Draw { total, size };
         let of_task = passed.pairs(&pairs).map(|(passed, pairs)| {
             (
                 passed.task,
-                draw(parts(
-                    passed.value / agents,
-                    pairs.value / (agents * (agents - 1.0)),
-                )),
+                draw(parts(passed.value / agents, pairs.value / (agents * (agents - 1.0)))),
             )
         });
         let sample = Sample::unbounded(self.draws(of_task), -1.0 / (agents - 1.0))
             .filter(|_| p > 1e-12 && p < 1.0 - 1e-12);
         // An unseen task could be one that all pass, that all fail, or that splits them evenly.
-        let unseen = [
-            parts(1.0, 1.0),
-            parts(0.0, 0.0),
-            parts(0.5, 0.25),
-            parts(p, p * p),
-        ]
-        .map(draw);
-        let sample = unseen.into_iter().fold(
-            sample.ok_or("the agents all passed, or all failed")?,
-            Sample::admitting,
-        );
+        let unseen =
+            [parts(1.0, 1.0), parts(0.0, 0.0), parts(0.5, 0.25), parts(p, p * p)].map(draw);
+        let sample = unseen
+            .into_iter()
+            .fold(sample.ok_or("the agents all passed, or all failed")?, Sample::admitting);
         Ok(sample.estimate().map(|rho| rho.min(1.0)))
     }
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::Measure;
 use crate::Thresholds;
 use crate::data::{Data, SHARE};
-use crate::series::Point;
+use crate::series::{Point, Series};
 
-const NO_REPEATS: &str = "it needs two or more scored trials of every task";
+pub(super) const NO_REPEATS: &str = "it needs two or more scored trials of every task";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Spread {
@@ -34,15 +34,15 @@ pub struct Dimensions {
 }
 
 impl Data<'_> {
+    /// Of one trial's score on each task. `None` unless every task was repeated.
+    pub(super) fn variances(&self, cell: usize) -> Option<Series> {
+        self.quality(cell).rerun_variance()?;
+        Some(self.series(cell, (0.0, 0.5), |_, slot| slot.variance().map(Point::plain)))
+    }
+
     pub(super) fn spread(&self, cell: usize) -> Spread {
-        let variances = self.series(cell, (0.0, 0.5), |_, slot| {
-            slot.variance().map(Point::plain)
-        });
-        let is_repeated = self.quality(cell).rerun_variance().is_some();
-        let deviation = self
-            .estimate(&variances)
-            .filter(|_| is_repeated)
-            .map(|variance| variance.map(f64::sqrt));
+        let variances = self.variances(cell).unwrap_or_default();
+        let deviation = self.estimate(&variances).map(|variance| variance.map(f64::sqrt));
         let tasks = variances.points.len() as f64;
         let share = |series| Measure::or(self.estimate(&series), "there is no score");
         Spread {

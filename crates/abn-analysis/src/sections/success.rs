@@ -55,17 +55,11 @@ impl Picker<'_> {
         let mut cheapest: FxHashMap<u32, (Point, usize)> = FxHashMap::default();
         let mut cells = Vec::new();
         for cell in self.scored() {
-            let cost = data
-                .cost(cell, self.unit)
-                .ok_or_else(|| self.unknown_cost());
+            let cost = data.cost(cell, self.unit).ok_or_else(|| self.unknown_cost());
             let passes = data.rate(cell, |slot| slot.passed);
             let cost_of_pass = cost.clone().map(|cost| {
                 let series = cost.join(&passes, AMOUNT, |cost, rate| {
-                    if rate > 0.0 {
-                        cost / rate
-                    } else {
-                        f64::INFINITY
-                    }
+                    if rate > 0.0 { cost / rate } else { f64::INFINITY }
                 });
                 for point in &series.points {
                     let best = cheapest.entry(point.task).or_insert((*point, cell));
@@ -77,8 +71,7 @@ impl Picker<'_> {
             });
             let loaded = data.loaded(cell, prices);
             let mean = |series: Series| {
-                data.estimate(&series)
-                    .ok_or_else(|| "there is no score".to_owned())
+                data.estimate(&series).ok_or_else(|| "there is no score".to_owned())
             };
             cells.push(SuccessCost {
                 cell,
@@ -132,36 +125,24 @@ impl Data<'_> {
     /// `cost` is that of one trial.
     fn per_success(&self, cell: usize, cost: &Series) -> Result<Estimate, String> {
         // Dividing by the most trials of any task keeps the passes between 0 and 1.
-        let most = f64::from(
-            self.slots(cell)
-                .map(|(_, slot)| slot.scored())
-                .max()
-                .unwrap_or(1),
-        );
-        let weights = self.series(cell, AMOUNT, |_, slot| {
-            Some(Point::plain(f64::from(slot.scored()) / most))
-        });
-        let passes = self.series(cell, (0.0, 1.0), |_, slot| {
-            Some(Point::plain(f64::from(slot.passed) / most))
-        });
+        let most = f64::from(self.slots(cell).map(|(_, slot)| slot.scored()).max().unwrap_or(1));
+        let weights = self
+            .series(cell, AMOUNT, |_, slot| Some(Point::plain(f64::from(slot.scored()) / most)));
+        let passes = self
+            .series(cell, (0.0, 1.0), |_, slot| Some(Point::plain(f64::from(slot.passed) / most)));
         let spend = Series {
             unseen: cost.unseen,
             ..cost.join(&weights, AMOUNT, |cost, weight| cost * weight)
         };
         let ratio = self.ratio(&spend, &passes);
-        ratio
-            .as_ref()
-            .map(Sample::estimate)
-            .ok_or_else(|| "no trial passed".to_owned())
+        ratio.as_ref().map(Sample::estimate).ok_or_else(|| "no trial passed".to_owned())
     }
 
     fn loaded(&self, cell: usize, prices: &BTreeMap<String, f64>) -> Result<Series, String> {
         if prices.is_empty() {
             return Err("no kind of failure was given a price".to_owned());
         }
-        let dollars = self
-            .cost(cell, Unit::Usd)
-            .ok_or("the dollars are unknown")?;
+        let dollars = self.cost(cell, Unit::Usd).ok_or("the dollars are unknown")?;
         let price = |outcome: &str| prices.get(outcome).copied().unwrap_or(0.0);
         let mut surcharges = vec![0.0; self.sums(cell).slots.len()];
         for ((slot, outcome, category), count) in &self.sums(cell).categories {
@@ -174,15 +155,10 @@ impl Data<'_> {
             let by_outcome = f64::from(slot.failed) * failed
                 + f64::from(slot.refused) * refused
                 + f64::from(slot.limit) * limit;
-            Some(Point::plain(
-                (by_outcome + surcharges[index]) / f64::from(slot.scored()),
-            ))
+            Some(Point::plain((by_outcome + surcharges[index]) / f64::from(slot.scored())))
         });
         // The dearest failure is allowed for even where none was seen.
         let dearest = prices.values().copied().fold(0.0, f64::max);
-        Ok(Series {
-            unseen: dollars.mean().map(|mean| mean + dearest),
-            ..dollars.plus(&failures)
-        })
+        Ok(Series { unseen: dollars.mean().map(|mean| mean + dearest), ..dollars.plus(&failures) })
     }
 }

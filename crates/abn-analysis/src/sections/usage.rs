@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Measure;
 use crate::Scope;
-use crate::data::{Cluster, Data, SHARE};
+use crate::data::{Cluster, Data, MOST_UNMETERED, SHARE};
 use crate::series::Series;
 use crate::sketch::Kept;
 use crate::tally::Meter;
@@ -40,10 +40,8 @@ pub struct Percentiles {
 
 impl Data<'_> {
     pub(super) fn usage(&self, cell: usize) -> Usage {
-        let tasks: FxHashMap<usize, u32> = self
-            .slots(cell)
-            .map(|(index, slot)| (index, slot.task))
-            .collect();
+        let tasks: FxHashMap<usize, u32> =
+            self.slots(cell).map(|(index, slot)| (index, slot.task)).collect();
         let mut units: FxHashMap<Cluster, usize> = FxHashMap::default();
         let mut rows = Vec::new();
         for kept in &self.sums(cell).sketch.kept {
@@ -61,9 +59,8 @@ impl Data<'_> {
         let mean = |series: Option<Series>| {
             Measure::or(series.and_then(|series| self.estimate(&series)), UNRECORDED)
         };
-        let cached = self
-            .meter(cell, Meter::CachedInputTokens)
-            .zip(self.meter(cell, Meter::InputTokens));
+        let cached =
+            self.meter(cell, Meter::CachedInputTokens).zip(self.meter(cell, Meter::InputTokens));
         let hit_rate = cached
             .and_then(|(cached, all)| self.ratio(&cached, &all))
             .as_ref()
@@ -93,18 +90,12 @@ impl Data<'_> {
 
 /// `None` unless nearly every trial has a value, as the missing ones may be the slowest.
 fn percentiles(rows: &[(usize, &Kept)], value: fn(&Kept) -> f32) -> Option<Percentiles> {
-    let values = rows
-        .iter()
-        .map(|(unit, kept)| (*unit, f64::from(value(kept))));
+    let values = rows.iter().map(|(unit, kept)| (*unit, f64::from(value(kept))));
     let mut values: Vec<(usize, f64)> = values.filter(|(_, value)| !value.is_nan()).collect();
-    if (rows.len() - values.len()) as f64 > crate::data::MOST_UNMETERED * rows.len() as f64 {
+    if (rows.len() - values.len()) as f64 > MOST_UNMETERED * rows.len() as f64 {
         return None;
     }
     values.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
     let at = |share| Some(percentile(&values, share)?.map(|value| value.max(0.0)));
-    Some(Percentiles {
-        p50: at(0.5)?,
-        p95: at(0.95)?,
-        p99: at(0.99)?,
-    })
+    Some(Percentiles { p50: at(0.5)?, p95: at(0.95)?, p99: at(0.99)? })
 }

@@ -22,30 +22,18 @@ fn two(old: Frontier, new: Frontier) -> World {
     world
 }
 
+fn first(world: &World, options: Options) -> Succession {
+    let generations = world.report(options).sections.generations.unwrap();
+    known(&generations.successions)[0].clone()
+}
+
 fn succession(world: &World) -> Succession {
-    let options = Options {
-        quality: vec![0.6],
-        ..asking(Section::Generations)
-    };
-    known(
-        &world
-            .report(options)
-            .sections
-            .generations
-            .unwrap()
-            .successions,
-    )[0]
-    .clone()
+    let options = Options { quality: vec![0.6], ..asking(Section::Generations) };
+    first(world, options)
 }
 
 fn claims(world: &World) -> Vec<Support> {
-    world
-        .section(Section::Claims)
-        .claims
-        .unwrap()
-        .iter()
-        .map(|claim| claim.status)
-        .collect()
+    world.section(Section::Claims).claims.unwrap().iter().map(|claim| claim.status).collect()
 }
 
 #[test]
@@ -55,10 +43,7 @@ fn each_shift_of_the_frontier_is_named() {
         (&[(0.52, 1.0), (0.92, 4.0)][..], Shift::Outward),
         (&[(0.52, 1.0), (0.82, 4.0)], Shift::MoreEfficient),
         (&[(0.84, 100.0)], Shift::MoreCapableLessEfficient),
-        (
-            &[(0.52, 1.0), (0.82, 16.0)],
-            Shift::Crossing { quality: 0.525 },
-        ),
+        (&[(0.52, 1.0), (0.82, 16.0)], Shift::Crossing { quality: 0.525 }),
         (&[(0.62, 1.0)], Shift::Crossing { quality: 0.62 }),
         (&[(0.52, 4.0), (0.72, 16.0)], Shift::Worse),
         (&old, Shift::NotDistinguishable),
@@ -78,29 +63,11 @@ fn generations_need_an_order() {
     let mut world = two(&[(0.5, 1.0)], &[(0.7, 1.0)]);
     world.system("old").released = None;
     assert_lacks(
-        &world
-            .section(Section::Generations)
-            .generations
-            .unwrap()
-            .successions,
+        &world.section(Section::Generations).generations.unwrap().successions,
         "release date",
     );
-    let options = Options {
-        baseline: Some("old".to_owned()),
-        ..asking(Section::Generations)
-    };
-    assert_eq!(
-        known(
-            &world
-                .report(options)
-                .sections
-                .generations
-                .unwrap()
-                .successions
-        )[0]
-        .new,
-        "new"
-    );
+    let options = Options { baseline: Some("old".to_owned()), ..asking(Section::Generations) };
+    assert_eq!(first(&world, options).new, "new");
 }
 
 #[test]
@@ -122,13 +89,7 @@ fn tracks(controlled: [f64; 2], elicited: [f64; 2]) -> World {
     for (i, (name, year)) in [("old", 2025), ("new", 2026)].into_iter().enumerate() {
         let best = format!("{name} at its best");
         release(&mut world, name, name, year, &[(controlled[i], 1.0)]);
-        release(
-            &mut world,
-            &best,
-            name,
-            year,
-            &[(0.3, 2.0), (elicited[i], 9.0)],
-        );
+        release(&mut world, &best, name, year, &[(0.3, 2.0), (elicited[i], 9.0)]);
         world.system(name).track = Some(Track::Controlled);
         world.system(&best).track = Some(Track::MaxElicited);
     }
@@ -150,26 +111,12 @@ fn the_controlled_cell_is_at_the_base_budget_unless_named() {
     let mut world = tracks([0.4, 0.5], [0.5, 0.9]);
     let budget = |tokens| Some(Budget::OutputTokens(tokens));
     world.study.cells[3].budget = budget(100);
-    let larger = world.exact(
-        Cell {
-            budget: budget(1000),
-            ..cell("new", 1)
-        },
-        0.7,
-        1.0,
-    );
+    let larger = world.exact(Cell { budget: budget(1000), ..cell("new", 1) }, 0.7, 1.0);
     assert_lacks(&succession(&world).controlled_gain, "name one");
     world.system("new").base_budget = budget(100);
     assert_near(known(&succession(&world).controlled_gain).mean, 0.1, 1e-9);
-    let named = world.report(Options {
-        controlled: vec![larger],
-        ..asking(Section::Generations)
-    });
-    assert_near(
-        known(&known(&named.sections.generations.unwrap().successions)[0].controlled_gain).mean,
-        0.3,
-        1e-9,
-    );
+    let named = first(&world, Options { controlled: vec![larger], ..asking(Section::Generations) });
+    assert_near(known(&named.controlled_gain).mean, 0.3, 1e-9);
 }
 
 #[test]
@@ -180,16 +127,8 @@ fn the_halving_time_is_found() {
         world.coin(cell(&name, 1), 1, 0.8, dollars);
         world.system(&name).released = Some(jiff::civil::date(year, 1, 1));
     }
-    let options = Options {
-        quality: vec![0.7, 0.95],
-        ..asking(Section::Generations)
-    };
-    let chronology = world
-        .report(options)
-        .sections
-        .generations
-        .unwrap()
-        .chronology;
+    let options = Options { quality: vec![0.7, 0.95], ..asking(Section::Generations) };
+    let chronology = world.report(options).sections.generations.unwrap().chronology;
     let chronology = known(&chronology);
     assert_finds(known(&chronology.halving_days[0].value), 182.5, 60.0);
     assert_lacks(&chronology.halving_days[1].value, "assured");
@@ -201,25 +140,13 @@ fn the_halving_time_is_found() {
 fn claims_follow_the_evidence() {
     use Support::*;
     let (weak, strong) = ([(0.52, 2.0), (0.82, 8.0)], [(0.82, 1.0), (0.92, 4.0)]);
-    assert_eq!(
-        claims(&two(&weak, &strong)),
-        [Open, Supported, Supported, Contradicted, Supported]
-    );
-    assert_eq!(
-        claims(&two(&strong, &weak))[1..3],
-        [Contradicted, Contradicted]
-    );
+    assert_eq!(claims(&two(&weak, &strong)), [Open, Supported, Supported, Contradicted, Supported]);
+    assert_eq!(claims(&two(&strong, &weak))[1..3], [Contradicted, Contradicted]);
     assert_eq!(claims(&two(&[(0.5, 2.0)], &[(0.8, 1.0)]))[4], Contradicted);
 
     // Every tier levels off, but only with tiers can the point be seen to differ.
     let mut world = World::new(1000, 1);
-    release(
-        &mut world,
-        "a",
-        "a",
-        2025,
-        &[(0.5, 1.0), (0.8, 2.0), (0.8, 3.0)],
-    );
+    release(&mut world, "a", "a", 2025, &[(0.5, 1.0), (0.8, 2.0), (0.8, 3.0)]);
     assert_eq!(claims(&world)[3], Open);
     for (i, task) in world.study.tasks.iter_mut().enumerate() {
         task.tier = Some(if i < 500 { "high-frequency" } else { "novel" }.to_owned());

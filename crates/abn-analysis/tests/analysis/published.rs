@@ -11,11 +11,7 @@ type Row = HashMap<String, String>;
 
 fn rows(file: &str) -> Vec<Row> {
     let path = format!("{}/../../../shared/data/{file}", env!("CARGO_MANIFEST_DIR"));
-    csv::Reader::from_path(&path)
-        .expect(&path)
-        .deserialize()
-        .map(Result::unwrap)
-        .collect()
+    csv::Reader::from_path(&path).expect(&path).deserialize().map(Result::unwrap).collect()
 }
 
 fn number(row: &Row, column: &str) -> Option<f64> {
@@ -41,11 +37,7 @@ fn load(file: &str) -> World {
             });
             study.tasks.len() - 1
         });
-        let mut trial = Trial {
-            cell,
-            task,
-            ..scored(number(&row, "score").unwrap())
-        };
+        let mut trial = Trial { cell, task, ..scored(number(&row, "score").unwrap()) };
         trial.cost.usd = number(&row, "cost_usd").and_then(Usd::from_dollars);
         world.tally.add(&trial);
     }
@@ -59,27 +51,17 @@ fn weirdml_time_horizons() {
     let reference = rows("weirdml/horizon_reference.csv");
     assert_eq!(horizons.len(), reference.len());
     for row in reference {
-        let found = horizons
-            .iter()
-            .find(|horizon| horizon.system == row["model"])
-            .unwrap();
+        let found = horizons.iter().find(|horizon| horizon.system == row["model"]).unwrap();
         let (p50, expected) = (found.p50.unwrap().map(|minutes| minutes / 60.0), |column| {
             number(&row, column).unwrap()
         });
         println!("{}: {p50:?}", row["model"]);
         assert_near(p50.mean, expected("full_fit_p50_hours"), 2e-4);
-        assert_near(
-            found.p80_minutes.unwrap() / 60.0,
-            expected("full_fit_p80_hours"),
-            2e-4,
-        );
+        assert_near(found.p80_minutes.unwrap() / 60.0, expected("full_fit_p80_hours"), 2e-4);
         // The published range is of plain percentiles, which 17 groups make too narrow.
         let published =
             (expected("published_p50_hours_hi") / expected("published_p50_hours_lo")).ln();
-        assert!(
-            (1.0..1.4).contains(&((p50.high / p50.low).ln() / published)),
-            "{p50:?}"
-        );
+        assert!((1.0..1.4).contains(&((p50.high / p50.low).ln() / published)), "{p50:?}");
     }
 }
 
@@ -87,13 +69,7 @@ fn weirdml_time_horizons() {
 #[ignore = "needs the public data in ../shared/data"]
 fn tau_bench_and_cruxeval_pass_rates() {
     let cell = |file| {
-        load(file)
-            .report(Options {
-                k: vec![1, 2, 3, 4, 5],
-                ..Options::default()
-            })
-            .cells
-            .remove(0)
+        load(file).report(Options { k: vec![1, 2, 3, 4, 5], ..Options::default() }).cells.remove(0)
     };
     let tau = cell("tau-bench/gpt-4o-airline.csv");
     for (k, published) in (1..).zip([0.420, 0.273, 0.220, 0.200]) {
@@ -111,22 +87,12 @@ fn swe_bench_frontier() {
     let on = cells.iter().filter(|cell| cell.pareto == Some(true));
     let mut found: Vec<String> = on
         .map(|cell| {
-            format!(
-                "{:.3} {:.2}",
-                cell.quality.unwrap().mean,
-                500.0 * cell.cost.unwrap().mean
-            )
+            format!("{:.3} {:.2}", cell.quality.unwrap().mean, 500.0 * cell.cost.unwrap().mean)
         })
         .collect();
     found.sort();
     assert_eq!(
         found,
-        [
-            "0.600 14.04",
-            "0.650 140.19",
-            "0.660 153.08",
-            "0.742 229.98",
-            "0.744 360.62"
-        ]
+        ["0.600 14.04", "0.650 140.19", "0.660 153.08", "0.742 229.98", "0.744 360.62"]
     );
 }

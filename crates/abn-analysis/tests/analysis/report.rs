@@ -10,11 +10,8 @@ use crate::world::*;
 fn the_json_has_the_fixed_names() {
     let mut world = World::new(20, 1);
     world.exact(cell("base", 1), 1.0, 0.5);
-    let report = json!(world.report(Options {
-        k: vec![1, 5],
-        quality: vec![0.7],
-        ..Options::default()
-    }));
+    let report =
+        json!(world.report(Options { k: vec![1, 5], quality: vec![0.7], ..Options::default() }));
     let cell = &report["cells"][0];
     assert_eq!(cell["system"], "base");
     assert_eq!(
@@ -23,20 +20,14 @@ fn the_json_has_the_fixed_names() {
     );
     assert_near(cell["quality"]["low"].as_f64().unwrap(), 0.8316, 1e-4);
     assert_eq!(
-        (
-            &cell["per_trial"]["usd"],
-            &cell["per_trial"]["input_tokens"]
-        ),
+        (&cell["per_trial"]["usd"], &cell["per_trial"]["input_tokens"]),
         (&json!(0.5), &json!(null))
     );
     assert_eq!(cell["pass_at"], json!({"1": 1.0, "5": null}));
     assert_eq!(cell["pass_all"], cell["pass_at"]);
     assert_eq!(cell["pareto"], true);
     let cce = &report["cce"][0];
-    assert_eq!(
-        (&cce["unit"], &cce["status"]),
-        (&json!("usd"), &json!("reached"))
-    );
+    assert_eq!((&cce["unit"], &cce["status"]), (&json!("usd"), &json!("reached")));
     for key in ["min_cost", "low", "high", "assured_cost"] {
         assert_eq!(cce[key], 0.5, "{key}");
     }
@@ -55,34 +46,16 @@ fn tasks_count_equally_and_errors_leave_a_range() {
     });
     let cell = &world.at(0.5).cells[0];
     assert_eq!((cell.tasks, cell.trials, cell.outcomes.error), (2, 12, 7));
-    assert_eq!(
-        (cell.quality.unwrap().mean, cell.per_trial.usd),
-        (0.5, Some(2.0))
-    );
-    assert_eq!(
-        cell.error_range,
-        Some(Range {
-            low: 1.0 / 3.0,
-            high: 2.75 / 3.0
-        })
-    );
+    assert_eq!((cell.quality.unwrap().mean, cell.per_trial.usd), (0.5, Some(2.0)));
+    assert_eq!(cell.error_range, Some(Range { low: 1.0 / 3.0, high: 2.75 / 3.0 }));
 }
 
 #[test]
 fn errors_count_against_an_assured_cost() {
     let mut world = World::new(200, 1);
-    world.run(cell("a", 1), 1, |task, _, _| {
-        if task % 2 == 0 {
-            paid(true, 1.0)
-        } else {
-            error()
-        }
-    });
+    world.run(cell("a", 1), 1, |task, _, _| if task % 2 == 0 { paid(true, 1.0) } else { error() });
     let cce = &world.at(0.9).cce[0];
-    assert_eq!(
-        (cce.min_cost, cce.assured_cost, cce.high),
-        (Some(1.0), None, None)
-    );
+    assert_eq!((cce.min_cost, cce.assured_cost, cce.high), (Some(1.0), None, None));
 }
 
 #[test]
@@ -92,21 +65,11 @@ fn nothing_scored_is_unknown_in_every_section() {
         for agents in 1..=cells {
             world.run(cell("a", agents), 1, |_, _, _| error());
         }
-        let report = world.report(Options {
-            quality: vec![0.5],
-            k: vec![1],
-            ..asking(Section::All)
-        });
+        let report =
+            world.report(Options { quality: vec![0.5], k: vec![1], ..asking(Section::All) });
         assert!(report.finding.is_none() && report.cells.iter().all(|cell| cell.quality.is_none()));
         assert!(report.cce.iter().all(|cce| cce.status == Status::Unknown));
-        assert!(
-            report
-                .sections
-                .claims
-                .unwrap()
-                .iter()
-                .all(|claim| claim.status == Support::Open)
-        );
+        assert!(report.sections.claims.unwrap().iter().all(|claim| claim.status == Support::Open));
     }
 }
 
@@ -114,22 +77,15 @@ fn nothing_scored_is_unknown_in_every_section() {
 fn an_unknown_cost_is_never_zero() {
     let cost_with_blanks = |blanks: usize| {
         let mut world = World::new(200, 1);
-        world.run(cell("a", 1), 1, |task, _, _| {
-            if task < blanks {
-                scored(1.0)
-            } else {
-                paid(true, 2.0)
-            }
-        });
-        let report = world.report(Options {
-            unit: Some(Unit::Usd),
-            ..Options::default()
-        });
-        (
-            report.cells[0].per_trial.usd,
-            report.cells[0].per_trial.estimated,
-            report.cce[0].status,
-        )
+        world.run(
+            cell("a", 1),
+            1,
+            |task, _, _| {
+                if task < blanks { scored(1.0) } else { paid(true, 2.0) }
+            },
+        );
+        let report = world.report(Options { unit: Some(Unit::Usd), ..Options::default() });
+        (report.cells[0].per_trial.usd, report.cells[0].per_trial.estimated, report.cce[0].status)
     };
     assert_eq!(cost_with_blanks(0), (Some(2.0), false, Status::Reached));
     assert_eq!(cost_with_blanks(2), (Some(2.0), true, Status::Reached));
@@ -145,23 +101,10 @@ fn the_default_unit_is_the_first_that_every_cell_has() {
         }
         world.at(0.5).unit
     };
-    let output = Cost {
-        output_tokens: Some(3),
-        ..Cost::default()
-    };
-    let tokens = Cost {
-        input_tokens: Some(2),
-        ..output
-    };
-    let free = Cost {
-        flops: Some(1e9),
-        usd: "0".parse().ok(),
-        ..tokens
-    };
-    let priced = Cost {
-        usd: "1".parse().ok(),
-        ..tokens
-    };
+    let output = Cost { output_tokens: Some(3), ..Cost::default() };
+    let tokens = Cost { input_tokens: Some(2), ..output };
+    let free = Cost { flops: Some(1e9), usd: "0".parse().ok(), ..tokens };
+    let priced = Cost { usd: "1".parse().ok(), ..tokens };
     assert_eq!(unit(&[priced, free]), Unit::Usd);
     assert_eq!(unit(&[free, free]), Unit::Flops);
     assert_eq!(unit(&[priced, tokens]), Unit::Tokens);
@@ -175,12 +118,7 @@ fn names_parse_or_list_the_choices() {
     assert_eq!("flops".parse(), Ok(Unit::Flops));
     assert_eq!(" Claims".parse(), Ok(Section::Claims));
     assert!("watts".parse::<Unit>().unwrap_err().contains("joules"));
-    assert!(
-        "tiers"
-            .parse::<Facet>()
-            .unwrap_err()
-            .contains("tier, group, suite, tag")
-    );
+    assert!("tiers".parse::<Facet>().unwrap_err().contains("tier, group, suite, tag"));
 }
 
 fn ladder() -> World {
@@ -196,15 +134,9 @@ fn ladder() -> World {
 #[test]
 fn the_frontier_and_the_leaders_are_found() {
     let report = ladder().at(0.7);
-    let frontiers: Vec<Frontiers> = report
-        .cells
-        .iter()
-        .map(|cell| cell.frontiers.unwrap())
-        .collect();
-    assert_eq!(
-        Vec::from_iter(frontiers.iter().map(|f| f.pooled.share)),
-        [1.0, 1.0, 0.0, 1.0, 1.0]
-    );
+    let frontiers: Vec<Frontiers> =
+        report.cells.iter().map(|cell| cell.frontiers.unwrap()).collect();
+    assert_eq!(Vec::from_iter(frontiers.iter().map(|f| f.pooled.share)), [1.0, 1.0, 0.0, 1.0, 1.0]);
     assert!(frontiers[2].system.on && !frontiers[2].pooled.on && !frontiers[2].pooled_all_axes.on);
     assert_eq!(report.systems[0].frontier, [0, 1, 2]);
     assert_eq!(report.systems[1].curves, [[3, 4]]);
@@ -218,11 +150,7 @@ fn the_frontier_and_the_leaders_are_found() {
 fn a_faster_cell_is_on_the_frontier_of_all_axes() {
     let mut world = World::new(10, 1);
     for (system, dollars, seconds) in [("cheap", "1", 9.0), ("fast", "2", 1.0)] {
-        let cost = Cost {
-            usd: dollars.parse().ok(),
-            seconds: Some(seconds),
-            ..Cost::default()
-        };
+        let cost = Cost { usd: dollars.parse().ok(), seconds: Some(seconds), ..Cost::default() };
         world.run(cell(system, 1), 1, |_, _, _| using(true, cost));
     }
     let fast = world.at(0.5).cells[1].frontiers.unwrap();
@@ -244,32 +172,17 @@ fn least_costs_are_picked_and_never_extrapolated() {
     );
     assert_eq!((small.low, small.high), (Some(4.0), Some(16.0)));
     assert_eq!(
-        (
-            cce[1].status,
-            cce[1].min_cost,
-            cce[1].low,
-            cce[1].reached_share
-        ),
+        (cce[1].status, cce[1].min_cost, cce[1].low, cce[1].reached_share),
         (Status::NotReached, None, None, 0.0)
     );
-    assert_eq!(
-        cce[2].relative,
-        Some(Estimate {
-            mean: 0.5,
-            low: 0.5,
-            high: 2.0
-        })
-    );
+    assert_eq!(cce[2].relative, Some(Estimate { mean: 0.5, low: 0.5, high: 2.0 }));
     assert_eq!(cce[3].relative, None);
 }
 
 #[test]
 fn the_default_levels_span_the_data() {
     let report = ladder().report(Options::default());
-    assert_eq!(
-        Vec::from_iter(report.cce[..3].iter().map(|cce| cce.quality)),
-        [0.5, 0.7, 0.9]
-    );
+    assert_eq!(Vec::from_iter(report.cce[..3].iter().map(|cce| cce.quality)), [0.5, 0.7, 0.9]);
     assert_eq!(report.finding.unwrap().quality, Some(0.7));
 }
 
@@ -283,12 +196,7 @@ fn the_order_of_trials_does_not_matter() {
         .map(|(cell, i)| {
             let mut trial = paid(world.random.random_bool(0.6), world.random.random());
             trial.cost.output_tokens = Some(world.random.random_range(0..1000));
-            Trial {
-                cell,
-                task: i % 40,
-                number: i as u64 / 40,
-                ..trial
-            }
+            Trial { cell, task: i % 40, number: i as u64 / 40, ..trial }
         })
         .collect();
     let report = |trials: &[Trial]| {
@@ -297,13 +205,7 @@ fn the_order_of_trials_does_not_matter() {
         json!(Report::new(&world.study, &tally, &asking(Section::Usage)))
     };
     let in_order = report(&trials);
-    assert_near(
-        in_order["usage"][1]["output_tokens"]["p95"]["mean"]
-            .as_f64()
-            .unwrap(),
-        950.0,
-        6.0,
-    );
+    assert_near(in_order["usage"][1]["output_tokens"]["p95"]["mean"].as_f64().unwrap(), 950.0, 6.0);
     trials.shuffle(&mut world.random);
     assert_eq!(report(&trials), in_order);
 }
@@ -313,47 +215,26 @@ fn each_label_gets_its_own_report() {
     let mut world = World::new(100, 1);
     for (i, task) in world.study.tasks.iter_mut().enumerate() {
         task.tier = Some(if i < 40 { "high-frequency" } else { "novel" }.to_owned());
-        task.tags = ["all", "all", "odd"][..2 + i % 2]
-            .iter()
-            .map(|tag| tag.to_string())
-            .collect();
+        task.tags = ["all", "all", "odd"][..2 + i % 2].iter().map(|tag| tag.to_string()).collect();
     }
     world.exact(cell("a", 1), 0.55, 1.0);
-    let by = |facet| {
-        world.report(Options {
-            by: Some(facet),
-            ..asking(Section::Success)
-        })
-    };
+    let by = |facet| world.report(Options { by: Some(facet), ..asking(Section::Success) });
     let qualities = |facet| {
         Vec::from_iter(by(facet).slices.into_iter().map(|slice| {
-            (
-                slice.label,
-                slice.report.tasks,
-                slice.report.cells[0].quality.unwrap().mean,
-            )
+            (slice.label, slice.report.tasks, slice.report.cells[0].quality.unwrap().mean)
         }))
     };
     assert_eq!(
         qualities(Facet::Tier),
-        [
-            ("high-frequency".to_owned(), 40, 1.0),
-            ("novel".to_owned(), 60, 0.25)
-        ]
+        [("high-frequency".to_owned(), 40, 1.0), ("novel".to_owned(), 60, 0.25)]
     );
     assert_eq!(
         qualities(Facet::Tag),
         [("all".to_owned(), 100, 0.55), ("odd".to_owned(), 50, 0.54)]
     );
     let novel = by(Facet::Tier).slices.remove(1).report;
-    assert_eq!(
-        (novel.cce[0].quality, novel.cce[0].status),
-        (0.5, Status::NotReached)
-    );
-    assert_eq!(
-        known(&novel.sections.success.unwrap().cells[0].per_success).mean,
-        4.0
-    );
+    assert_eq!((novel.cce[0].quality, novel.cce[0].status), (0.5, Status::NotReached));
+    assert_eq!(known(&novel.sections.success.unwrap().cells[0].per_success).mean, 4.0);
     assert!(by(Facet::Suite).notices[0].contains("No task has a suite"));
 }
 
@@ -366,10 +247,7 @@ fn a_time_horizon_is_found() {
     }
     // The odds halve with each doubling, and are even at an hour.
     world.run(cell("a", 1), 10, |task, _, random| {
-        let cost = Cost {
-            seconds: Some(6.0 * minutes(task)),
-            ..Cost::default()
-        };
+        let cost = Cost { seconds: Some(6.0 * minutes(task)), ..Cost::default() };
         using(random.random_bool(60.0 / (60.0 + minutes(task))), cost)
     });
     world.exact(cell("flawless", 1), 1.0, 1.0);
@@ -390,13 +268,7 @@ fn a_family_counts_as_the_root_of_its_size() {
             task.group = (i >= 2).then(|| "family".to_owned());
         }
         world.run(cell("a", 1), 3, |task, _, _| paid(task < 2, 1.0));
-        world
-            .report(Options {
-                weighting,
-                ..Options::default()
-            })
-            .horizons[0]
-            .p50_minutes
+        world.report(Options { weighting, ..Options::default() }).horizons[0].p50_minutes
     };
     assert_near(horizon(4, Weighting::Families).unwrap(), 4.0, 1e-6);
     assert!(horizon(9, Weighting::Families).unwrap() < 3.9);

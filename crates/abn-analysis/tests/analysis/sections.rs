@@ -10,27 +10,15 @@ fn pass_rates_follow_the_tasks_own_rates() {
     world.run(cell("a", 1), 6, |task, _, random| {
         paid(random.random_bool([0.2, 0.9][task % 2]), 1.0)
     });
-    let cell = &world
-        .report(Options {
-            k: vec![3],
-            ..Options::default()
-        })
-        .cells[0];
-    assert_finds(
-        &cell.pass_at_intervals[&3],
-        1.0 - (0.512 + 0.001) / 2.0,
-        0.04,
-    );
+    let cell = &world.report(Options { k: vec![3], ..Options::default() }).cells[0];
+    assert_finds(&cell.pass_at_intervals[&3], 1.0 - (0.512 + 0.001) / 2.0, 0.04);
     assert_finds(&cell.pass_all_intervals[&3], (0.008 + 0.729) / 2.0, 0.04);
 }
 
 #[test]
 fn spread_is_across_repeats_not_tasks() {
     let mut world = World::new(400, 1);
-    world.tally = Tally::with_thresholds(Thresholds {
-        catastrophic: 0.2,
-        high_quality: 0.6,
-    });
+    world.tally = Tally::with_thresholds(Thresholds { catastrophic: 0.2, high_quality: 0.6 });
     world.run(cell("a", 1), 20, |task, _, random| {
         scored([0.0, 0.5][task % 2] + random.random_range(0.0..0.5))
     });
@@ -60,28 +48,16 @@ fn dimensions_are_reported_alone() {
 fn a_success_bears_the_cost_of_the_failures() {
     let mut world = World::new(1000, 1);
     world.run(cell("a", 1), 1, |task, _, _| match task {
-        0..10 => Trial {
-            failure_category: Some("missed fraud".into()),
-            ..paid(false, 0.08)
-        },
-        10..50 => Trial {
-            failure_category: Some("typo".into()),
-            ..paid(false, 0.08)
-        },
-        50..100 => Trial {
-            outcome: Outcome::Refused,
-            ..paid(false, 0.08)
-        },
+        0..10 => Trial { failure_category: Some("missed fraud".into()), ..paid(false, 0.08) },
+        10..50 => Trial { failure_category: Some("typo".into()), ..paid(false, 0.08) },
+        50..100 => Trial { outcome: Outcome::Refused, ..paid(false, 0.08) },
         _ => paid(true, 0.08),
     });
     world.exact(cell("hopeless", 1), 0.0, 1.0);
     let prices = [("missed fraud", 100.0), ("failed", 5.0), ("refused", 2.0)]
         .map(|(kind, price)| (kind.to_owned(), price));
     let cells = world
-        .report(Options {
-            failure_prices: prices.into(),
-            ..asking(Section::Success)
-        })
+        .report(Options { failure_prices: prices.into(), ..asking(Section::Success) })
         .sections
         .success
         .unwrap()
@@ -91,10 +67,7 @@ fn a_success_bears_the_cost_of_the_failures() {
     assert_near(known(&cells[0].loaded).mean, 0.08 + 1.0 + 0.2 + 0.1, 1e-9);
     assert_near(known(&cells[0].loaded_per_success).mean, 1.38 / 0.9, 1e-9);
     assert_lacks(&cells[1].per_success, "no trial passed");
-    assert_lacks(
-        &world.section(Section::Success).success.unwrap().cells[0].loaded,
-        "price",
-    );
+    assert_lacks(&world.section(Section::Success).success.unwrap().cells[0].loaded, "price");
 }
 
 #[test]
@@ -113,23 +86,15 @@ fn a_flawless_run_still_allows_for_a_dear_failure() {
 #[test]
 fn cost_of_pass_takes_each_tasks_cheapest_cell() {
     let mut world = World::new(3, 1);
-    world.run(cell("cheap", 1), 4, |task, number, _| {
-        paid(task == 0 && number == 0, 1.0)
-    });
+    world.run(cell("cheap", 1), 4, |task, number, _| paid(task == 0 && number == 0, 1.0));
     world.run(cell("dear", 1), 4, |task, _, _| paid(task < 2, 10.0));
     let success = world.section(Section::Success).success.unwrap();
     let summary = |cost: &Measure<CostOfPass>| {
-        (
-            known(cost).passed_tasks.unwrap().mean,
-            known(cost).never_passed,
-        )
+        (known(cost).passed_tasks.unwrap().mean, known(cost).never_passed)
     };
     assert_eq!(summary(&success.cells[0].cost_of_pass), (4.0, 2));
     assert_eq!(summary(&success.frontier), (7.0, 1));
-    assert_eq!(
-        Vec::from_iter(success.tasks.iter().map(|task| task.cell)),
-        [0, 1]
-    );
+    assert_eq!(Vec::from_iter(success.tasks.iter().map(|task| task.cell)), [0, 1]);
 }
 
 #[test]
@@ -160,42 +125,26 @@ fn usage_has_percentiles_and_says_what_is_not_recorded() {
 #[test]
 fn each_resource_has_its_own_cheapest_cell() {
     let mut world = World::new(200, 1);
-    for (agents, dollars, seconds, rate) in [
-        (1, 1.0, 1.0, 0.3),
-        (2, 9.0, 60.0, 0.9),
-        (4, 3.0, 50.0, 0.9),
-        (8, 5.0, 20.0, 0.9),
-    ] {
-        let cost = Cost {
-            seconds: Some(seconds),
-            ..paid(true, dollars).cost
-        };
-        world.run(cell("a", agents), 1, |_, _, random| {
-            using(random.random_bool(rate), cost)
-        });
+    for (agents, dollars, seconds, rate) in
+        [(1, 1.0, 1.0, 0.3), (2, 9.0, 60.0, 0.9), (4, 3.0, 50.0, 0.9), (8, 5.0, 20.0, 0.9)]
+    {
+        let cost = Cost { seconds: Some(seconds), ..paid(true, dollars).cost };
+        world.run(cell("a", agents), 1, |_, _, random| using(random.random_bool(rate), cost));
     }
     let efficiency = world
-        .report(Options {
-            quality: vec![0.7],
-            ..asking(Section::Efficiency)
-        })
+        .report(Options { quality: vec![0.7], ..asking(Section::Efficiency) })
         .sections
         .efficiency
         .unwrap();
-    let least = Vec::from_iter(efficiency.least.iter().map(|least| {
-        (
-            least.cce.unit,
-            least.cce.min_cost.unwrap(),
-            least.cost.unwrap(),
-        )
-    }));
+    let least = Vec::from_iter(
+        efficiency
+            .least
+            .iter()
+            .map(|least| (least.cce.unit, least.cce.min_cost.unwrap(), least.cost.unwrap())),
+    );
     assert_eq!(
         least,
-        [
-            (Unit::Usd, 3.0, 3.0),
-            (Unit::Seconds, 20.0, 5.0),
-            (Unit::Agents, 2.0, 9.0)
-        ]
+        [(Unit::Usd, 3.0, 3.0), (Unit::Seconds, 20.0, 5.0), (Unit::Agents, 2.0, 9.0)]
     );
     assert_eq!(efficiency.least[2].cce.efficiency, Some(0.5));
     assert_eq!(efficiency.reliable[0].status, Status::Unknown);
@@ -208,11 +157,7 @@ fn a_reliable_cell_clears_the_level_in_most_reruns() {
     world.run(cell("a", 1), 25, |_, number, _| paid(number < 18, 1.0));
     world.run(cell("a", 2), 25, |task, _, _| paid(task < 72, 2.0));
     let least = |reliability| {
-        let options = Options {
-            quality: vec![0.7],
-            reliability,
-            ..asking(Section::Efficiency)
-        };
+        let options = Options { quality: vec![0.7], reliability, ..asking(Section::Efficiency) };
         world.report(options).sections.efficiency.unwrap().reliable[0].min_cost
     };
     assert_eq!((least(0.6), least(0.8)), (Some(1.0), Some(2.0)));
@@ -245,20 +190,14 @@ fn a_budget_saturates_too_and_equal_costs_leave_aaf_undefined() {
     let mut world = World::new(500, 1);
     for (tokens, share, dollars) in [(1000, 0.8, 2.0), (10, 0.2, 1.0), (100, 0.8, 2.0)] {
         world.exact(
-            Cell {
-                budget: Some(Budget::OutputTokens(tokens)),
-                ..cell("a", 1)
-            },
+            Cell { budget: Some(Budget::OutputTokens(tokens)), ..cell("a", 1) },
             share,
             dollars,
         );
     }
     let scaling = world.section(Section::Scaling).scaling.unwrap();
     let curve = &known(&scaling.budgets)[0];
-    assert_eq!(
-        (&curve.cells[..], curve.sweet_spot),
-        (&[1, 2, 0][..], Some(2))
-    );
+    assert_eq!((&curve.cells[..], curve.sweet_spot), (&[1, 2, 0][..], Some(2)));
     assert_lacks(&curve.steps[1].marginal_aaf, "may be zero");
     assert_lacks(&scaling.agents, "number of agents");
 }
@@ -277,11 +216,7 @@ fn correlated_agents_count_as_fewer() {
         });
     }
     world.exact(cell("unrecorded", 10), 0.5, 1.0);
-    let effective = world
-        .section(Section::Scaling)
-        .scaling
-        .unwrap()
-        .effective_agents;
+    let effective = world.section(Section::Scaling).scaling.unwrap().effective_agents;
     assert_finds(known(&effective[0].agents), 2.5, 0.3);
     assert_finds(known(&effective[1].agents), 10.0, 1.5);
     assert_lacks(&effective[2].agents, "how many agents passed");
@@ -290,13 +225,9 @@ fn correlated_agents_count_as_fewer() {
 #[test]
 fn the_harness_is_told_from_the_model() {
     let mut world = World::new(4000, 1);
-    for (system, agents, rate) in [
-        ("bare", 1, 0.4),
-        ("some", 1, 0.5),
-        ("tools", 1, 0.6),
-        ("tools", 8, 0.8),
-        ("boss", 8, 0.7),
-    ] {
+    for (system, agents, rate) in
+        [("bare", 1, 0.4), ("some", 1, 0.5), ("tools", 1, 0.6), ("tools", 8, 0.8), ("boss", 8, 0.7)]
+    {
         world.coin(cell(system, agents), 1, rate, 1.0);
         world.system(system).model = Some("m".to_owned());
     }
@@ -306,18 +237,14 @@ fn the_harness_is_told_from_the_model() {
     for (system, count) in [("some", 1), ("tools", 2), ("boss", 2)] {
         world.system(system).tools = ["bash".to_owned(), "search".to_owned()][..count].to_vec();
     }
-    world
-        .system("boss")
-        .settings
-        .insert("topology".to_owned(), "hierarchical".to_owned());
+    world.system("boss").settings.insert("topology".to_owned(), "hierarchical".to_owned());
 
     let effects = world.section(Section::Harness).harness.unwrap();
     assert_finds(known(&effects.amplification[0].margin), 0.4, 0.05);
     assert_lacks(&effects.amplification[1].margin, "controlled track");
-    let ([tools], [independence]) = (
-        &known(&effects.tool_dependence)[..],
-        &known(&effects.independence_gain)[..],
-    ) else {
+    let ([tools], [independence]) =
+        (&known(&effects.tool_dependence)[..], &known(&effects.independence_gain)[..])
+    else {
         panic!("{effects:?}");
     };
     assert_finds(&tools.difference, 0.2, 0.05);

@@ -18,13 +18,7 @@ fn shares<const N: usize>(runs: u64, run: impl Fn(u64) -> [bool; N]) -> [f64; N]
 }
 
 fn quality(world: &World, scope: Scope) -> Estimate {
-    world
-        .report(Options {
-            scope,
-            quality: vec![0.5],
-            ..Options::default()
-        })
-        .cells[0]
+    world.report(Options { scope, quality: vec![0.5], ..Options::default() }).cells[0]
         .quality
         .unwrap()
 }
@@ -32,9 +26,7 @@ fn quality(world: &World, scope: Scope) -> Estimate {
 /// Tasks whose own pass rates average `mean`, and lie mostly near 0 or 1.
 fn rates(world: &mut World, mean: f64) -> Vec<f64> {
     let tasks = world.study.tasks.len();
-    (0..tasks)
-        .map(|_| 0.8 * f64::from(world.random.random_bool(mean)) + 0.2 * mean)
-        .collect()
+    (0..tasks).map(|_| 0.8 * f64::from(world.random.random_bool(mean)) + 0.2 * mean).collect()
 }
 
 #[test]
@@ -47,16 +39,10 @@ fn repeats_of_a_task_are_not_new_evidence() {
                 scored(random.random_bool(rates[task]).into())
             });
             let passed = world.at(0.5).cells[0].outcomes.passed as usize;
-            let trials = (0..4 * tasks)
-                .map(|i| abn_stats::Draw::one((i < passed).into()))
-                .collect();
-            let twin = abn_stats::Sample::bounded(trials, 0.0, 1.0)
-                .unwrap()
-                .estimate();
-            [
-                quality(&world, Scope::Tasks).contains(mean),
-                twin.contains(mean),
-            ]
+            let trials =
+                (0..4 * tasks).map(|i| abn_stats::Draw::one((i < passed).into())).collect();
+            let twin = abn_stats::Sample::bounded(trials, 0.0, 1.0).unwrap().estimate();
+            [quality(&world, Scope::Tasks).contains(mean), twin.contains(mean)]
         });
         assert!(by_task >= LEAST_COVERAGE && (mean != 0.5 || by_trial < LEAST_COVERAGE));
     }
@@ -141,10 +127,7 @@ fn two_copies_of_a_system_rarely_have_a_winner() {
         let [sampled, fixed, twin] = shares(runs, |seed| {
             let world = copies(tasks, repeats, 2, seed);
             let found = world.compare();
-            let options = CompareOptions {
-                scope: Scope::Fixed,
-                ..CompareOptions::default()
-            };
+            let options = CompareOptions { scope: Scope::Fixed, ..CompareOptions::default() };
             let is_fixed_win = repeats > 1
                 && names_a_winner(&Comparison::new(&world.study, &world.tally, 0, 1, &options));
             [
@@ -163,9 +146,7 @@ fn many_candidates_are_corrected_for() {
         let World { study, tally, .. } = copies(50, 1, 13, seed);
         let (candidates, options) = (Vec::from_iter(1..13), CompareOptions::default());
         [
-            Comparison::many(&study, &tally, 0, &candidates, &options)
-                .iter()
-                .any(names_a_winner),
+            Comparison::many(&study, &tally, 0, &candidates, &options).iter().any(names_a_winner),
             candidates.iter().any(|&candidate| {
                 names_a_winner(&Comparison::new(&study, &tally, 0, candidate, &options))
             }),
@@ -183,9 +164,8 @@ fn the_tasks_asked_for_settle_it_four_times_in_five() {
             .map(|task| seed.map_or(task, |_| world.random.random_range(0..100)))
             .collect();
         for (system, passes) in [("old", 0..7), ("new", 7..22)] {
-            world.run(cell(system, 1), 1, |task, _, _| {
-                scored(passes.contains(&kinds[task]).into())
-            });
+            world
+                .run(cell(system, 1), 1, |task, _, _| scored(passes.contains(&kinds[task]).into()));
         }
         world.compare()
     };
@@ -217,27 +197,16 @@ fn ratios_and_variances_cover() {
             }
             // No cell has joules, which spares the resampling that these measures do not use.
             let harness = world
-                .report(Options {
-                    unit: Some(Unit::Joules),
-                    ..asking(Section::Harness)
-                })
+                .report(Options { unit: Some(Unit::Joules), ..asking(Section::Harness) })
                 .sections
                 .harness
                 .unwrap();
             let sections = [Section::Success, Section::Scaling].into();
-            let report = world.report(Options {
-                sections,
-                quality: vec![0.5],
-                ..Options::default()
-            });
-            let (success, scaling) = (
-                report.sections.success.unwrap(),
-                report.sections.scaling.unwrap(),
-            );
-            let (cost, quality) = (
-                report.cells[0].cost.unwrap(),
-                report.cells[0].quality.unwrap(),
-            );
+            let report =
+                world.report(Options { sections, quality: vec![0.5], ..Options::default() });
+            let (success, scaling) =
+                (report.sections.success.unwrap(), report.sections.scaling.unwrap());
+            let (cost, quality) = (report.cells[0].cost.unwrap(), report.cells[0].quality.unwrap());
             [
                 known(&success.cells[0].per_success).contains(1.0 / 0.6),
                 known(&known(&scaling.agents)[0].steps[0].aaf).contains(0.35 / 4.0),

@@ -15,18 +15,9 @@ pub struct World {
 
 impl World {
     pub fn new(tasks: usize, seed: u64) -> Self {
-        let tasks = (0..tasks)
-            .map(|i| Task {
-                id: format!("t{i}"),
-                ..Task::default()
-            })
-            .collect();
+        let tasks = (0..tasks).map(|i| Task { id: format!("t{i}"), ..Task::default() }).collect();
         Self {
-            study: Study {
-                tasks,
-                seed,
-                ..Study::default()
-            },
+            study: Study { tasks, seed, ..Study::default() },
             tally: Tally::default(),
             random: Random::seed_from_u64(seed),
         }
@@ -57,10 +48,7 @@ impl World {
     /// Adds a cell whose trials pass independently at `rate`, and cost `dollars` on average.
     pub fn coin(&mut self, cell: Cell, repeats: u64, rate: f64, dollars: f64) -> usize {
         self.run(cell, repeats, |_, _, random| {
-            paid(
-                random.random_bool(rate),
-                dollars * random.random_range(0.5..1.5),
-            )
+            paid(random.random_bool(rate), dollars * random.random_range(0.5..1.5))
         })
     }
 
@@ -79,10 +67,7 @@ impl World {
     }
 
     pub fn at(&self, quality: f64) -> Report {
-        self.report(Options {
-            quality: vec![quality],
-            ..Options::default()
-        })
+        self.report(Options { quality: vec![quality], ..Options::default() })
     }
 
     pub fn section(&self, section: Section) -> Sections {
@@ -95,47 +80,27 @@ impl World {
 }
 
 pub fn asking(section: Section) -> Options {
-    Options {
-        sections: [section].into(),
-        ..Options::default()
-    }
+    Options { sections: [section].into(), ..Options::default() }
 }
 
 pub fn cell(system: &str, agents: u64) -> Cell {
-    Cell {
-        system: system.to_owned(),
-        agents,
-        ..Cell::default()
-    }
+    Cell { system: system.to_owned(), agents, ..Cell::default() }
 }
 
 pub fn scored(score: f64) -> Trial {
     Trial {
-        outcome: if score == 1.0 {
-            Outcome::Passed
-        } else {
-            Outcome::Failed
-        },
+        outcome: if score == 1.0 { Outcome::Passed } else { Outcome::Failed },
         score: Some(score),
         ..Trial::default()
     }
 }
 
 pub fn paid(passed: bool, dollars: f64) -> Trial {
-    using(
-        passed,
-        Cost {
-            usd: Usd::from_dollars(dollars),
-            ..Cost::default()
-        },
-    )
+    using(passed, Cost { usd: Usd::from_dollars(dollars), ..Cost::default() })
 }
 
 pub fn using(passed: bool, cost: Cost) -> Trial {
-    Trial {
-        cost,
-        ..scored(passed.into())
-    }
+    Trial { cost, ..scored(passed.into()) }
 }
 
 pub fn error() -> Trial {
@@ -144,10 +109,7 @@ pub fn error() -> Trial {
 
 #[track_caller]
 pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
-    assert!(
-        (found - expected).abs() <= tolerance,
-        "{found} is not {expected}"
-    );
+    assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
 }
 
 /// The interval holds the true value, and is narrow enough for that to mean something.
