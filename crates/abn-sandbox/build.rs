@@ -14,7 +14,7 @@ fn main() {
     let compile = |linking: &[&str]| {
         Command::new(var("RUSTC"))
             .args(["guest/main.rs", "--edition=2024", "--crate-name=guest"])
-            .args(["-Copt-level=s", "-Cpanic=abort", "-Cstrip=symbols"])
+            .args(["-Copt-level=s", "-Clto", "-Cpanic=abort", "-Cstrip=symbols"])
             .args(["--target", &var("TARGET")])
             .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
             .args(linking)

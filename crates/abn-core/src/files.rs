@@ -77,13 +77,9 @@ impl fmt::Debug for FileContent {
 impl<C> FileEntry<C> {
     fn map<D>(&self, convert: impl FnOnce(&C) -> Option<D>) -> Option<FileEntry<D>> {
         Some(match self {
-            Self::File {
-                content,
-                executable,
-            } => FileEntry::File {
-                content: convert(content)?,
-                executable: *executable,
-            },
+            Self::File { content, executable } => {
+                FileEntry::File { content: convert(content)?, executable: *executable }
+            }
             Self::Folder => FileEntry::Folder,
             Self::Symlink(target) => FileEntry::Symlink(target.clone()),
         })
@@ -104,10 +100,7 @@ impl Files {
         }
         let entries = Arc::make_mut(&mut self.entries);
         for parent in parents().rev() {
-            if entries
-                .insert(parent.to_owned(), FileEntry::Folder)
-                .is_some()
-            {
+            if entries.insert(parent.to_owned(), FileEntry::Folder).is_some() {
                 break;
             }
         }
@@ -117,13 +110,7 @@ impl Files {
 
     pub fn insert_text(&mut self, path: &str, text: &str) -> Result<(), BadPath> {
         let content = FileContent::new(text.as_bytes());
-        self.insert(
-            path,
-            FileEntry::File {
-                content,
-                executable: false,
-            },
-        )
+        self.insert(path, FileEntry::File { content, executable: false })
     }
 
     /// Lays `other` over these files, inside `folder` (`.` for the top).
@@ -180,10 +167,7 @@ impl Files {
         let keyed = |(path, entry): (&str, &FileEntry)| {
             Some((path.to_owned(), entry.map(|content| Some(content.key))?))
         };
-        Manifest {
-            entries: self.iter().filter_map(keyed).collect(),
-            replaces: self.replaces,
-        }
+        Manifest { entries: self.iter().filter_map(keyed).collect(), replaces: self.replaces }
     }
 }
 
@@ -198,10 +182,7 @@ impl Manifest {
 
     /// `None` if a content is missing or does not match its key, or a path is unsound.
     pub fn rebuild(&self, mut load: impl FnMut(Key) -> Option<Arc<[u8]>>) -> Option<Files> {
-        let mut files = Files {
-            replaces: self.replaces,
-            ..Files::default()
-        };
+        let mut files = Files { replaces: self.replaces, ..Files::default() };
         for (path, entry) in &self.entries {
             let entry = entry.map(|&key| {
                 Some(FileContent::new(load(key)?)).filter(|content| content.key == key)
@@ -214,10 +195,7 @@ impl Manifest {
 
 /// The one spelling of a path that stays inside the folder.
 fn tidy(path: &str) -> Option<String> {
-    let parts: Vec<_> = path
-        .split('/')
-        .filter(|part| !matches!(*part, "" | "."))
-        .collect();
+    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let sound = !path.starts_with('/') && !path.contains('\0') && !parts.contains(&"..");
     (sound && !parts.is_empty()).then(|| parts.join("/"))
 }
@@ -237,9 +215,7 @@ mod tests {
     #[test]
     fn no_path_leaves_the_folder() {
         let mut files = Files::default();
-        files
-            .insert("link", FileEntry::Symlink("/etc".into()))
-            .unwrap();
+        files.insert("link", FileEntry::Symlink("/etc".into())).unwrap();
         for path in ["", ".", "/a", "../a", "a/../../b", "a\0", "link/passwd"] {
             assert!(files.insert_text(path, "").is_err(), "{path}");
         }

@@ -104,11 +104,7 @@ impl SandboxConfig {
                 return wrong(key, &cause, "write the bare name, such as `LANG`");
             }
             if key == "pass_env" && self.env.contains_key(name) {
-                return wrong(
-                    key,
-                    &format!("`{name}` is also set by `env`"),
-                    "keep one of them",
-                );
+                return wrong(key, &format!("`{name}` is also set by `env`"), "keep one of them");
             }
         }
         if let Some(folder) = &self.workdir {

@@ -1,4 +1,5 @@
-//! Measures the CPU time of an attempt: start, one `bash -c` call, a snapshot, close.
+//! Measures the CPU time of an attempt: start, one `bash -c` call, a snapshot, close. Then
+//! times the snapshots of a larger folder.
 //!
 //! Usage: `attempt_cost [ATTEMPTS] [SANDBOX_KEYS_AS_JSON]`
 
@@ -30,9 +31,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
         sandbox.close().await;
     }
     let cpu = (cpu_millis()? - cpu) / f64::from(attempts);
-    println!(
-        "per attempt: {cpu:.2} ms of CPU, {:.2?} in all",
-        began.elapsed() / attempts
-    );
+    println!("per attempt: {cpu:.2} ms of CPU, {:.2?} in all", began.elapsed() / attempts);
+
+    let sandbox = backend.start(&Files::default()).await?;
+    sandbox
+        .run(Command::bash("for n in {1..2000}; do printf %10000d $n >$n; done; sleep 0.1"))
+        .await?;
+    for which in ["first", "next"] {
+        sandbox.write("1", which.as_bytes()).await??;
+        let began = Instant::now();
+        sandbox.snapshot().await??;
+        println!("{which} snapshot of 2,000 files of 10 KB: {:.2?}", began.elapsed());
+    }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::CString;
+use std::mem;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
@@ -29,14 +30,7 @@ impl<'a> Disk<'a> {
     pub fn new(place: &'a Place) -> Self {
         let root = CString::new(place.root.as_os_str().as_bytes()).unwrap_or_default();
         let began = SystemTime::now() - Duration::from_millis(20);
-        Self {
-            place,
-            free: sys::free_space(&root),
-            root,
-            began,
-            used: 0,
-            fallen: 0,
-        }
+        Self { place, free: sys::free_space(&root), root, began, used: 0, fallen: 0 }
     }
 
     /// Whether use has grown to beyond the limit. Files are counted only when it might have.
@@ -45,8 +39,8 @@ impl<'a> Disk<'a> {
         let free = sys::free_space(&self.root);
         self.fallen +=
             self.free.0.saturating_sub(free.0) + self.free.1.saturating_sub(free.1) * INODE;
-        self.free = free;
-        if self.fallen <= limit.saturating_sub(self.used) {
+        // Past the limit, deletions matter too, or growing back to the same size would go unseen.
+        if mem::replace(&mut self.free, free) == free || self.used + self.fallen <= limit {
             return false;
         }
         let (mut used, mut counted) = (0, HashSet::new());

@@ -40,11 +40,7 @@ pub fn write(place: &Place, path: &str, bytes: &[u8]) -> Result<(), Refusal> {
     let write = || {
         let file = resolve(place, Path::new(path))?;
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
-        open_plain(
-            &file,
-            File::options().write(true).create(true).truncate(true),
-        )?
-        .write_all(bytes)
+        open_plain(&file, File::options().write(true).create(true).truncate(true))?.write_all(bytes)
     };
     write().map_err(|error| refusal(path, error))
 }
@@ -65,9 +61,7 @@ pub fn put(
 ) -> Result<(), Refusal> {
     let prepare = || {
         let mut top = workdir(place)?.to_owned();
-        let inside = Path::new(folder)
-            .strip_prefix(&top)
-            .unwrap_or(Path::new(folder));
+        let inside = Path::new(folder).strip_prefix(&top).unwrap_or(Path::new(folder));
         for part in inside.components() {
             top = match part {
                 Component::Normal(name) => locate(place, &top.join(name))?,
@@ -103,11 +97,7 @@ pub fn put(
 
 /// The working folder, made again if a command has removed or replaced it.
 pub fn workdir(place: &Place) -> io::Result<&Path> {
-    if !place
-        .workdir
-        .symlink_metadata()
-        .is_ok_and(|found| found.is_dir())
-    {
+    if !place.workdir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         delete(&place.workdir)?;
         fs::create_dir_all(&place.workdir)?;
     }
@@ -187,9 +177,7 @@ fn locate(place: &Place, path: &Path) -> io::Result<PathBuf> {
 /// Where a path leads, which need not exist yet. `/proc` would show the guest's own insides.
 fn resolve(place: &Place, path: &Path) -> io::Result<PathBuf> {
     let path = workdir(place)?.join(path);
-    let existing = path
-        .ancestors()
-        .find(|part| part.symlink_metadata().is_ok());
+    let existing = path.ancestors().find(|part| part.symlink_metadata().is_ok());
     let existing = existing.unwrap_or(&path);
     let mut real = existing.canonicalize()?;
     for part in path.components().skip(existing.components().count()) {

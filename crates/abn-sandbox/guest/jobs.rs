@@ -78,44 +78,24 @@ impl Job {
 
 impl<'a> Jobs<'a> {
     pub fn new(place: &'a Place) -> Self {
-        Self {
-            place,
-            running: vec![],
-            abandoned: vec![],
-            disk: Disk::new(place),
-            patrol: None,
-        }
+        Self { place, running: vec![], abandoned: vec![], disk: Disk::new(place), patrol: None }
     }
 
     /// Answers at once only if the command cannot start.
     pub fn start(&mut self, call: u64, launch: Launch, pipes: &mut Pipes) -> Option<Reply> {
         let error = self.spawn(call, &launch, pipes).err()?;
-        let code = if error.kind() == ErrorKind::NotFound {
-            127
-        } else {
-            126
-        };
+        let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
         let message = format!("{}: {error}\n", launch.argv.first().map_or("", |name| name));
-        Some(Reply::Ended(
-            Ending::Exited(code),
-            Bytes::default(),
-            message.as_bytes().into(),
-        ))
+        Some(Reply::Ended(Ending::Exited(code), Bytes::default(), message.as_bytes().into()))
     }
 
     fn spawn(&mut self, call: u64, launch: &Launch, pipes: &mut Pipes) -> io::Result<()> {
-        let Place {
-            world, env, limits, ..
-        } = self.place;
+        let Place { world, env, limits, .. } = self.place;
         let (program, arguments) = launch.argv.split_first().ok_or(ErrorKind::NotFound)?;
         let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .current_dir(files::workdir(self.place)?);
-        command
-            .env_clear()
-            .envs(env.iter().chain(&launch.env).cloned());
+        command.args(arguments).current_dir(files::workdir(self.place)?);
+        command.env_clear().envs(env.iter().chain(&launch.env).cloned());
         command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
         // The kernel counts by user and user namespace, so the count is only ours under bubblewrap.
         let processes = (*world == World::Bubblewrap).then_some(limits.processes + 1);
@@ -167,9 +147,7 @@ impl<'a> Jobs<'a> {
         while let Some((pid, status)) = sys::reap() {
             if let Some(index) = self.running.iter().position(|job| job.pid == pid) {
                 let job = self.running.swap_remove(index);
-                job.piped
-                    .into_iter()
-                    .for_each(|stdout| pipes.finish(stdout));
+                job.piped.into_iter().for_each(|stdout| pipes.finish(stdout));
                 outbox.push((job.call, self.conclude(job, status)));
             }
         }
@@ -181,8 +159,7 @@ impl<'a> Jobs<'a> {
                 job.kill(Ending::OutOfTime);
             }
         }
-        self.abandoned
-            .retain(|pipe| read_chunk(pipe).is_none_or(|chunk| !chunk.is_empty()));
+        self.abandoned.retain(|pipe| read_chunk(pipe).is_none_or(|chunk| !chunk.is_empty()));
         if self.patrol.is_some_and(|due| due <= now) {
             self.check_disk();
             self.patrol = self.check_memory().map(|room| Instant::now() + gap(room));
@@ -200,9 +177,7 @@ impl<'a> Jobs<'a> {
             job.verdict.get_or_insert(Ending::OutOfDisk);
         }
         let signalled = Ending::Signalled(status.signal().unwrap_or(0));
-        let ending = job
-            .verdict
-            .unwrap_or(status.code().map_or(signalled, Ending::Exited));
+        let ending = job.verdict.unwrap_or(status.code().map_or(signalled, Ending::Exited));
         let [stdout, stderr] = job.outputs.map(|(pipe, kept)| {
             self.abandoned.extend(pipe);
             kept.into()
@@ -215,9 +190,7 @@ impl<'a> Jobs<'a> {
         let overflows = self.disk.overflows();
         if overflows {
             processes::kill_all();
-            self.running
-                .iter_mut()
-                .for_each(|job| job.kill(Ending::OutOfDisk));
+            self.running.iter_mut().for_each(|job| job.kill(Ending::OutOfDisk));
         }
         overflows
     }
@@ -229,10 +202,8 @@ impl<'a> Jobs<'a> {
         let living = processes::living();
         let mut total: u64 = living.iter().map(|process| process.resident).sum();
         if total > limit {
-            let shares: Vec<_> = living
-                .iter()
-                .map(|process| (process.share(), process.family))
-                .collect();
+            let shares: Vec<_> =
+                living.iter().map(|process| (process.share(), process.family)).collect();
             total = shares.iter().map(|(share, _)| share).sum();
             if let Some(&(_, family)) = shares.iter().max().filter(|_| total > limit) {
                 match self.running.iter_mut().find(|job| job.pid == family) {

@@ -31,9 +31,7 @@ fn main() -> io::Result<()> {
     let open: Vec<_> = fs::read_dir("/proc/self/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
         .collect();
-    open.into_iter()
-        .filter(|&fd| fd > 2)
-        .for_each(sys::close_inherited);
+    open.into_iter().filter(|&fd| fd > 2).for_each(sys::close_inherited);
 
     // Unbuffered, so that `poll` knows of every waiting byte.
     let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -66,14 +64,10 @@ fn serve(
                 return;
             }
         }
-        let mut wanted = vec![
-            (input.as_raw_fd(), sys::READABLE),
-            (bell.as_raw_fd(), sys::READABLE),
-        ];
+        let mut wanted =
+            vec![(input.as_raw_fd(), sys::READABLE), (bell.as_raw_fd(), sys::READABLE)];
         wanted.extend(jobs.waits_for().chain(pipes.waits_for()));
-        let wait = jobs
-            .next_check()
-            .map(|at| at.saturating_duration_since(Instant::now()));
+        let wait = jobs.next_check().map(|at| at.saturating_duration_since(Instant::now()));
         if sys::poll(&wanted, wait) {
             let Some((call, ask)) = receive(&mut input) else {
                 return;

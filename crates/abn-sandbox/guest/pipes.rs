@@ -35,21 +35,17 @@ pub fn unblocked(fd: impl Into<OwnedFd>) -> File {
 }
 
 /// What is waiting in a pipe: `None` for nothing yet, and no bytes at its end.
-pub fn read_chunk(mut file: &File) -> Option<Vec<u8>> {
-    let mut chunk = [0; CHUNK];
-    match file.read(&mut chunk) {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => None,
-        length => Some(chunk[..length.unwrap_or(0)].to_vec()),
+pub fn read_chunk(file: &File) -> Option<Vec<u8>> {
+    let mut chunk = vec![];
+    match file.take(CHUNK as u64).read_to_end(&mut chunk) {
+        Err(error) if error.kind() == ErrorKind::WouldBlock && chunk.is_empty() => None,
+        _ => Some(chunk),
     }
 }
 
 impl Sink {
     pub fn new(fd: impl Into<OwnedFd>, bytes: Bytes) -> Self {
-        Self {
-            file: unblocked(fd),
-            bytes,
-            written: 0,
-        }
+        Self { file: unblocked(fd), bytes, written: 0 }
     }
 
     /// `None` while the pipe is full.
@@ -72,12 +68,8 @@ impl Pipes {
         sink: impl Into<OwnedFd>,
         source: impl Into<OwnedFd>,
     ) {
-        self.0.insert(
-            handles.0,
-            (Pipe::Sink(Sink::new(sink, Bytes::default())), None),
-        );
-        self.0
-            .insert(handles.1, (Pipe::Source(unblocked(source), false), None));
+        self.0.insert(handles.0, (Pipe::Sink(Sink::new(sink, Bytes::default())), None));
+        self.0.insert(handles.1, (Pipe::Source(unblocked(source), false), None));
     }
 
     pub fn listen(&mut self, handle: u64) -> Result<u64, Refusal> {
@@ -85,8 +77,7 @@ impl Pipes {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             let port = listener.local_addr()?.port();
             sys::never_block(&listener);
-            self.0
-                .insert(handle, (Pipe::Listener(listener, (0, 0)), None));
+            self.0.insert(handle, (Pipe::Listener(listener, (0, 0)), None));
             Ok(port.into())
         };
         listen().map_err(|error| refusal("127.0.0.1", error))

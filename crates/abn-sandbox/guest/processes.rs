@@ -1,6 +1,6 @@
 //! The processes that descend from the guest, as `/proc` shows them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 use std::{fs, process, thread};
 
@@ -49,10 +49,7 @@ impl Process {
 pub fn living() -> Vec<Process> {
     let mut children: HashMap<_, Vec<_>> = HashMap::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.parse().ok());
+        let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
         if let Some(process) = pid.and_then(Process::read) {
             children.entry(process.parent).or_default().push(process);
         }
@@ -80,9 +77,13 @@ pub fn kill_all() {
 /// Returns when they are dead, or stuck in the kernel.
 fn kill(at_once: Option<i32>, chosen: impl Fn(&Process) -> bool) {
     let deadline = Instant::now() + Duration::from_secs(5);
+    let mut doomed = HashSet::new();
     loop {
-        let doomed: Vec<_> = living().into_iter().filter(&chosen).collect();
-        let pids = doomed.iter().map(|process| process.pid);
+        // One that has lost its parent may have changed family, and is still waited for.
+        let left =
+            living().into_iter().filter(|process| chosen(process) || doomed.contains(&process.pid));
+        doomed = left.map(|process| process.pid).collect();
+        let pids = doomed.iter().copied();
         at_once.into_iter().chain(pids).for_each(sys::kill);
         if doomed.is_empty() || Instant::now() > deadline {
             return;

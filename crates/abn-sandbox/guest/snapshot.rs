@@ -61,12 +61,7 @@ impl Snapshots {
         before.retain(|_, _| since != 0);
         // If this one fails half way, the next starts from nothing.
         self.number += 1;
-        let mut changes = Changes {
-            number: self.number,
-            since,
-            removed: vec![],
-            changed: vec![],
-        };
+        let mut changes = Changes { number: self.number, since, removed: vec![], changed: vec![] };
         for (name, stamp) in listed {
             let old = before.remove(&name);
             if stamp.changed.is_none() || old.as_ref() != Some(&stamp) {

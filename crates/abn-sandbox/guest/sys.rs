@@ -26,11 +26,7 @@ const PR_SET_CHILD_SUBREAPER: c_int = 36;
 const PR_CAP_AMBIENT: c_int = 47;
 const PR_CAP_AMBIENT_CLEAR_ALL: c_ulong = 4;
 const CLONE_NEWUSER: c_int = 0x1000_0000;
-const SYS_KEYCTL: c_long = if cfg!(target_arch = "x86_64") {
-    250
-} else {
-    219
-};
+const SYS_KEYCTL: c_long = if cfg!(target_arch = "x86_64") { 250 } else { 219 };
 const KEYCTL_JOIN_SESSION_KEYRING: c_long = 1;
 
 #[repr(C)]

@@ -58,7 +58,7 @@ macro_rules! message {
 }
 
 macro_rules! record {
-    ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)* }) => {
+    ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty),* $(,)? }) => {
         #[derive(Clone, Debug)]
         pub struct $name {
             $($(#[$doc])* pub $field: $type,)*
@@ -84,13 +84,7 @@ record!(Setup {
     limits: Limits,
 });
 
-record!(Limits {
-    memory: u64,
-    processes: u64,
-    disk: u64,
-    output: u64,
-    snapshot: u64,
-});
+record!(Limits { memory: u64, processes: u64, disk: u64, output: u64, snapshot: u64 });
 
 impl Limits {
     /// Where the kernel stops writes: just past the limit, so that the guest sees it crossed.

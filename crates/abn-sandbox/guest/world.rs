@@ -23,19 +23,8 @@ pub struct Place {
 
 impl Place {
     pub fn enter(setup: Setup) -> io::Result<Self> {
-        let Setup {
-            world,
-            workdir,
-            env,
-            limits,
-        } = setup;
-        let mut place = Self {
-            world,
-            root: "/".into(),
-            workdir: workdir.into(),
-            env,
-            limits,
-        };
+        let Setup { world, workdir, env, limits } = setup;
+        let mut place = Self { world, root: "/".into(), workdir: workdir.into(), env, limits };
         // If the machine runs out of memory, the kernel should pick a sandbox before abn.
         let _ = fs::write("/proc/self/oom_score_adj", "1000");
         match world {
@@ -57,8 +46,7 @@ impl Place {
         for (name, folder) in [("HOME", "home"), ("TMPDIR", "tmp")] {
             let folder = self.root.join(folder);
             fs::create_dir(&folder)?;
-            self.env
-                .insert(0, (name.into(), folder.to_string_lossy().into()));
+            self.env.insert(0, (name.into(), folder.to_string_lossy().into()));
         }
         fs::create_dir(&self.workdir)
     }

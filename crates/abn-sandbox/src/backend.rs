@@ -50,47 +50,30 @@ impl Backend {
             let found = Engine::find(config.kind).await?;
             engine = Some((found.image(config, base).await?, found));
         }
-        let of_image = engine
-            .as_ref()
-            .map(|(image, _)| image.config.working_dir.as_str());
-        let workdir = config
-            .workdir
-            .as_deref()
-            .or(of_image.filter(|folder| !matches!(*folder, "" | "/")));
+        let of_image = engine.as_ref().map(|(image, _)| image.config.working_dir.as_str());
+        let workdir =
+            config.workdir.as_deref().or(of_image.filter(|folder| !matches!(*folder, "" | "/")));
         let mut workdir = workdir.unwrap_or(WORKDIR).to_owned();
         let mounts = Mounts::new(&config.read_only, base, hidden, Path::new(&workdir))?;
         let programs = mounts.programs.clone();
 
         // Of two values for a name, the later counts.
         let pair = |name: &str, value: &str| (name.to_owned(), value.to_owned());
-        let mut env = vec![pair("PATH", PATH), pair("LANG", "C.UTF-8")];
+        let mut env = vec![pair("PATH", PATH), pair("LC_CTYPE", "C.UTF-8")];
         let (world, identity, launcher) = if let Some((image, engine)) = engine {
             env.push(pair("HOME", "/root"));
-            let own = image
-                .config
-                .env
-                .iter()
-                .flatten()
-                .filter_map(|line| line.split_once('='));
+            let own = image.config.env.iter().flatten().filter_map(|line| line.split_once('='));
             env.extend(own.map(|(name, value)| pair(name, value)));
             let container = Container::new(engine, image.id.clone(), config.network, mounts)?;
             (World::Container, image.id, Launcher::Container(container))
         } else if config.kind == Some(SandboxKind::Host) {
             env.extend(env::var("PATH").map(|path| pair("PATH", &path)));
             workdir = env::temp_dir().to_string_lossy().into();
-            (
-                World::Host,
-                "host".into(),
-                Launcher::Host(guest::in_memory()?),
-            )
+            (World::Host, "host".into(), Launcher::Host(guest::in_memory()?))
         } else {
-            env.push(pair("HOME", "/home/agent"));
+            env.extend([pair("HOME", "/home/agent"), pair("SHELL", "/bin/bash")]);
             let bubblewrap = Bubblewrap::new(config.network, mounts)?;
-            (
-                World::Bubblewrap,
-                "bubblewrap".into(),
-                Launcher::Bubblewrap(bubblewrap),
-            )
+            (World::Bubblewrap, "bubblewrap".into(), Launcher::Bubblewrap(bubblewrap))
         };
         if let Some((_, path)) = env.iter_mut().rfind(|(name, _)| name == "PATH") {
             for folder in programs.iter().rev() {
@@ -99,17 +82,8 @@ impl Backend {
         }
         env.extend(chosen);
 
-        let setup = Setup {
-            world,
-            workdir,
-            env,
-            limits: limits(config, world),
-        };
-        let backend = Self {
-            launcher,
-            setup,
-            identity,
-        };
+        let setup = Setup { world, workdir, env, limits: limits(config, world) };
+        let backend = Self { launcher, setup, identity };
         backend.try_out().await?;
         Ok(backend)
     }
@@ -141,10 +115,7 @@ impl Backend {
             World::Host => "set TMPDIR to a folder that abn can write",
         };
         match self.start(&Files::default()).await {
-            Err(Error::Broken(cause)) => Err(Error::Unavailable {
-                cause,
-                fix: fix.into(),
-            }),
+            Err(Error::Broken(cause)) => Err(Error::Unavailable { cause, fix: fix.into() }),
             started => {
                 started?.close().await;
                 Ok(())
@@ -158,14 +129,7 @@ fn limits(config: &SandboxConfig, world: World) -> Limits {
     Limits {
         memory: or(config.memory, 2048),
         processes: config.processes.unwrap_or(512).into(),
-        disk: or(
-            config.disk,
-            if world == World::Bubblewrap {
-                1024
-            } else {
-                10_240
-            },
-        ),
+        disk: or(config.disk, if world == World::Bubblewrap { 1024 } else { 10_240 }),
         output: or(config.output, 16),
         snapshot: or(config.snapshot, 256),
     }
@@ -180,9 +144,7 @@ fn chosen_variables(config: &SandboxConfig) -> Result<Vec<(String, String)>, Pro
             "export it, or take it off the list",
         )),
     });
-    passed
-        .chain(config.env.clone().into_iter().map(Ok))
-        .collect()
+    passed.chain(config.env.clone().into_iter().map(Ok)).collect()
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
@@ -190,7 +152,5 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
         path.metadata()
             .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
     };
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(name))
-        .find(runs)
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(runs)
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use abn_core::Problem;
 use tokio::process::Command;
 
 use crate::backend::find_program;
@@ -15,7 +16,7 @@ pub const ADVICE: &str = "install bubblewrap 0.8 or later (`apt install bubblewr
     user namespaces; or set `image` under `sandbox` to use Docker or Podman; or set `type: host` there to run without isolation";
 
 /// What installed programs need of `/etc`. The rest may hold credentials, as `pip.conf` does.
-const SETTINGS: [&str; 3] = ["alternatives", "ld.so.cache", "fonts"];
+const SETTINGS: [&str; 2] = ["alternatives", "ld.so.cache"];
 const NETWORK_SETTINGS: [&str; 7] = [
     "resolv.conf",
     "hosts",
@@ -43,6 +44,17 @@ impl Bubblewrap {
             cause: "`bwrap` is not on the PATH".into(),
             fix: ADVICE.into(),
         })?;
+        // Root of a user namespace is an ordinary user to the kernel.
+        let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
+        let as_root = fs::metadata("/proc/self")?.uid() == 0 && map.contains(&u32::MAX.to_string());
+        let private = |path: &&Path| path.metadata().is_ok_and(|found| found.mode() & 0o004 == 0);
+        if as_root && let Some(path) = mounts.sources().find(private) {
+            let cause = format!(
+                "when root runs abn, commands run as `nobody`, who may not read {}",
+                path.display()
+            );
+            return Err(Problem::new("read_only", cause, "allow it with `chmod -R o+rX`").into());
+        }
         let mut links = vec![];
         for folder in SYSTEM {
             match fs::read_link(folder) {
@@ -50,42 +62,17 @@ impl Bubblewrap {
                 Err(_) => mounts.show(Path::new(folder)),
             }
         }
-        for name in SETTINGS
-            .iter()
-            .chain(NETWORK_SETTINGS.iter().filter(|_| network))
-        {
+        for name in SETTINGS.iter().chain(NETWORK_SETTINGS.iter().filter(|_| network)) {
             mounts.show(&Path::new("/etc").join(name));
         }
-        // Root of a user namespace is an ordinary user to the kernel.
-        let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
-        let as_root = fs::metadata("/proc/self")?.uid() == 0 && map.contains(&u32::MAX.to_string());
-        Ok(Self {
-            program,
-            guest: guest::in_memory()?,
-            network,
-            as_root,
-            links,
-            mounts,
-        })
+        Ok(Self { program, guest: guest::in_memory()?, network, as_root, links, mounts })
     }
 
     pub fn launcher(&self, limits: &Limits) -> Command {
         let mut command = Command::new(&self.program);
         command.env_clear();
-        command.args([
-            "--unshare-pid",
-            "--unshare-ipc",
-            "--unshare-uts",
-            "--unshare-cgroup-try",
-        ]);
-        command.args([
-            "--hostname",
-            "sandbox",
-            "--as-pid-1",
-            "--new-session",
-            "--cap-drop",
-            "ALL",
-        ]);
+        command.args(["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]);
+        command.args(["--hostname", "sandbox", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]);
         if !self.network {
             command.arg("--unshare-net");
         }
@@ -102,19 +89,10 @@ impl Bubblewrap {
                 "CAP_CHOWN",
             ]);
         } else {
-            command.args([
-                "--unshare-user",
-                "--disable-userns",
-                "--uid",
-                "1000",
-                "--gid",
-                "1000",
-            ]);
+            command.args(["--unshare-user", "--disable-userns", "--uid", "1000", "--gid", "1000"]);
         }
         let size = limits.hard_disk().to_string();
-        command.args([
-            "--size", &size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev",
-        ]);
+        command.args(["--size", &size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev"]);
         let size = limits.memory.min(limits.disk).to_string();
         command.args(["--size", &size, "--perms", "1777", "--tmpfs", "/dev/shm"]);
         for (folder, target) in &self.links {

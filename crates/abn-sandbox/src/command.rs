@@ -36,10 +36,7 @@ pub struct Running(pub(crate) Call);
 
 impl Command {
     pub fn new(argv: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self {
-            argv: argv.into_iter().map(Into::into).collect(),
-            ..Self::default()
-        }
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
     pub fn bash(script: &str) -> Self {
@@ -64,11 +61,7 @@ impl Running {
         let Reply::Ended(ending, stdout, stderr) = self.0.reply().await? else {
             return Err(unexpected());
         };
-        Ok(Output {
-            ending,
-            stdout: stdout.to_vec(),
-            stderr: stderr.to_vec(),
-        })
+        Ok(Output { ending, stdout: stdout.to_vec(), stderr: stderr.to_vec() })
     }
 }
 

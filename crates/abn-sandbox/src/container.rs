@@ -53,10 +53,7 @@ pub struct Container {
 impl Engine {
     pub async fn find(kind: Option<SandboxKind>) -> Result<Self, Error> {
         let mut causes = vec![];
-        for (name, this) in [
-            ("docker", SandboxKind::Docker),
-            ("podman", SandboxKind::Podman),
-        ] {
+        for (name, this) in [("docker", SandboxKind::Docker), ("podman", SandboxKind::Podman)] {
             if kind.is_some_and(|kind| kind != this) {
                 continue;
             }
@@ -64,27 +61,18 @@ impl Engine {
                 causes.push(format!("`{name}` is not on the PATH"));
                 continue;
             };
-            let mut engine = Self {
-                program,
-                podman: false,
-            };
+            let mut engine = Self { program, podman: false };
             // Unlike `--version`, this fails if there is no daemon. `docker` may be Podman's alias.
             match engine.ask(["version"]).await {
                 Ok(version) => {
                     engine.podman = this == SandboxKind::Podman
-                        || version
-                            .lines()
-                            .next()
-                            .is_some_and(|client| client.contains("Podman"));
+                        || version.lines().next().is_some_and(|client| client.contains("Podman"));
                     return Ok(engine);
                 }
                 Err(cause) => causes.push(format!("{name}: {cause}")),
             }
         }
-        Err(Error::Unavailable {
-            cause: causes.join("; "),
-            fix: ADVICE.into(),
-        })
+        Err(Error::Unavailable { cause: causes.join("; "), fix: ADVICE.into() })
     }
 
     /// Builds or pulls the image, unless the engine has it.
@@ -100,15 +88,13 @@ impl Engine {
         if let Some(folder) = folder {
             let folder = folder.canonicalize()?;
             let build = ["build", "--force-rm", "--tag", &name].map(OsStr::new);
-            self.ask(build.into_iter().chain([folder.as_os_str()]))
-                .await
-                .map_err(|cause| {
-                    Problem::new(
-                        "build",
-                        format!("the image did not build: {cause}"),
-                        format!("correct {}/Dockerfile", folder.display()),
-                    )
-                })?;
+            self.ask(build.into_iter().chain([folder.as_os_str()])).await.map_err(|cause| {
+                Problem::new(
+                    "build",
+                    format!("the image did not build: {cause}"),
+                    format!("correct {}/Dockerfile", folder.display()),
+                )
+            })?;
         } else {
             self.ask(["pull", &name]).await.map_err(|cause| {
                 Problem::new(
@@ -136,10 +122,7 @@ impl Engine {
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<String, String> {
         let mut command = Command::new(&self.program);
-        command
-            .args(arguments)
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
+        command.args(arguments).stdin(Stdio::null()).kill_on_drop(true);
         let output = command.output().await.map_err(|error| error.to_string())?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into());
@@ -158,13 +141,8 @@ async fn name_by_content(folder: PathBuf) -> Result<String, Error> {
     }
     let key =
         tokio::task::spawn_blocking(move || Files::from_host(&folder).map(|files| files.key()));
-    let key = key
-        .await
-        .map_err(|error| Error::Broken(error.to_string()))?;
-    Ok(format!(
-        "localhost/abn:{}",
-        key.map_err(|error| wrong(error.to_string()))?
-    ))
+    let key = key.await.map_err(|error| Error::Broken(error.to_string()))?;
+    Ok(format!("localhost/abn:{}", key.map_err(|error| wrong(error.to_string()))?))
 }
 
 impl Container {
@@ -174,27 +152,17 @@ impl Container {
         network: bool,
         mounts: Mounts,
     ) -> Result<Self, Error> {
-        let cache = env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute());
-        let cache = cache
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-            .unwrap_or_default()
-            .join("abn");
+        let cache =
+            env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache =
+            cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_default().join("abn");
         let empty = cache.join("empty");
         let guest = fs::create_dir_all(&empty).and_then(|()| guest::on_disk(&cache));
         let guest = guest.map_err(|error| Error::Unavailable {
             cause: format!("{}: {error}", cache.display()),
             fix: "set XDG_CACHE_HOME to a folder that abn can write".into(),
         })?;
-        Ok(Self {
-            engine,
-            image,
-            guest,
-            empty,
-            network,
-            mounts,
-        })
+        Ok(Self { engine, image, guest, empty, network, mounts })
     }
 
     pub fn launcher(&self, limits: &Limits) -> Command {
@@ -223,10 +191,7 @@ impl Container {
         // The guest enforces the limit and names the cause. The kernel's is a backstop, with room
         // for the guest's own copies of files.
         let memory = limits.memory + limits.memory / 4 + 2 * (limits.snapshot + limits.output);
-        command.args([
-            format!("--memory={memory}"),
-            format!("--memory-swap={memory}"),
-        ]);
+        command.args([format!("--memory={memory}"), format!("--memory-swap={memory}")]);
         command.arg(format!("--pids-limit={}", limits.processes + 1));
         if !self.network {
             command.arg("--network=none");

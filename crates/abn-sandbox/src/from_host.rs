@@ -42,9 +42,7 @@ impl FromHost for Files {
         for (path, found) in &listed {
             let mut add = || {
                 let name = text(path.strip_prefix(base).unwrap_or(path))?;
-                files
-                    .insert(name, load(path, found)?)
-                    .map_err(io::Error::other)
+                files.insert(name, load(path, found)?).map_err(io::Error::other)
             };
             add().map_err(|error| at(path, error))?;
         }
@@ -66,20 +64,14 @@ fn load(path: &Path, found: &Metadata) -> io::Result<FileEntry> {
         Ok(FileEntry::Symlink(text(&fs::read_link(path)?)?.to_owned()))
     } else if found.is_file() {
         let executable = found.permissions().mode() & 0o100 != 0;
-        Ok(FileEntry::File {
-            content: FileContent::new(fs::read(path)?),
-            executable,
-        })
+        Ok(FileEntry::File { content: FileContent::new(fs::read(path)?), executable })
     } else {
-        Err(io::Error::other(
-            "it is not a plain file, a folder or a symlink",
-        ))
+        Err(io::Error::other("it is not a plain file, a folder or a symlink"))
     }
 }
 
 fn text(path: &Path) -> io::Result<&str> {
-    path.to_str()
-        .ok_or_else(|| io::Error::other("the name is not UTF-8"))
+    path.to_str().ok_or_else(|| io::Error::other("the name is not UTF-8"))
 }
 
 fn at(path: &Path, error: io::Error) -> io::Error {

@@ -45,8 +45,7 @@ pub fn on_disk(folder: &Path) -> io::Result<PathBuf> {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(PROGRAM)?;
-        file.as_file()
-            .set_permissions(Permissions::from_mode(0o755))?;
+        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
         file.as_file().sync_all()?;
         file.persist(&path)?;
     }

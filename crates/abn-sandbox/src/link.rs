@@ -46,10 +46,7 @@ impl Link {
     ) -> io::Result<(Arc<Self>, JoinHandle<()>)> {
         // In a process group of its own, Ctrl-C does not stop it from clearing up.
         command.process_group(0);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = command.spawn()?;
         let (frames, queue) = mpsc::unbounded_channel();
         let link = Arc::new(Self {
@@ -57,19 +54,12 @@ impl Link {
             waiting: Mutex::new(Ok(HashMap::new())),
             numbers: AtomicU64::new(0),
         });
-        Ok((
-            link.clone(),
-            tokio::spawn(link.drive(child, queue, largest_reply)),
-        ))
+        Ok((link.clone(), tokio::spawn(link.drive(child, queue, largest_reply))))
     }
 
     pub fn handle(self: &Arc<Self>) -> Handle {
         let number = self.numbers.fetch_add(1, Ordering::Relaxed);
-        Handle {
-            link: self.clone(),
-            number,
-            open: true,
-        }
+        Handle { link: self.clone(), number, open: true }
     }
 
     /// Sends at once, so calls arrive in the order in which they were made.
@@ -119,22 +109,13 @@ impl Link {
         let mut said = Vec::new();
         let exit = async {
             let mut nowhere = tokio::io::sink();
-            let _ = tokio::join!(
-                tokio::io::copy(stdout, &mut nowhere),
-                stderr.read_to_end(&mut said)
-            );
+            let _ =
+                tokio::join!(tokio::io::copy(stdout, &mut nowhere), stderr.read_to_end(&mut said));
         };
-        if tokio::time::timeout(Duration::from_secs(60), exit)
-            .await
-            .is_err()
-        {
+        if tokio::time::timeout(Duration::from_secs(60), exit).await.is_err() {
             let _ = child.start_kill();
         }
-        let cause = match (
-            String::from_utf8_lossy(&said).trim(),
-            ended,
-            child.wait().await,
-        ) {
+        let cause = match (String::from_utf8_lossy(&said).trim(), ended, child.wait().await) {
             (_, Ok(()), _) => "it was closed".to_owned(),
             ("", Err(error), Ok(status)) => format!("{error} ({status})"),
             (said, ..) => said.to_owned(),
@@ -190,10 +171,7 @@ impl Drop for Handle {
             && let Ok(waiting) = &mut *self.link.waiting()
         {
             waiting.remove(&self.number);
-            let _ = self
-                .link
-                .frames
-                .send(Some(frame(0, &Ask::Close(self.number))));
+            let _ = self.link.frames.send(Some(frame(0, &Ask::Close(self.number))));
         }
     }
 }

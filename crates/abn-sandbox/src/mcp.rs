@@ -65,39 +65,24 @@ impl McpResult {
         if let (true, Some(data)) = (self.content.is_empty(), &self.structured_content) {
             return data.to_string();
         }
-        let show = |block: &Value| match block["text"]
-            .as_str()
-            .or(block["resource"]["text"].as_str())
-        {
-            Some(text) => text.to_owned(),
-            None => format!(
-                "[{}]",
-                block["uri"]
-                    .as_str()
-                    .or(block["type"].as_str())
-                    .unwrap_or("unknown")
-            ),
-        };
+        let show =
+            |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
+                Some(text) => text.to_owned(),
+                None => format!(
+                    "[{}]",
+                    block["uri"].as_str().or(block["type"].as_str()).unwrap_or("unknown")
+                ),
+            };
         self.content.iter().map(show).collect::<Vec<_>>().join("\n")
     }
 }
 
 impl Mcp {
     pub async fn start(sandbox: &Sandbox, command: Command) -> Result<Self, McpError> {
-        let Process {
-            stdin,
-            stdout,
-            running,
-        } = sandbox.spawn(command);
+        let Process { stdin, stdout, running } = sandbox.spawn(command);
         let stdout = BufReader::new(stdout);
-        let mut server = Self {
-            stdin,
-            stdout,
-            running: Ok(running),
-            unsent: vec![],
-            line: vec![],
-            requests: 0,
-        };
+        let mut server =
+            Self { stdin, stdout, running: Ok(running), unsent: vec![], line: vec![], requests: 0 };
         let client = json!({"name": "abn", "version": env!("CARGO_PKG_VERSION")});
         let offer =
             json!({"protocolVersion": VERSIONS[0], "capabilities": {}, "clientInfo": client});
@@ -128,14 +113,11 @@ impl Mcp {
                 None => return Ok(tools),
             }
         }
-        Err(McpError::Failed(format!(
-            "lists more than {MOST_PAGES} pages of tools"
-        )))
+        Err(McpError::Failed(format!("lists more than {MOST_PAGES} pages of tools")))
     }
 
     pub async fn call(&mut self, tool: &str, arguments: &Value) -> Result<McpResult, McpError> {
-        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
-            .await
+        self.request("tools/call", json!({"name": tool, "arguments": arguments})).await
     }
 
     async fn request<T: DeserializeOwned>(
@@ -149,6 +131,8 @@ impl Mcp {
         loop {
             let mut message = self.receive().await?;
             let id = &message["id"];
+            // A server that cannot parse a request answers it with a null id.
+            let ours = *id == self.requests || message.get("id") == Some(&Value::Null);
             if let Some(asked) = message["method"].as_str() {
                 // abn declares no capabilities, so a ping is all that it has to answer.
                 match asked {
@@ -158,10 +142,7 @@ impl Mcp {
                         json!({"id": id, "error": {"code": -32601, "message": "Method not found"}}),
                     ),
                 }
-            } else if let Some(error) = message.get("error").filter(|error| {
-                error.is_object()
-                    && (*id == self.requests || id.is_null() && message["jsonrpc"] == "2.0")
-            }) {
+            } else if ours && let Some(error @ Value::Object(_)) = message.get("error") {
                 return Err(McpError::Refused {
                     code: error["code"].as_i64().unwrap_or_default(),
                     message: error["message"].as_str().unwrap_or_default().to_owned(),

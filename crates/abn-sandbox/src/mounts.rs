@@ -6,9 +6,7 @@ use std::{env, fs};
 use abn_core::Problem;
 
 /// Folders whose programs every sandbox has already, from the host or from its image.
-pub const SYSTEM: [&str; 7] = [
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-];
+pub const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 #[derive(Debug, Default)]
 pub struct Mounts {
@@ -34,10 +32,8 @@ impl Mounts {
         workdir: &Path,
     ) -> Result<Self, Problem> {
         let hidden = hidden.iter().cloned().chain(env::home_dir());
-        let mut mounts = Self {
-            hidden: hidden.map(|path| real(&path)).collect(),
-            ..Self::default()
-        };
+        let mut mounts =
+            Self { hidden: hidden.map(|path| real(&path)).collect(), ..Self::default() };
         for written in read_only {
             let wrong = |cause: &str, fix: &str| {
                 Problem::new("read_only", format!("{}: {cause}", written.display()), fix)
@@ -54,10 +50,7 @@ impl Mounts {
             })?;
             if mounts.hidden.contains(&source) || source.parent().is_none() {
                 let cause = "this holds things that agents must not see";
-                return Err(wrong(
-                    cause,
-                    "name only the files and folders in it that they need",
-                ));
+                return Err(wrong(cause, "name only the files and folders in it that they need"));
             }
             if source.starts_with(workdir) || workdir.starts_with(&source) {
                 return Err(wrong(
@@ -77,15 +70,15 @@ impl Mounts {
         Ok(mounts)
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        self.shown.iter().map(|(source, _)| source.as_path())
+    }
+
     /// Shows a host path under the same name, if it exists.
     pub fn show(&mut self, path: &Path) {
         let plain = !path.components().any(|part| part.as_os_str() == "..");
         if let Ok(source) = path.canonicalize() {
-            let target = if plain {
-                path.to_owned()
-            } else {
-                source.clone()
-            };
+            let target = if plain { path.to_owned() } else { source.clone() };
             self.shown.push((source, target));
         }
     }
@@ -103,10 +96,7 @@ impl Mounts {
         }
         let mut wanted = vec![prefix];
         for step in steps.iter().filter(|step| step.parent() != python.parent()) {
-            let alias = step
-                .ancestors()
-                .nth(2)
-                .filter(|above| real(above) == prefix);
+            let alias = step.ancestors().nth(2).filter(|above| real(above) == prefix);
             wanted.push(alias.unwrap_or(step));
         }
         for path in wanted {
@@ -124,39 +114,14 @@ impl Mounts {
     /// In the order to mount them, so that the most specific path decides what shows. Asked for
     /// each sandbox, since a hidden path may have come to exist.
     pub fn list(&self) -> Vec<(PathBuf, Mount)> {
-        let mut list = vec![];
-        for (source, target) in &self.shown {
-            for hidden in &self.hidden {
-                let Ok(rest) = hidden.strip_prefix(source) else {
-                    continue;
-                };
-                let within = |outer: &PathBuf| {
-                    outer != hidden
-                        && hidden.starts_with(outer)
-                        && outer.starts_with(source)
-                        && outer != source
-                };
-                if hidden == source || self.hidden.iter().any(within) {
-                    continue;
-                }
-                match hidden.metadata() {
-                    Ok(found) if found.is_dir() => {
-                        list.push((target.join(rest), Mount::EmptyFolder))
-                    }
-                    Ok(_) => list.push((target.join(rest), Mount::EmptyFile)),
-                    Err(_) => {}
-                }
-            }
-        }
+        let mut list = self.masks();
         let masks = list.len();
         let mut shown: Vec<_> = self.shown.iter().collect();
         shown.sort_by_key(|(_, target)| target);
         for (source, target) in shown {
             // What lies in a folder that already shows needs no mount of its own.
-            let above = list
-                .iter()
-                .enumerate()
-                .filter(|(_, (folder, _))| target.starts_with(folder));
+            let above =
+                list.iter().enumerate().filter(|(_, (folder, _))| target.starts_with(folder));
             let nearest = above.max_by_key(|(_, (folder, _))| folder);
             if nearest.is_none_or(|(index, _)| index < masks) {
                 list.push((target.clone(), Mount::Host(source.clone())));
@@ -166,6 +131,27 @@ impl Mounts {
         list.dedup_by(|later, earlier| later.0 == earlier.0);
         list
     }
+
+    /// Covers for the hidden paths that lie in what is shown.
+    fn masks(&self) -> Vec<(PathBuf, Mount)> {
+        let mut masks = vec![];
+        for (source, target) in &self.shown {
+            let inside = || self.hidden.iter().filter(|path| is_below(path, source));
+            for path in inside().filter(|path| !inside().any(|outer| is_below(path, outer))) {
+                let covered = target.join(path.strip_prefix(source).unwrap_or(path));
+                match path.metadata() {
+                    Ok(found) if found.is_dir() => masks.push((covered, Mount::EmptyFolder)),
+                    Ok(_) => masks.push((covered, Mount::EmptyFile)),
+                    Err(_) => {}
+                }
+            }
+        }
+        masks
+    }
+}
+
+fn is_below(path: &Path, folder: &Path) -> bool {
+    path != folder && path.starts_with(folder)
 }
 
 /// The path without symlinks, as far as it exists.
@@ -173,14 +159,7 @@ fn real(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| env::current_dir().unwrap_or_default());
     let resolve = |start: &Path| {
         let rest = path.strip_prefix(start).ok()?;
-        Some(
-            start
-                .canonicalize()
-                .ok()?
-                .components()
-                .chain(rest.components())
-                .collect(),
-        )
+        Some(start.canonicalize().ok()?.components().chain(rest.components()).collect())
     };
     path.ancestors().find_map(resolve).unwrap_or(path.clone())
 }

@@ -34,21 +34,14 @@ impl Sandbox {
         let largest =
             (2 * setup.limits.snapshot).max(setup.limits.output) + ENTRY_COST + 16 * CHUNK as u64;
         let (link, driver) = Link::open(launcher, largest)?;
-        let mut sandbox = Self {
-            link,
-            driver,
-            workdir: String::new(),
-            last: Mutex::default(),
-        };
+        let mut sandbox = Self { link, driver, workdir: String::new(), last: Mutex::default() };
         let ready = sandbox.link.call(&Ask::Setup(setup.clone()));
         let Reply::Ready(workdir, filled) = ready.reply().await? else {
             return Err(unexpected());
         };
         sandbox.workdir = workdir;
         if !files.is_empty() || files.replaces {
-            let put = sandbox
-                .tell(Ask::Put(".".into(), files.replaces, nodes(files)))
-                .await?;
+            let put = sandbox.tell(Ask::Put(".".into(), files.replaces, nodes(files))).await?;
             put.map_err(|why| {
                 Error::Broken(format!("its first files could not be written: {why}"))
             })?;
@@ -67,9 +60,7 @@ impl Sandbox {
     /// Returns when the command's first process ends; what it left in the background goes on.
     /// Dropping the future kills the command.
     pub async fn run(&self, command: Command) -> Result<Output, Error> {
-        Running(self.link.call(&Ask::Run(command.launch(None))))
-            .wait()
-            .await
+        Running(self.link.call(&Ask::Run(command.launch(None)))).wait().await
     }
 
     /// Starts a command to talk to. Its `stdin` is sent first, and the output limit does not apply.
@@ -81,24 +72,20 @@ impl Sandbox {
         let ((stdin, typed), (stdout, printed)) = (duplex(CHUNK), duplex(CHUNK));
         self.link.attend(relay::inward(first.chain(typed), sink));
         self.link.attend(relay::outward(source, printed));
-        Process {
-            stdin,
-            stdout,
-            running,
-        }
+        Process { stdin, stdout, running }
     }
 
     /// Kills every process, and returns when they are gone. The files stay.
+    ///
+    /// The next snapshot reads them all again, so it also has changes made through memory maps.
     pub async fn stop_processes(&self) -> Result<(), Error> {
-        self.tell(Ask::StopProcesses)
-            .await?
-            .map_err(|_| unexpected())
+        self.last.lock().await.1 = 0;
+        self.tell(Ask::StopProcesses).await?.map_err(|_| unexpected())
     }
 
     /// Adds files to a folder, replacing whatever stands in their way, symlinks included.
     pub async fn put(&self, folder: &str, files: &Files) -> Result<Result<(), Refusal>, Error> {
-        self.tell(Ask::Put(folder.into(), false, nodes(files)))
-            .await
+        self.tell(Ask::Put(folder.into(), false, nodes(files))).await
     }
 
     pub async fn read(&self, path: &str) -> Result<Result<Vec<u8>, Refusal>, Error> {
@@ -135,8 +122,7 @@ impl Sandbox {
             apply(&before, changes)
         } else {
             let work = tokio::task::spawn_blocking(move || apply(&before, changes));
-            work.await
-                .map_err(|error| Error::Broken(error.to_string()))?
+            work.await.map_err(|error| Error::Broken(error.to_string()))?
         }?;
         *last = (files.clone(), number);
         Ok(Ok(files))
@@ -145,12 +131,7 @@ impl Sandbox {
     /// Makes one host service reachable from inside, at the loopback address that this returns.
     pub async fn forward(&self, service: SocketAddr) -> Result<SocketAddr, Error> {
         let listener = self.link.handle();
-        match self
-            .link
-            .call(&Ask::Listen(listener.number))
-            .reply()
-            .await?
-        {
+        match self.link.call(&Ask::Listen(listener.number)).reply().await? {
             Reply::Port(port) => {
                 self.link.attend(relay::forward(listener, service));
                 Ok((Ipv4Addr::LOCALHOST, port as u16).into())
@@ -189,25 +170,15 @@ fn refusal<T>(reply: Reply) -> Result<Result<T, Refusal>, Error> {
 
 fn nodes(files: &Files) -> Vec<(String, Node)> {
     let node = |entry: &FileEntry| match entry {
-        FileEntry::File {
-            content,
-            executable,
-        } => Node::File(content.bytes().clone(), *executable),
+        FileEntry::File { content, executable } => Node::File(content.bytes().clone(), *executable),
         FileEntry::Folder => Node::Folder,
         FileEntry::Symlink(target) => Node::Symlink(target.clone()),
     };
-    files
-        .iter()
-        .map(|(path, entry)| (path.to_owned(), node(entry)))
-        .collect()
+    files.iter().map(|(path, entry)| (path.to_owned(), node(entry))).collect()
 }
 
 fn apply(before: &Files, changes: Changes) -> Result<Files, Error> {
-    let mut files = if changes.since == 0 {
-        Files::default()
-    } else {
-        before.clone()
-    };
+    let mut files = if changes.since == 0 { Files::default() } else { before.clone() };
     files.replaces = before.replaces;
     changes.removed.iter().for_each(|path| files.remove(path));
     for (path, node) in changes.changed {
@@ -222,15 +193,10 @@ fn apply(before: &Files, changes: Changes) -> Result<Files, Error> {
                     }
                     _ => FileContent::new(bytes),
                 };
-                FileEntry::File {
-                    content,
-                    executable,
-                }
+                FileEntry::File { content, executable }
             }
         };
-        files
-            .insert(&path, entry)
-            .map_err(|error| Error::Broken(error.to_string()))?;
+        files.insert(&path, entry).map_err(|error| Error::Broken(error.to_string()))?;
     }
     Ok(files)
 }
