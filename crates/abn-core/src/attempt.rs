@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::syntax::is_default;
-use crate::{Budget, Grade, Reply, Stop, Time, Usage};
+use crate::{Budget, Event, Grade, Key, Stop, Time, Usage};
 
 /// One agent's work on one task: what it used, step by step, so that it can be cut at any smaller
 /// limit without reading its transcript.
@@ -20,9 +20,37 @@ pub struct Attempt {
     pub retries: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub served_model: Option<String>,
+    /// The call that wrote its team's brief, which a trial pays for once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lead: Option<Step>,
+    /// Its sandbox's working folder at the start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub first_state: Option<Key>,
+    /// The same at the end, unless that was too large to keep.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_state: Option<Key>,
+    /// The same at each time limit that passed while a tool was running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub states_at: Vec<(Time, Key)>,
+    /// How often a person stepped in, where the harness reports it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interventions: Option<u64>,
+    /// What broke, if it ended in an error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub error: Option<String>,
 }
 
-/// One call to the model.
+impl Attempt {
+    /// The latest working folder that was kept.
+    pub fn final_state(&self) -> Option<Key> {
+        let mut tools = self.steps.iter().flat_map(|step| &step.tools);
+        self.last_state
+            .or_else(|| tools.rfind(|tool| tool.state.is_some())?.state)
+            .or(self.first_state)
+    }
+}
+
+/// One call to the model, and the tool calls that it asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
@@ -34,6 +62,17 @@ pub struct Step {
     /// Seconds until the first token, where the reply was streamed.
     #[serde(skip_serializing_if = "is_default")]
     pub first_token: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tools: Vec<ToolUse>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolUse {
+    /// A hash of the tool's name and arguments.
+    pub call: u64,
+    pub seconds: f64,
+    /// The working folder after it.
+    pub state: Option<Key>,
 }
 
 /// How far a count of tokens can be trusted.
@@ -56,6 +95,12 @@ pub enum Ending {
     OutOfBudget,
     OutOfTime,
     OutOfContext,
+    OutOfTurns,
+    OutOfMemory,
+    /// Its files or its output grew past their limit.
+    OutOfSpace,
+    /// An outside agent exited with a failure.
+    Crashed,
     /// The rig broke, so the attempt says nothing about the agent.
     Error,
 }
@@ -68,6 +113,10 @@ impl Ending {
             Self::OutOfBudget => "out of budget",
             Self::OutOfTime => "out of time",
             Self::OutOfContext => "out of context",
+            Self::OutOfTurns => "out of turns",
+            Self::OutOfMemory => "out of memory",
+            Self::OutOfSpace => "out of space",
+            Self::Crashed => "crashed",
             Self::Error => "error",
         }
     }
@@ -91,7 +140,7 @@ impl From<Stop> for Ending {
 }
 
 /// Where an agent is stopped. `None` is no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Limits {
     pub budget: Option<Budget>,
     pub time: Option<Time>,
@@ -108,11 +157,7 @@ impl Limits {
         let same_unit =
             |(a, b): &(Budget, Budget)| std::mem::discriminant(a) == std::mem::discriminant(b);
         Self {
-            budget: self
-                .budget
-                .zip(other.budget)
-                .filter(same_unit)
-                .map(|(a, b)| a.max(b)),
+            budget: self.budget.zip(other.budget).filter(same_unit).map(|(a, b)| a.max(b)),
             time: self.time.zip(other.time).map(|(a, b)| a.max(b)),
         }
     }
@@ -122,13 +167,21 @@ impl Limits {
     }
 }
 
-/// One entry of an attempt's transcript.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Event {
-    Reply(Box<Reply>),
-    /// A call that brought no reply.
-    Failure(String),
+/// How far an attempt had got when a limit cut it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stage {
+    /// The replies that it had received, and the tool calls that it had begun.
+    pub moves: usize,
+    pub state: Option<Key>,
+}
+
+impl Stage {
+    /// The start of a transcript, up to this stage.
+    pub fn of(self, events: &[Event]) -> &[Event] {
+        let mut moves =
+            (0..events.len()).filter(|&at| matches!(events[at], Event::Reply(_) | Event::Tool(_)));
+        &events[..moves.nth(self.moves).unwrap_or(events.len())]
+    }
 }
 
 /// What one rubric made of one attempt.
@@ -138,7 +191,16 @@ pub struct Marks {
     /// Absent where the attempt left nothing to grade.
     #[serde(skip_serializing_if = "is_default")]
     pub whole: Option<Grade>,
+    /// Where graders look at its work, what that was worth at each smaller limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cuts: Vec<(Stage, Grade)>,
     /// Why a grader broke. The attempt is then an error until it has been graded again.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
+}
+
+impl Marks {
+    pub fn at(&self, stage: Stage) -> Option<&Grade> {
+        self.cuts.iter().find(|(cut, _)| *cut == stage).map(|(_, grade)| grade)
+    }
 }

@@ -18,6 +18,7 @@ pub struct Cell {
     pub effort: Option<String>,
     pub regime: Regime,
     pub topology: Topology,
+    pub merge: Merge,
 }
 
 impl Cell {
@@ -50,6 +51,7 @@ impl Serialize for Cell {
             effort: Option<&'a str>,
             regime: Regime,
             topology: Topology,
+            merge: Merge,
         }
         let (output_tokens, total_tokens, usd) = match self.budget {
             Some(Budget::OutputTokens(tokens)) => (Some(tokens), None, None),
@@ -72,6 +74,7 @@ impl Serialize for Cell {
             effort: self.effort.as_deref(),
             regime: self.regime,
             topology: self.topology,
+            merge: self.merge,
         }
         .serialize(serializer)
     }
@@ -91,7 +94,16 @@ impl fmt::Display for Cell {
         if let Some(effort) = &self.effort {
             write!(f, ", {effort} effort")?;
         }
-        Ok(())
+        if self.topology == Topology::Hierarchical {
+            f.write_str(", hierarchical")?;
+        }
+        f.write_str(match self.merge {
+            _ if self.agents == 1 => "",
+            Merge::Vote => "",
+            Merge::Best => ", best by verifier",
+            Merge::Synthesis => ", synthesis",
+            Merge::Any => ", any passes (upper bound)",
+        })
     }
 }
 
@@ -165,12 +177,20 @@ pub enum Topology {
     /// The agents never see each other's work.
     #[default]
     Independent,
+    /// A lead frames the task, and the agents inherit its brief.
+    Hierarchical,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Merge {
     /// The most common answer wins; a seeded draw settles ties.
     #[default]
     Vote,
+    /// The attempt that the experiment's `verifier` rates highest.
+    Best,
+    /// The model reads all the answers and writes one.
+    Synthesis,
+    /// Passes if any attempt does: an upper bound, which no deployed system could reach.
+    Any,
 }

@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::syntax::{is_default, one_or_many};
-use crate::{Cell, Extraction, Grader, Grid, Model, Problem, TaskFile, Track, Usd};
+use crate::{
+    Cell, Extraction, Grader, Grid, Harness, Merge, Model, Problem, SandboxConfig, TaskFile,
+    Topology, Track, Usd,
+};
 
 /// An abn experiment: tasks, the systems that attempt them, and the resources to vary.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,11 +17,20 @@ pub struct Experiment {
     pub name: String,
     #[serde(deserialize_with = "one_or_many")]
     pub tasks: Vec<TaskFile>,
-    /// Where in a reply the answer is. By default the first grader decides.
+    /// Where in a reply the answer is. By default it follows from the graders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub answer: Option<Extraction>,
     #[serde(default, deserialize_with = "one_or_many")]
     pub graders: Vec<Grader>,
+    /// Rates attempts for `merge: best`. It sees neither targets nor the graders' files.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub verifier: Vec<Grader>,
+    /// The models that `judge` graders ask, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judges: BTreeMap<String, Model>,
+    /// Where agents' and graders' commands run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sandbox: SandboxConfig,
     pub systems: BTreeMap<String, System>,
     #[serde(default)]
     pub grid: Grid,
@@ -52,67 +64,25 @@ pub struct System {
     pub released: Option<jiff::civil::Date>,
 }
 
-/// All that surrounds the model. By default the input goes to it as it is, once.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Harness {
-    /// A system prompt, sent before the task's own messages.
-    #[serde(skip_serializing_if = "is_default")]
-    pub system: Option<String>,
-    /// Wraps the task's last user message, which stands where `{{input}}` does.
-    #[serde(skip_serializing_if = "is_default")]
-    pub prompt: Option<String>,
-    /// Change it to stop old attempts from being reused.
-    #[serde(skip_serializing_if = "is_default")]
-    pub version: Option<String>,
-}
-
-impl Harness {
-    /// The user message that the model gets for `input`.
-    pub fn wrap(&self, input: &str) -> String {
-        match &self.prompt {
-            Some(prompt) => prompt
-                .replace("{{ input }}", "{{input}}")
-                .replace("{{input}}", input),
-            None => input.to_owned(),
-        }
-    }
-
-    fn check(&self) -> Result<(), Problem> {
-        if self.wrap("a") == self.wrap("b") {
-            let cause = "the prompt leaves out the task";
-            return Err(Problem::new(
-                "prompt",
-                cause,
-                "put `{{input}}` where the task should go",
-            ));
-        }
-        Ok(())
-    }
+/// A model in one role.
+pub struct Cast<'a> {
+    /// What its calls are billed under: a system's name, or the like for a user or a judge.
+    pub account: String,
+    pub model: &'a Model,
+    /// Where it is in the experiment file.
+    pub path: Vec<&'a str>,
 }
 
 impl Experiment {
     /// Finds every kind of mistake that shows without reading another file.
     pub fn check(&self) -> Result<(), Problem> {
         if self.name.trim().is_empty() {
-            return Err(Problem::new(
-                "name",
-                "the name is empty",
-                "give the experiment a name",
-            ));
+            return Err(Problem::new("name", "the name is empty", "give the experiment a name"));
         }
         if self.tasks.is_empty() {
-            return Err(Problem::new(
-                "tasks",
-                "there are no tasks",
-                "add `- file: tasks.jsonl`",
-            ));
+            return Err(Problem::new("tasks", "there are no tasks", "add `- file: tasks.jsonl`"));
         }
-        if let Some(file) = self
-            .tasks
-            .iter()
-            .find(|file| self.graders_of(file).is_empty())
-        {
+        if let Some(file) = self.tasks.iter().find(|file| self.graders_of(file).is_empty()) {
             let cause = format!("nothing grades the tasks of {}", file.file.display());
             return Err(Problem::new(
                 "graders",
@@ -121,32 +91,63 @@ impl Experiment {
             ));
         }
         if self.systems.is_empty() {
-            return Err(Problem::new(
-                "systems",
-                "there are no systems",
-                "add one with a `model`",
-            ));
+            return Err(Problem::new("systems", "there are no systems", "add one with a `model`"));
+        }
+        self.sandbox.check().map_err(|problem| problem.under(&["sandbox"]))?;
+        for Cast { model, path, .. } in self.cast() {
+            if model.batch && path.len() != 3 {
+                return Err(Problem::new(
+                    "batch",
+                    "only a system's own calls go in batches",
+                    "remove `batch`",
+                )
+                .under(&path));
+            }
+            model.check().map_err(|problem| problem.under(&path))?;
         }
         for (name, system) in &self.systems {
             system
-                .model
-                .check()
-                .map_err(|problem| problem.under(&["systems", name, "model"]))?;
-            system
                 .harness
-                .check()
+                .check(&system.model)
                 .map_err(|problem| problem.under(&["systems", name, "harness"]))?;
             self.cells_of(name)?;
         }
         Ok(())
     }
 
+    /// Every model that the experiment may call.
+    pub fn cast(&self) -> impl Iterator<Item = Cast<'_>> {
+        let systems = self.systems.iter().flat_map(|(name, system)| {
+            let own = Cast {
+                account: name.clone(),
+                model: &system.model,
+                path: vec!["systems", name, "model"],
+            };
+            let user = system.harness.user.as_ref().map(|user| Cast {
+                account: Self::user_account(name),
+                model: &user.model,
+                path: vec!["systems", name, "harness", "user", "model"],
+            });
+            [own].into_iter().chain(user)
+        });
+        let judges = self.judges.iter();
+        systems.chain(judges.map(|(name, model)| Cast {
+            account: Self::judge_account(name),
+            model,
+            path: vec!["judges", name],
+        }))
+    }
+
+    pub fn user_account(system: &str) -> String {
+        format!("{system} (simulated user)")
+    }
+
+    pub fn judge_account(judge: &str) -> String {
+        format!("{judge} (judge)")
+    }
+
     pub fn graders_of<'a>(&'a self, file: &'a TaskFile) -> &'a [Grader] {
-        if file.graders.is_empty() {
-            &self.graders
-        } else {
-            &file.graders
-        }
+        if file.graders.is_empty() { &self.graders } else { &file.graders }
     }
 
     pub fn grid_of(&self, system: &str) -> Grid {
@@ -154,7 +155,30 @@ impl Experiment {
     }
 
     pub fn cells_of(&self, system: &str) -> Result<Vec<Cell>, Problem> {
-        self.grid_of(system).cells(system).map_err(|problem| {
+        let (grid, System { model, harness, .. }) = (self.grid_of(system), &self.systems[system]);
+        // A lead can write a better answer, but it can only choose among states.
+        let lead = if harness.needs_sandbox() { Merge::Vote } else { Merge::Synthesis };
+        let cells = grid.cells(system, lead).and_then(|cells| {
+            if grid.merge == Some(Merge::Best) && self.verifier.is_empty() {
+                let fix =
+                    "add a `verifier` at the top level, such as `{type: command, run: ./test.sh}`";
+                return Err(Problem::new("merge", "nothing says which attempt is best", fix));
+            }
+            if model.batch
+                && cells.iter().any(|cell| {
+                    cell.merge == Merge::Synthesis || cell.topology != Topology::Independent
+                })
+            {
+                let key = if grid.merge == Some(Merge::Synthesis) { "merge" } else { "topology" };
+                return Err(Problem::new(
+                    key,
+                    "a batch API serves only attempts of a single call",
+                    "remove the model's `batch`",
+                ));
+            }
+            Ok(cells)
+        });
+        cells.map_err(|problem| {
             let own = serde_json::json!(self.systems[system].grid);
             match own.get(&problem.path[0]) {
                 Some(_) => problem.under(&["systems", system, "grid"]),

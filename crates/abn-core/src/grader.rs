@@ -1,9 +1,11 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Step;
 use crate::syntax::{self, is_default};
 
 /// Declares [`Grader`], [`Check`] and the flat form in which a file holds the two. With serde's
@@ -200,19 +202,37 @@ impl<'de> Deserialize<'de> for Extraction {
         struct Long {
             regex: String,
         }
-        syntax::short_or_long(deserializer, EXTRACTIONS, |long: Long| {
-            Self::Regex(long.regex)
-        })
+        syntax::short_or_long(deserializer, EXTRACTIONS, |long: Long| Self::Regex(long.regex))
     }
 }
 
 /// What was found in one reply, and what it is worth.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Grade {
     pub answer: Option<Answer>,
     /// From 0 to 1.
     pub score: f64,
     pub passed: bool,
+    /// That of the grader which failed it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub category: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub dimensions: Vec<(Arc<str>, f64)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rating: Option<Box<Rating>>,
+}
+
+/// What the verifier made of an attempt, and what that cost.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rating {
+    /// From 0 to 1.
+    pub score: f64,
+    /// How many commands and judges ran.
+    pub checks: u64,
+    pub seconds: f64,
+    /// Each judge's account and call.
+    pub calls: Vec<(String, Step)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -64,11 +64,8 @@ impl Grid {
     pub fn or(&self, shared: &Self) -> Self {
         let (own, shared) = (self.clone(), shared.clone());
         // The three units are one axis.
-        let budgets = if own.budget_axes().next().is_some() {
-            self.clone()
-        } else {
-            shared.clone()
-        };
+        let budgets =
+            if own.budget_axes().next().is_some() { self.clone() } else { shared.clone() };
         Self {
             agents: own.agents.or(shared.agents),
             output_tokens: budgets.output_tokens,
@@ -96,7 +93,8 @@ impl Grid {
         self.budget(unit, unit, Amount::Times(1.0)).ok()
     }
 
-    pub fn cells(&self, system: &str) -> Result<Vec<Cell>, Problem> {
+    /// `lead` is how a hierarchical cell merges, unless the grid says.
+    pub fn cells(&self, system: &str, lead: Merge) -> Result<Vec<Cell>, Problem> {
         let agents = axis("agents", &self.agents, 1)?;
         self.check_pool(&agents)?;
         let times = optional_axis("time", &self.time)?;
@@ -104,24 +102,18 @@ impl Grid {
         let topologies = axis("topology", &self.topology, Topology::default())?;
 
         let told = self.tell_budget == Some(true);
-        let mut cells = vec![Cell {
-            system: system.to_owned(),
-            told,
-            ..Cell::default()
-        }];
-        cells = vary(cells, "effort", &efforts, |cell, effort| {
-            cell.effort = effort
-        })?;
-        cells = vary(cells, "topology", &topologies, |cell, topology| {
-            cell.topology = topology
-        })?;
+        let mut cells = vec![Cell { system: system.to_owned(), told, ..Cell::default() }];
+        cells = vary(cells, "effort", &efforts, |cell, effort| cell.effort = effort)?;
+        cells = vary(cells, "topology", &topologies, |cell, topology| cell.topology = topology)?;
         cells = vary(cells, "regime", &self.budgets()?, |cell, both| {
             (cell.regime, cell.budget) = both
         })?;
         cells = vary(cells, "time", &times, |cell, time| cell.time = time)?;
-        vary(cells, "agents", &agents, |cell, agents| {
-            cell.agents = agents
-        })
+        for cell in &mut cells {
+            let usual = if cell.topology == Topology::Hierarchical { lead } else { Merge::Vote };
+            cell.merge = self.merge.unwrap_or(usual);
+        }
+        vary(cells, "agents", &agents, |cell, agents| cell.agents = agents)
     }
 
     fn check_pool(&self, agents: &[u64]) -> Result<(), Problem> {
@@ -133,11 +125,7 @@ impl Grid {
             ));
         }
         if self.repeats() == 0 {
-            return Err(Problem::new(
-                "repeats",
-                "0 repeats would run nothing",
-                "use 1 or more",
-            ));
+            return Err(Problem::new("repeats", "0 repeats would run nothing", "use 1 or more"));
         }
         let most = agents.iter().copied().max().unwrap_or(1);
         if most.saturating_mul(self.repeats()) > MAX_POOL {
@@ -145,11 +133,7 @@ impl Grid {
                 "{most} agents times {} repeats is past the limit of {MAX_POOL} attempts a task",
                 self.repeats()
             );
-            let key = if most > self.repeats() {
-                "agents"
-            } else {
-                "repeats"
-            };
+            let key = if most > self.repeats() { "agents" } else { "repeats" };
             return Err(Problem::new(key, cause, "use fewer agents or repeats"));
         }
         Ok(())
@@ -180,9 +164,7 @@ impl Grid {
         for (regime, own) in regimes.iter().flat_map(RegimeAxis::entries) {
             let key = if own.is_some() { "regime" } else { unit };
             for amount in optional_axis(key, &own.or(shared).cloned())? {
-                let budget = amount
-                    .map(|amount| self.budget(key, unit, amount))
-                    .transpose()?;
+                let budget = amount.map(|amount| self.budget(key, unit, amount)).transpose()?;
                 let fix = "add budgets, such as `output_tokens: [1000]`";
                 match budget {
                     None if regime == Regime::Total => {
@@ -193,11 +175,7 @@ impl Grid {
                         ));
                     }
                     None if self.tell_budget == Some(true) => {
-                        return Err(Problem::new(
-                            "tell_budget",
-                            "there is no budget to tell",
-                            fix,
-                        ));
+                        return Err(Problem::new("tell_budget", "there is no budget to tell", fix));
                     }
                     _ => budgets.push((regime, budget)),
                 }
@@ -245,9 +223,7 @@ fn axis<T: Clone>(key: &str, values: &Option<Vec<T>>, default: T) -> Result<Vec<
 }
 
 fn optional_axis<T: Clone>(key: &str, values: &Option<Vec<T>>) -> Result<Vec<Option<T>>, Problem> {
-    let values = values
-        .as_ref()
-        .map(|values| values.iter().cloned().map(Some).collect());
+    let values = values.as_ref().map(|values| values.iter().cloned().map(Some).collect());
     axis(key, &values, None)
 }
 
@@ -335,10 +311,9 @@ impl RegimeAxis {
     fn entries(&self) -> Vec<(Regime, Option<&Vec<Amount>>)> {
         match self {
             Self::Plain(regime) => vec![(*regime, None)],
-            Self::WithBudgets(own) => own
-                .iter()
-                .map(|(regime, own)| (*regime, Some(own)))
-                .collect(),
+            Self::WithBudgets(own) => {
+                own.iter().map(|(regime, own)| (*regime, Some(own))).collect()
+            }
         }
     }
 }
@@ -374,7 +349,7 @@ mod tests {
     #[test]
     fn a_regime_can_have_its_own_budgets() {
         let keys = json!({"agents": [1, 4], "base_budget": 50, "output_tokens": "2x", "regime": ["per-agent", {"total": [1000]}]});
-        let cells = grid(keys).cells("s").unwrap();
+        let cells = grid(keys).cells("s", Merge::Vote).unwrap();
         let shares: Vec<_> = cells.iter().map(|cell| cell.share().unwrap()).collect();
         assert_eq!(shares, [100, 100, 1000, 250].map(Budget::OutputTokens));
     }
@@ -403,7 +378,7 @@ mod tests {
             (json!({"output_tokens": 5, "usd": 1}), "usd"),
         ] {
             assert_eq!(
-                grid(keys.clone()).cells("s").unwrap_err().path,
+                grid(keys.clone()).cells("s", Merge::Vote).unwrap_err().path,
                 [key],
                 "{keys}"
             );

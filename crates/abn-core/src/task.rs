@@ -1,11 +1,11 @@
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::Message;
 use crate::syntax::is_default;
+use crate::{Files, Grader, Message, SandboxConfig, Time};
 
 /// What graders and reports know of a task. Its input is kept apart, because it can be large and
 /// because it alone shapes an attempt.
@@ -40,7 +40,40 @@ pub struct Task {
 pub struct TaskRow {
     pub task: Task,
     pub input: Vec<Message>,
+    pub setting: Option<Box<Setting>>,
+    pub hidden: Option<Box<Hidden>>,
     pub path: Arc<Path>,
     /// The line on which it starts or, in a format without lines, its position from 1.
     pub line: u64,
+}
+
+/// What a task gives an attempt besides its input. Most tasks have none of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setting {
+    /// The sandbox's working folder at the start.
+    pub files: Files,
+    /// Replaces keys of the experiment's `sandbox`.
+    pub sandbox: SandboxConfig,
+    /// What a simulated user knows and wants.
+    pub user: Option<String>,
+    /// The task's own, which holds in every cell.
+    pub time_limit: Option<Time>,
+}
+
+/// What only graders may see of a task, besides its target.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Hidden {
+    /// The row, for graders' templates.
+    pub fields: Map<String, Value>,
+    /// Brought in once the agent has stopped.
+    pub files: Files,
+    /// Replace those of the task's file and of the experiment.
+    pub graders: Vec<Grader>,
+}
+
+impl TaskRow {
+    pub fn setting(&self) -> &Setting {
+        static NONE: LazyLock<Setting> = LazyLock::new(Setting::default);
+        self.setting.as_deref().unwrap_or(&NONE)
+    }
 }

@@ -58,6 +58,7 @@ impl Rubric {
             answer: found.map(|(reading, span)| reading.into_answer(span)),
             score: combined.score,
             passed: combined.passed,
+            ..Grade::default()
         }
     }
 

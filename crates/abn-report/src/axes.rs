@@ -246,6 +246,7 @@ impl<'a> Axes<'a> {
         if teams {
             said.push(match cell.topology {
                 Topology::Independent => "agents work independently".into(),
+                Topology::Hierarchical => "agents under a lead".into(),
             });
         }
         let shared = match cell.regime {

@@ -1,38 +1,114 @@
-//! What the model is asked.
+//! The agent loop: ask the model, do what it says, and go round until it answers or hits a limit.
 
-use abn_core::{Budget, Harness, Limits, Message, Request, Role};
+use abn_core::{Compaction, Ending, Event, Harness, Message, Reply, Request, Role, Turn};
 
+use crate::conversation::Conversation;
 use crate::pool::Identity;
+use crate::recorder::{Hands, Recorder, Stopped};
+use crate::user;
 
-pub(crate) fn first_request(
+const DEFAULT_TURNS: u64 = 50;
+
+/// Without tools or a user, this is a single call.
+pub(crate) async fn work(
+    recorder: &mut Recorder<'_>,
+    mut request: Request,
+    mut hands: Option<Hands<'_>>,
+) -> Result<(), Stopped> {
+    let harness = recorder.scene.harness;
+    request.tools = hands.iter().flat_map(|hands| hands.tools.list()).collect();
+    let mut conversation = Conversation::new(harness, request);
+    for _ in 0..harness.max_turns.unwrap_or(DEFAULT_TURNS) {
+        let reply = ask(recorder, &mut conversation).await?;
+        let response = match &mut hands {
+            Some(hands) if !reply.tool_calls.is_empty() => {
+                let mut results = Vec::new();
+                for call in &reply.tool_calls {
+                    results.push(Box::pin(recorder.use_tool(hands, call)).await?);
+                }
+                Message::from_results(results)
+            }
+            _ if harness.user.is_none() => return Ok(()),
+            _ => match Box::pin(user::respond(recorder)).await? {
+                Some(text) => Message::new(Role::User, text),
+                None => return Ok(()),
+            },
+        };
+        conversation.add(&reply, response);
+    }
+    Err(Ending::OutOfTurns.into())
+}
+
+async fn ask(
+    recorder: &mut Recorder<'_>,
+    conversation: &mut Conversation<'_>,
+) -> Result<Reply, Stopped> {
+    let harness = recorder.scene.harness;
+    if let Some(limit) = harness.context_limit.filter(|limit| conversation.size() > *limit) {
+        Box::pin(compact(recorder, conversation, limit)).await?;
+    }
+    if !harness.is_single_call() {
+        let Request { messages, tools, .. } = &conversation.request;
+        recorder.note(Event::Turn(Turn {
+            state: harness.state,
+            reasoning: harness.reasoning,
+            compaction: harness.compaction,
+            context_limit: harness.context_limit,
+            tools: tools.iter().map(|tool| tool.name.clone()).collect(),
+            messages: messages.len(),
+            with_reasoning: messages.iter().filter(|message| message.verbatim.is_some()).count(),
+        }));
+    }
+    recorder.ask(&mut conversation.request).await
+}
+
+async fn compact(
+    recorder: &mut Recorder<'_>,
+    conversation: &mut Conversation<'_>,
+    limit: u64,
+) -> Result<(), Stopped> {
+    let (method, before) = (recorder.scene.harness.compaction, conversation.size());
+    match method {
+        Compaction::Provider => return Ok(()),
+        Compaction::Trim if conversation.turns() > 1 => conversation.trim(limit),
+        Compaction::Summary if conversation.turns() > 0 => {
+            let summary = recorder.ask(&mut conversation.ask_for_summary(limit)).await?;
+            conversation.replace_with(&summary.text);
+        }
+        _ => return Err(Ending::OutOfContext.into()),
+    }
+    recorder.note(Event::Compaction { method, before, after: conversation.size() });
+    if conversation.size() > limit { Err(Ending::OutOfContext.into()) } else { Ok(()) }
+}
+
+/// The task as an agent first sees it.
+pub(crate) fn opening(
     harness: &Harness,
     identity: &Identity,
     input: &[Message],
-    limits: Limits,
+    brief: Option<&str>,
 ) -> Request {
-    let system = harness
-        .system
-        .iter()
-        .map(|text| Message::new(Role::System, text));
+    let brief = brief.map(|brief| format!("\n\nYour lead's brief:\n{brief}"));
+    let budget = identity.told.map(|budget| {
+        format!("\n\nYou have a budget of {budget}. Past that you are cut off, and an unfinished reply counts as no answer.")
+    });
+    task(harness, identity, input, &brief.into_iter().chain(budget).collect::<String>())
+}
+
+/// The task in the harness's words, with `postscript` after its last user message.
+pub(crate) fn task(
+    harness: &Harness,
+    identity: &Identity,
+    input: &[Message],
+    postscript: &str,
+) -> Request {
+    let system = harness.system.iter().map(|text| Message::new(Role::System, text));
     let mut messages: Vec<_> = system.chain(input.iter().cloned()).collect();
-    if let Some(task) = messages
-        .iter_mut()
-        .rfind(|message| message.role == Role::User)
-    {
+    if let Some(task) = messages.iter_mut().rfind(|message| message.role == Role::User) {
         if harness.prompt.is_some() {
             task.text = harness.wrap(&task.text);
         }
-        if let Some(budget) = identity.told {
-            task.text += &format!(
-                "\n\nYou have a budget of {budget}. Past that you are cut off, and an unfinished reply counts as no answer."
-            );
-        }
+        task.text += postscript;
     }
-    Request {
-        messages,
-        max_output_tokens: limits.budget.and_then(Budget::output_tokens),
-        time_limit: limits.duration(),
-        effort: identity.effort.clone(),
-        ..Request::default()
-    }
+    Request { messages, effort: identity.effort.clone(), ..Request::default() }
 }

@@ -63,12 +63,7 @@ pub(crate) async fn send(
     request: Request,
 ) -> Result<Answer, Lost> {
     let (answer, answered) = oneshot::channel();
-    if road.batches.board(Passenger {
-        call,
-        request,
-        answer,
-    }) == 1
-    {
+    if road.batches.board(Passenger { call, request, answer }) == 1 {
         tokio::task::spawn_local(see_off(road.clone(), endpoint.clone()));
     }
     answered.await.map_err(|_| Lost::Halted)
@@ -86,67 +81,37 @@ async fn see_off(road: Rc<Road>, endpoint: Rc<Endpoint>) {
     while !passengers.is_empty() && road.halt.reason().is_none() {
         let mut bytes = 0;
         let fits = |passenger: &&Passenger| {
-            bytes += serde_json::json!(passenger.request.messages)
-                .to_string()
-                .len()
-                + 1024;
-            // Half, as the provider's own encoding may be longer.
-            bytes <= MAX_BATCH_BYTES / 2
+            bytes += endpoint.client.batch_bytes(&passenger.request);
+            bytes <= MAX_BATCH_BYTES
         };
-        let size = passengers
-            .iter()
-            .take(MAX_BATCH_REQUESTS)
-            .take_while(fits)
-            .count()
-            .max(1);
-        let (road, endpoint, load) = (
-            road.clone(),
-            endpoint.clone(),
-            passengers.drain(..size).collect(),
-        );
+        let size = passengers.iter().take(MAX_BATCH_REQUESTS).take_while(fits).count().max(1);
+        let (road, endpoint, load) =
+            (road.clone(), endpoint.clone(), passengers.drain(..size).collect());
         tokio::task::spawn_local(async move { carry(&road, &endpoint, load).await });
     }
 }
 
 async fn carry(road: &Road, endpoint: &Endpoint, passengers: Vec<Passenger>) -> Result<(), Lost> {
     let calls: Vec<Call> = passengers.iter().map(|passenger| passenger.call).collect();
-    let label = format!(
-        "abn-{}",
-        Key::of(&(calls[0].id, calls[0].slot.task, jiff::Timestamp::now()))
-    );
-    let mut batch = Batch {
-        id: calls[0].id,
-        account: endpoint.account,
-        label,
-        remote: None,
-    };
+    let label =
+        format!("abn-{}", Key::of(&(calls[0].id, calls[0].slot.task, jiff::Timestamp::now())));
+    let mut batch = Batch { id: calls[0].id, account: endpoint.account, label, remote: None };
     let (requests, answers): (Vec<_>, Vec<_>) = passengers
         .into_iter()
-        .map(
-            |Passenger {
-                 call,
-                 request,
-                 answer,
-             }| ((call.id.cast_unsigned(), request), answer),
-        )
+        .map(|Passenger { call, request, answer }| ((call.id.cast_unsigned(), request), answer))
         .unzip();
 
     let (intent, intents) = (batch.clone(), calls.clone());
-    let written = road
-        .writer
-        .commit(move |store| store.put_batch(&intent, &intents));
+    let written = road.writer.commit(move |store| store.put_batch(&intent, &intents));
     road.halt.check(written.await)?;
     let submitted = endpoint.client.submit_batch(&batch.label, &requests).await;
     drop(requests);
     batch.remote = match submitted {
         Ok(remote) => Some(remote),
         // The provider may have taken it although its reply was lost.
-        Err(failure) if failure.maybe_billed => endpoint
-            .client
-            .find_batch(&batch.label)
-            .await
-            .ok()
-            .flatten(),
+        Err(failure) if failure.maybe_billed => {
+            endpoint.client.find_batch(&batch.label).await.ok().flatten()
+        }
         Err(failure) => {
             for answer in answers {
                 let _ = answer.send(Err(failure.clone()));
@@ -155,14 +120,8 @@ async fn carry(road: &Road, endpoint: &Endpoint, passengers: Vec<Passenger>) -> 
         }
     };
     let known = batch.clone();
-    road.halt.check(
-        road.writer
-            .commit(move |store| store.put_batch(&known, &[]))
-            .await,
-    )?;
-    for (answer, result) in answers
-        .into_iter()
-        .zip(collect(road, endpoint, &batch, &calls).await?)
+    road.halt.check(road.writer.commit(move |store| store.put_batch(&known, &[])).await)?;
+    for (answer, result) in answers.into_iter().zip(collect(road, endpoint, &batch, &calls).await?)
     {
         let _ = answer.send(result);
     }
@@ -175,9 +134,7 @@ pub(crate) async fn recover(
     endpoint: &Endpoint,
     observer: &dyn Observer,
 ) -> Result<(), Lost> {
-    let open = road
-        .halt
-        .check(road.store.open_batches(endpoint.model.identity()))?;
+    let open = road.halt.check(road.store.open_batches(endpoint.model.identity()))?;
     for mut batch in open {
         let calls = road.halt.check(road.store.calls_waiting_for(&batch))?;
         observer.note(&format!(
@@ -188,13 +145,10 @@ pub(crate) async fn recover(
             let found = endpoint.client.find_batch(&batch.label).await;
             batch.remote = found.map_err(|failure| road.give_up_on(endpoint, failure.message))?;
         }
-        for (call, result) in calls
-            .iter()
-            .zip(collect(road, endpoint, &batch, &calls).await?)
-        {
+        for (call, result) in calls.iter().zip(collect(road, endpoint, &batch, &calls).await?) {
             settle(&road.writer, *call, endpoint.price.as_ref(), &result);
         }
-        road.halt.check(road.writer.commit(|_| Ok(())).await)?;
+        road.flush().await?;
     }
     Ok(())
 }
@@ -223,11 +177,7 @@ async fn collect(
     };
     Ok(calls
         .iter()
-        .map(|call| {
-            answers
-                .remove(&call.id.cast_unsigned())
-                .unwrap_or_else(|| Err(missing()))
-        })
+        .map(|call| answers.remove(&call.id.cast_unsigned()).unwrap_or_else(|| Err(missing())))
         .collect())
 }
 

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use abn_core::{Model, Price, Spent, Usd};
-use abn_store::{Account, Call, Charge, Edition, Standing, Store};
+use abn_store::{Account, Call, Charge, Edition, Result, Standing, Store};
 use jiff::Timestamp;
 
+use crate::Plan;
 use crate::plan::price;
-use crate::{Plan, Result};
 
 const DAY: i64 = 86_400;
 
@@ -26,25 +26,14 @@ impl Bill {
         let mut prices: HashMap<(i64, i64), Option<Price>> = HashMap::new();
         let mut bill = Self::empty(plan);
         let mut counted = 0;
-        store.calls(
-            edition,
-            |Call {
-                 account,
-                 at,
-                 charge,
-                 ..
-             }| {
-                let price = prices.entry((account, at / DAY)).or_insert_with(|| {
-                    let model = model_of(plan, accounts.iter().find(|known| known.id == account)?)?;
-                    price(model, Timestamp::from_second(at).ok()?)
-                });
-                counted += u64::from(matches!(
-                    charge.standing,
-                    Standing::Counted | Standing::Invoiced
-                ));
-                bill.add(&charge, price.as_ref());
-            },
-        )?;
+        store.calls(edition, |Call { account, at, charge, .. }| {
+            let price = prices.entry((account, at / DAY)).or_insert_with(|| {
+                let model = model_of(plan, accounts.iter().find(|known| known.id == account)?)?;
+                price(model, Timestamp::from_second(at).ok()?)
+            });
+            counted += u64::from(matches!(charge.standing, Standing::Counted | Standing::Invoiced));
+            bill.add(&charge, price.as_ref());
+        })?;
         if counted == 0 && bill.spent.calls > 0 {
             let unknown = Spent {
                 input_tokens: None,
@@ -68,11 +57,7 @@ impl Bill {
             max_cost: plan.experiment.max_cost,
             ..Spent::default()
         };
-        Self {
-            spent,
-            as_bought: Some(Usd::ZERO),
-            against_cap: Usd::ZERO,
-        }
+        Self { spent, as_bought: Some(Usd::ZERO), against_cap: Usd::ZERO }
     }
 
     fn add(&mut self, charge: &Charge, price: Option<&Price>) {
@@ -89,10 +74,7 @@ impl Bill {
             Standing::Counted | Standing::Invoiced => {
                 spent.calls += 1;
                 add(&mut spent.input_tokens, Some(charge.usage.input));
-                add(
-                    &mut spent.cached_input_tokens,
-                    Some(charge.usage.cached_input),
-                );
+                add(&mut spent.cached_input_tokens, Some(charge.usage.cached_input));
                 add(&mut spent.output_tokens, Some(charge.usage.output));
                 add(&mut spent.usd, usd);
                 add(&mut self.as_bought, charge.usd);
@@ -116,11 +98,8 @@ pub(crate) fn priced(charge: &Charge, price: Option<&Price>) -> Option<Usd> {
 
 /// The plan's entry for the model that an account paid, which may have been renamed since.
 fn model_of<'a>(plan: &'a Plan, account: &Account) -> Option<&'a Model> {
-    let systems = plan.experiment.systems.iter();
-    let alike = systems.filter(|(_, system)| system.model.identity() == account.model);
-    alike
-        .min_by_key(|(name, _)| **name != account.name)
-        .map(|(_, system)| &system.model)
+    let alike = plan.experiment.cast().filter(|cast| cast.model.identity() == account.model);
+    alike.min_by_key(|cast| cast.account != account.name).map(|cast| cast.model)
 }
 
 /// One unknown part makes the total unknown.

@@ -1,6 +1,8 @@
 //! What an attempt would have been under smaller limits: a prefix of itself.
 
-use abn_core::{Attempt, Budget, Certainty, Ending, Limits, Price, Service, Step, Usage, Usd};
+use abn_core::{
+    Attempt, Budget, Certainty, Ending, Limits, Price, Service, Stage, Step, ToolUse, Usage, Usd,
+};
 
 /// What an attempt used up to some point, priced as if it had run alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,13 +19,15 @@ pub(crate) struct Cut {
     pub is_untimed: bool,
     pub first_token: Option<f64>,
     pub turns: u64,
+    pub tool_calls: u64,
+    pub stage: Stage,
     pub certainty: Certainty,
     /// The size of the last call, which is all that the next can find in a cache.
     pub context: u64,
 }
 
 impl Cut {
-    /// Follows `attempt` to its end, or to the first token that crosses `limits` or `output_cap`.
+    /// Follows `attempt` to its end, or to the first event that crosses `limits` or `output_cap`.
     pub fn of(
         attempt: &Attempt,
         limits: Limits,
@@ -32,18 +36,44 @@ impl Cut {
     ) -> Self {
         let mut cut = Self {
             ending: attempt.ending,
+            stage: Stage { moves: 0, state: attempt.first_state },
             ..Self::default()
         };
+        if let Some(lead) = &attempt.lead {
+            // The workers wait for the brief. Its tokens are the trial's, not each worker's.
+            cut.seconds = limits
+                .duration()
+                .map_or(f64::MAX, |limit| limit.as_secs_f64())
+                .min(lead.seconds.unwrap_or(0.0));
+        }
         for step in &attempt.steps {
-            if let Some(ending) = cut.follow(step, limits, output_cap, price) {
-                return Self {
-                    ending,
-                    is_short: true,
-                    ..cut
-                };
+            let crossed = cut.follow(step, limits, output_cap, price);
+            if let Some(ending) = crossed.or_else(|| {
+                step.tools.iter().find_map(|tool| cut.follow_tool(tool, attempt, limits))
+            }) {
+                return Self { ending, is_short: true, ..cut };
             }
         }
         cut
+    }
+
+    pub fn of_step(step: &Step, price: Option<&Price>) -> Self {
+        let mut cut = Self::default();
+        cut.follow(step, Limits::default(), None, price);
+        cut
+    }
+
+    /// Adds all that `other` used but its time, which may have passed side by side.
+    pub fn join(&mut self, other: &Self) {
+        self.input += other.input;
+        self.cached_input += other.cached_input;
+        self.output += other.output;
+        self.usd += other.usd;
+        self.turns += other.turns;
+        self.tool_calls += other.tool_calls;
+        self.first_token = self.first_token.into_iter().chain(other.first_token).reduce(f64::min);
+        self.is_untimed |= other.is_untimed;
+        self.certainty = self.certainty.max(other.certainty);
     }
 
     /// The output tokens that `budget` still allows to a call with this much input.
@@ -65,12 +95,11 @@ impl Cut {
         output_cap: Option<u64>,
         price: Option<&Price>,
     ) -> Option<Ending> {
+        if self.room(limits.budget, 0, price) == Some(0) {
+            return Some(Ending::OutOfBudget);
+        }
         let mut usage = self.alone(step.usage);
-        let room = self
-            .room(limits.budget, usage.input, price)
-            .into_iter()
-            .chain(output_cap)
-            .min();
+        let room = self.room(limits.budget, usage.input, price).into_iter().chain(output_cap).min();
         let mut crossed = None;
         let mut seconds = step.seconds.unwrap_or(0.0);
         // Only the ends of a reply are timed, so its tokens are taken to be evenly spaced.
@@ -79,20 +108,14 @@ impl Cut {
             (usage.output, seconds) = (room, step.first_token + per_token * room as f64);
             crossed = Some(Ending::OutOfBudget);
         }
-        let left = limits
-            .duration()
-            .map(|limit| limit.as_secs_f64() - self.seconds);
+        let left = limits.duration().map(|limit| limit.as_secs_f64() - self.seconds);
         if let Some(left) = left.filter(|left| seconds > *left) {
-            usage.output = usage
-                .output
-                .min(((left - step.first_token) / per_token) as u64);
+            usage.output = usage.output.min(((left - step.first_token) / per_token) as u64);
             (seconds, crossed) = (left, Some(Ending::OutOfTime));
             self.certainty = self.certainty.max(Certainty::Estimated);
         }
         if let Some(Budget::TotalTokens(tokens)) = limits.budget {
-            usage.input = usage
-                .input
-                .min(tokens.saturating_sub(self.input + self.output));
+            usage.input = usage.input.min(tokens.saturating_sub(self.input + self.output));
             usage.cached_input = usage.cached_input.min(usage.input);
         }
 
@@ -111,16 +134,24 @@ impl Cut {
         self.is_untimed |= step.seconds.is_none();
         self.certainty = self.certainty.max(step.certainty);
         self.context = usage.input + usage.output;
+        self.stage.moves += usize::from(crossed.is_none());
         crossed
+    }
+
+    fn follow_tool(&mut self, tool: &ToolUse, attempt: &Attempt, limits: Limits) -> Option<Ending> {
+        self.tool_calls += 1;
+        self.seconds += tool.seconds;
+        self.stage = Stage { moves: self.stage.moves + 1, state: tool.state.or(self.stage.state) };
+        let limit = limits.time.filter(|limit| self.seconds > limit.0.as_secs_f64())?;
+        self.seconds = limit.0.as_secs_f64();
+        let kept = attempt.states_at.iter().find(|(time, _)| *time == limit);
+        self.stage.state = kept.map(|(_, state)| *state).or(self.stage.state);
+        Some(Ending::OutOfTime)
     }
 
     /// Takes away the cache hits that only other attempts made possible.
     fn alone(&self, usage: Usage) -> Usage {
-        Usage {
-            cached_input: usage.cached_input.min(self.context),
-            reasoning: 0,
-            ..usage
-        }
+        Usage { cached_input: usage.cached_input.min(self.context), reasoning: 0, ..usage }
     }
 }
 
@@ -139,10 +170,7 @@ mod tests {
             seconds: Some(seconds),
             ..Step::default()
         };
-        Attempt {
-            steps: steps.iter().map(step).collect(),
-            ..Attempt::default()
-        }
+        Attempt { steps: steps.iter().map(step).collect(), ..Attempt::default() }
     }
 
     fn cut(attempt: &Attempt, budget: Option<Budget>, seconds: Option<u64>) -> Cut {
@@ -157,23 +185,11 @@ mod tests {
         let reply = attempt(&[(50, 100, 10.0)]);
         let seen = |cut: Cut| (cut.ending, cut.output, cut.seconds);
         let tokens = |tokens| Some(Budget::OutputTokens(tokens));
-        assert_eq!(
-            seen(cut(&reply, tokens(100), Some(10))),
-            (Ending::Finished, 100, 10.0)
-        );
-        assert_eq!(
-            seen(cut(&reply, tokens(20), Some(5))),
-            (Ending::OutOfBudget, 20, 2.0)
-        );
-        assert_eq!(
-            seen(cut(&reply, tokens(80), Some(5))),
-            (Ending::OutOfTime, 50, 5.0)
-        );
+        assert_eq!(seen(cut(&reply, tokens(100), Some(10))), (Ending::Finished, 100, 10.0));
+        assert_eq!(seen(cut(&reply, tokens(20), Some(5))), (Ending::OutOfBudget, 20, 2.0));
+        assert_eq!(seen(cut(&reply, tokens(80), Some(5))), (Ending::OutOfTime, 50, 5.0));
         assert_eq!(cut(&reply, Some(Budget::TotalTokens(149)), None).output, 99);
-        assert_eq!(
-            cut(&reply, Usd::from_dollars(0.0006).map(Budget::Usd), None).output,
-            50
-        );
+        assert_eq!(cut(&reply, Usd::from_dollars(0.0006).map(Budget::Usd), None).output, 50);
     }
 
     #[test]

@@ -1,17 +1,14 @@
 //! Turns stored attempts into the trial rows of every cell. Nothing here calls a model.
 
-use std::sync::Arc;
-
-use abn_core::{Budget, Ending, Limits, Outcome, Study, Trial, mix};
-use abn_store::{Edition, Row, Slot, Store};
+use abn_core::{Attempt, Ending, Limits, Marks, Outcome, Study, Trial, mix};
+use abn_store::{Edition, Result, Slot, Store};
 
 use crate::bill::Bill;
 use crate::cut::Cut;
 use crate::notices::{self, Seen};
-use crate::panel::Panel;
-use crate::pool::Use;
+use crate::panel::{Member, Panel};
 use crate::stock::{Found, Shelf, Stock};
-use crate::{Plan, Result, conditions};
+use crate::{Plan, conditions};
 
 /// Gives `emit` the trials of the longest settled start of the order of work, which is a fair
 /// sample however the run was stopped.
@@ -22,15 +19,29 @@ pub fn derive(
     mut emit: impl FnMut(&Trial),
 ) -> Result<Study> {
     store.snapshot(|| {
-        let shelves = Shelf::of(plan, store, edition.salt, false)?;
+        let shelves = Shelf::all(plan, store, edition.salt, false)?;
         let tasks = plan.order.len() as u64;
         let settled = settled(plan, store, &shelves)?;
         let mut seen = Seen::new(plan);
-        for shelf in &shelves {
-            let mut cells = Cells::new(plan, shelf, &mut seen, &mut emit);
+        for shelf in shelves.iter().filter(|shelf| !shelf.pool.uses.is_empty()) {
+            let panels = shelf
+                .pool
+                .uses
+                .iter()
+                .map(|cell| (Panel::new(plan, &shelf.pool.system, cell.merge), 0))
+                .collect();
+            let mut cells = Cells {
+                plan,
+                store,
+                shelves: &shelves,
+                shelf,
+                seen: &mut seen,
+                emit: &mut emit,
+                panels,
+            };
             for (turn, &task) in (0..settled).zip(&plan.order) {
                 let repeats = (settled - turn).div_ceil(tasks).min(shelf.pool.repeats);
-                cells.derive(store, task, repeats)?;
+                cells.derive(task, repeats)?;
             }
         }
 
@@ -66,131 +77,119 @@ fn settled(plan: &Plan, store: &Store, shelves: &[Shelf<'_>]) -> Result<u64> {
 /// The cells of one pool, while its attempts on a task pass by.
 struct Cells<'a, Emit> {
     plan: &'a Plan,
+    store: &'a Store,
+    shelves: &'a [Shelf<'a>],
     shelf: &'a Shelf<'a>,
     seen: &'a mut Seen,
     emit: &'a mut Emit,
     /// For each use of the pool, its unfinished trial and how many it has had on this task.
-    panels: Vec<(Panel, u64)>,
+    panels: Vec<(Panel<'a>, u64)>,
 }
 
-impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
-    fn new(plan: &'a Plan, shelf: &'a Shelf<'a>, seen: &'a mut Seen, emit: &'a mut Emit) -> Self {
-        let panels = shelf.pool.uses.iter().map(|_| Default::default()).collect();
-        Self {
-            plan,
-            shelf,
-            seen,
-            emit,
-            panels,
-        }
-    }
+/// A stored attempt that was graded, or the place of one that was lost.
+type Seat = Result<(Attempt, Marks), Slot>;
 
-    fn derive(&mut self, store: &Store, task: usize, repeats: u64) -> Result<()> {
+impl<Emit: FnMut(&Trial)> Cells<'_, Emit> {
+    fn derive(&mut self, task: usize, repeats: u64) -> Result<()> {
         let shelf = self.shelf;
-        shelf.walk(
-            store,
-            task,
-            shelf.pool.width * repeats,
-            |_, found| match found {
-                Found::Attempt(row) => self.seat(task, &row),
-                Found::Error(slot) => {
-                    self.lose(task, slot, None);
-                    Ok(())
-                }
-            },
-        )?;
+        shelf.walk(self.store, task, 0..shelf.pool.width * repeats, |sample, found| {
+            let seat = self.read(task, found)?;
+            self.seat(task, sample, &seat)
+        })?;
         for (place, cell) in shelf.pool.uses.iter().enumerate() {
             for _ in (0..repeats).take_while(|_| cell.is_starved()) {
-                let cut = Cut {
-                    ending: Ending::OutOfBudget,
-                    ..Cut::default()
-                };
-                self.panels[place]
-                    .0
-                    .seat(&abn_core::Attempt::default(), &cut, None, None);
-                self.close(place, task);
+                let cut = Cut { ending: Ending::OutOfBudget, ..Cut::default() };
+                self.panels[place].0.seat(Member {
+                    attempt: &Attempt::default(),
+                    cut: &cut,
+                    grade: None,
+                    served_model: None,
+                });
+                self.close(place, task)?;
             }
             // Attempts that do not fill a last trial are left out.
-            if self.panels[place].0.seated > 0 {
-                self.panels[place].0 = Panel::default();
-            }
+            self.panels[place].0.clear();
             self.panels[place].1 = 0;
         }
         Ok(())
     }
 
-    fn seat(&mut self, task: usize, row: &Row<'_>) -> Result<()> {
-        let (attempt, marks) = (row.attempt()?, row.marks()?.unwrap_or_default());
-        if marks.error.is_some() {
-            self.lose(task, row.slot, marks.error);
-            return Ok(());
-        }
-        let system = &self.shelf.pool.system;
-        let price = self.plan.prices.get(system);
-        let served: Option<Arc<str>> = attempt
-            .served_model
-            .as_deref()
-            .map(|id| self.seen.serve(system, id));
+    fn read(&mut self, task: usize, found: Found<'_>) -> Result<Seat> {
+        let (slot, grader_error) = match found {
+            Found::Error(slot) => (slot, None),
+            Found::Attempt(row) => match row.marks()?.unwrap_or_default() {
+                Marks { error: Some(cause), .. } => (row.slot, Some(cause)),
+                marks => return Ok(Ok((row.attempt()?, marks))),
+            },
+        };
+        self.seen.lose(task, slot, grader_error);
+        Ok(Err(slot))
+    }
+
+    /// Seats a sample in every cell that it serves, and closes the trials that it fills.
+    fn seat(&mut self, task: usize, sample: u64, seat: &Seat) -> Result<()> {
+        let (pool, price) = (self.shelf.pool, self.plan.prices.get(&self.shelf.pool.system));
+        let served = seat.as_ref().ok().and_then(|(attempt, _)| attempt.served_model.as_deref());
+        let served = served.map(|id| self.seen.serve(&pool.system, id));
         // Cells that differ only in N are neighbours, and share a cut.
         let mut last: Option<(Limits, Cut)> = None;
-        self.each_panel(task, row.slot.sample, |cell, panel| {
-            let cut = match last {
-                Some((limits, cut)) if limits == cell.limits => cut,
-                _ => Cut::of(
-                    &attempt,
-                    cell.limits,
-                    cell.bought_as.budget.and_then(Budget::output_tokens),
-                    price,
-                ),
-            };
-            last = Some((cell.limits, cut));
-            panel.seat(
-                &attempt,
-                &cut,
-                marks.whole.as_ref().filter(|_| !cut.is_short),
-                served.as_ref(),
-            );
-        });
+        for (place, cell) in
+            pool.uses.iter().enumerate().filter(|(_, cell)| sample % pool.width < cell.reach)
+        {
+            let panel = &mut self.panels[place].0;
+            if let Ok((attempt, marks)) = seat {
+                last.take_if(|(limits, _)| *limits != cell.limits);
+                let (_, cut) = last.get_or_insert_with(|| (cell.limits, cell.cut(attempt, price)));
+                let grade = if cut.is_short { marks.at(cut.stage) } else { marks.whole.as_ref() };
+                panel.seat(Member { attempt, cut, grade, served_model: served.as_ref() });
+            } else {
+                panel.seat_lost();
+            }
+            if panel.seated() == cell.agents {
+                self.close(place, task)?;
+            }
+        }
         Ok(())
     }
 
-    fn lose(&mut self, task: usize, slot: Slot, grader_error: Option<String>) {
-        self.seen.lose(task, slot, grader_error);
-        self.each_panel(task, slot.sample, |_, panel| panel.seat_lost());
-    }
-
-    /// Seats `sample` in every cell that it serves, and closes the trials that it fills.
-    fn each_panel(&mut self, task: usize, sample: u64, mut seat: impl FnMut(&Use, &mut Panel)) {
-        let pool = self.shelf.pool;
-        for (place, cell) in pool.uses.iter().enumerate() {
-            if sample % pool.width < cell.reach {
-                seat(cell, &mut self.panels[place].0);
-                if self.panels[place].0.seated == cell.agents {
-                    self.close(place, task);
+    fn close(&mut self, place: usize, task: usize) -> Result<()> {
+        let (cell, number) = (&self.shelf.pool.uses[place], self.panels[place].1);
+        if let Some(syntheses) = cell.synthesis {
+            let shelves = self.shelves;
+            shelves[syntheses].walk(self.store, task, number..number + 1, |_, found| {
+                match self.read(task, found)? {
+                    Ok((attempt, marks)) => {
+                        let cut = Cut::of(
+                            &attempt,
+                            Limits::default(),
+                            None,
+                            self.plan.prices.get(&self.shelf.pool.system),
+                        );
+                        let synthesis = Member {
+                            attempt: &attempt,
+                            cut: &cut,
+                            grade: marks.whole.as_ref(),
+                            served_model: None,
+                        };
+                        self.panels[place].0.seat_synthesis(synthesis);
+                    }
+                    Err(_) => self.panels[place].0.seat_lost(),
                 }
-            }
+                Ok(())
+            })?;
         }
-    }
-
-    fn close(&mut self, place: usize, task: usize) {
-        let (pool, (panel, number)) = (self.shelf.pool, &mut self.panels[place]);
         let seed = self.plan.experiment.seed
             ^ self.shelf.key.short()
             ^ self.plan.roster.inputs[task].short();
-        let model = &self.plan.experiment.systems[&pool.system].model;
-        let trial = panel.close(
-            mix(seed, *number),
-            model,
-            self.plan.prices.contains_key(&pool.system),
-        );
         let trial = Trial {
-            cell: pool.uses[place].cell,
+            cell: cell.cell,
             task,
-            number: *number,
-            ..trial
+            number,
+            ..self.panels[place].0.close(mix(seed, number))
         };
-        *number += 1;
+        self.panels[place].1 += 1;
         self.seen.count(trial.cell, trial.outcome == Outcome::Limit);
         (self.emit)(&trial);
+        Ok(())
     }
 }

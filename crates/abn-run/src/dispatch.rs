@@ -32,27 +32,15 @@ pub(crate) fn jobs<'a>(plan: &'a Plan, stocks: &'a [Stock]) -> impl Iterator<Ite
     let units =
         (0..plan.repeats()).flat_map(|repeat| plan.order.iter().map(move |&task| (repeat, task)));
     units.flat_map(move |(repeat, task)| {
-        plan.pools
-            .iter()
-            .zip(stocks)
-            .enumerate()
-            .flat_map(move |(place, (pool, stock))| {
-                let (start, end) = (repeat * pool.width, (repeat + 1) * pool.width);
-                let gaps = &stock.gaps[task];
-                let from_start = &gaps[gaps.partition_point(|gap| gap.samples.end <= start)..];
-                from_start
-                    .iter()
-                    .take_while(move |gap| gap.samples.start < end)
-                    .flat_map(move |gap| {
-                        let samples = gap.samples.start.max(start)..gap.samples.end.min(end);
-                        samples.map(move |sample| Job {
-                            pool: place,
-                            task,
-                            sample,
-                            work: gap.work,
-                        })
-                    })
+        plan.pools.iter().zip(stocks).enumerate().flat_map(move |(place, (pool, stock))| {
+            let (start, end) = (repeat * pool.width, (repeat + 1) * pool.width);
+            let gaps = &stock.gaps[task];
+            let from_start = &gaps[gaps.partition_point(|gap| gap.samples.end <= start)..];
+            from_start.iter().take_while(move |gap| gap.samples.start < end).flat_map(move |gap| {
+                let samples = gap.samples.start.max(start)..gap.samples.end.min(end);
+                samples.map(move |sample| Job { pool: place, task, sample, work: gap.work })
             })
+        })
     })
 }
 
@@ -65,13 +53,7 @@ pub(crate) async fn dispatch(
     observer: &dyn Observer,
 ) {
     let mut jobs = jobs.peekable();
-    let (mut running, mut progress) = (
-        JoinSet::new(),
-        Progress {
-            total,
-            ..Progress::default()
-        },
-    );
+    let (mut running, mut progress) = (JoinSet::new(), Progress { total, ..Progress::default() });
     // Of live jobs and of batched ones.
     let mut room = [concurrency, MOST_IN_BATCHES];
     let lane = |job: &Job| {
@@ -110,25 +92,10 @@ pub(crate) async fn dispatch(
 fn waiting(workshop: &Workshop) -> Option<String> {
     let road = &workshop.road;
     let counted = |count: u64, what: &str| (count > 0).then(|| format!("{what} ({count})"));
-    let mut endpoints = workshop
-        .benches
-        .iter()
-        .filter_map(|bench| bench.endpoint.as_ref());
-    (road
-        .halt
-        .reason()
-        .map(|_| "calls in flight, before stopping".to_owned()))
-    .or_else(|| {
-        counted(
-            road.batches.out.get(),
-            "calls in the provider's batch queue",
-        )
-    })
-    .or_else(|| endpoints.find_map(|endpoint| endpoint.pacer.waiting()))
-    .or_else(|| {
-        road.ledger
-            .is_holding_calls_back()
-            .then(|| "room under the cap".to_owned())
-    })
-    .or_else(|| counted(road.backing_off.get().into(), "calls to retry"))
+    let mut endpoints = workshop.endpoints.values();
+    (road.halt.reason().map(|_| "calls in flight, before stopping".to_owned()))
+        .or_else(|| counted(road.batches.out.get(), "calls in the provider's batch queue"))
+        .or_else(|| endpoints.find_map(|endpoint| endpoint.pacer.waiting()))
+        .or_else(|| road.ledger.is_holding_calls_back().then(|| "room under the cap".to_owned()))
+        .or_else(|| counted(road.backing_off.get().into(), "calls to retry"))
 }

@@ -1,8 +1,9 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
+use std::time::Duration;
 
-use abn_core::{Certainty, Key, Model, Price, Reply, Request, Stop, Usage};
+use abn_core::{Certainty, Key, Model, Price, Reply, Request, Step, Stop, Usage};
 use abn_models::{Client, Pacer};
 
 /// Errors in a row, on this many tasks or this many attempts, are no longer bad luck.
@@ -14,6 +15,8 @@ const BYTES_A_TOKEN: u64 = 4;
 pub(crate) struct Endpoint {
     pub name: String,
     pub account: i64,
+    /// The lot that its calls as a lead, a user or a judge are filed in.
+    pub asides: i64,
     pub model: Model,
     pub price: Option<Price>,
     pub client: Client,
@@ -57,15 +60,24 @@ impl Endpoint {
         self.record.borrow_mut().replies > 0
     }
 
+    pub fn step(&self, request: &Request, reply: &Reply) -> Step {
+        let (usage, certainty) = self.usage(request, reply);
+        let seconds = |time: Duration| time.as_micros() as f64 / 1e6;
+        Step {
+            usage,
+            certainty,
+            seconds: reply.time.map(seconds),
+            first_token: reply.first_token.map_or(0.0, seconds),
+            tools: Vec::new(),
+        }
+    }
+
     /// The provider's count or, failing that, the best that can be said.
-    pub fn usage(&self, request: &Request, reply: &Reply) -> (Usage, Certainty) {
+    fn usage(&self, request: &Request, reply: &Reply) -> (Usage, Certainty) {
         if let Some(usage) = reply.usage {
             return (usage, Certainty::Exact);
         }
-        let (input, record) = (
-            abn_models::input_estimate(request),
-            self.record.borrow_mut(),
-        );
+        let (input, record) = (abn_models::input_estimate(request), self.record.borrow_mut());
         let (output, certainty) = match reply.time {
             // It was hung up on, and had presumably been writing as fast as its other replies.
             Some(time) if reply.stop == Stop::Time && record.seconds > 0.0 => (
@@ -77,12 +89,6 @@ impl Endpoint {
                 Certainty::Unknown,
             ),
         };
-        (
-            Usage::plain(
-                input,
-                output.min(request.max_output_tokens.unwrap_or(u64::MAX)),
-            ),
-            certainty,
-        )
+        (Usage::plain(input, output.min(request.max_output_tokens.unwrap_or(u64::MAX))), certainty)
     }
 }

@@ -1,6 +1,6 @@
 //! What a run would have to buy, and what that is likely to cost. Nothing here calls a model.
 
-use abn_core::{Attempt, Certainty, Key, Limits, Service, Spent, Usage, Usd};
+use abn_core::{Attempt, Certainty, Key, Limits, Message, Request, Service, Spent, Usage, Usd};
 use abn_store::Store;
 use serde::Serialize;
 
@@ -62,10 +62,7 @@ impl Outlook {
         self.without_reuse += other.without_reuse;
         add(&mut self.likely_usd, other.likely_usd);
         add(&mut self.worst_usd, other.worst_usd);
-        add(
-            &mut self.likely_usd_without_reuse,
-            other.likely_usd_without_reuse,
-        );
+        add(&mut self.likely_usd_without_reuse, other.likely_usd_without_reuse);
         add(&mut self.likely_seconds, other.likely_seconds);
         add(&mut self.worst_seconds, other.worst_seconds);
     }
@@ -79,28 +76,15 @@ pub fn forecast(
 ) -> Result<Forecast> {
     let edition = store.edition(&plan.experiment.name)?;
     let salt = edition.and_then(|edition| edition.salt);
-    let known = Shelf::of(plan, store, salt, true)?;
+    let known = Shelf::all(plan, store, salt, true)?;
     let unused_salt = Some(Key::of("fresh"));
-    let shelves = Shelf::of(
-        plan,
-        store,
-        if options.fresh { unused_salt } else { salt },
-        true,
-    )?;
+    let shelves = Shelf::all(plan, store, if options.fresh { unused_salt } else { salt }, true)?;
 
-    let mut systems: Vec<_> = plan
-        .experiment
-        .systems
-        .keys()
-        .map(|name| Outlook::nothing(name))
-        .collect();
+    let mut systems: Vec<_> =
+        plan.experiment.systems.keys().map(|name| Outlook::nothing(name)).collect();
     let (mut total, mut notices) = (Outlook::nothing("all"), notices::in_advance(plan));
     for (shelf, known) in shelves.iter().zip(&known) {
-        let guide = Guide {
-            plan,
-            pool: shelf.pool,
-            sample: sample(plan, known, store)?,
-        };
+        let guide = Guide { plan, pool: shelf.pool, sample: sample(plan, known, store)? };
         let outlook = guide.outlook(inputs, &Stock::take(shelf, store)?, options.concurrency);
         total.add(&outlook);
         systems
@@ -108,17 +92,23 @@ pub fn forecast(
             .filter(|system| system.system == outlook.system)
             .for_each(|system| system.add(&outlook));
     }
-    let refusals = systems
-        .iter()
-        .filter(|system| system.to_buy > 0)
-        .filter_map(|system| plan.check_cap(&system.system).err());
+    let refusals = plan
+        .experiment
+        .cast()
+        .filter(|_| total.to_buy > 0)
+        .filter_map(|cast| plan.check_cap(&cast).err());
     notices.extend(refusals.map(|problem| {
-        format!(
-            "A run would not start: {}. To mend that, {}.",
-            problem.cause, problem.fix
-        )
+        format!("A run would not start: {}. To mend that, {}.", problem.cause, problem.fix)
     }));
 
+    if plan.experiment.cast().count() > systems.len()
+        || plan.pools.iter().any(|pool| pool.identity.team.is_some())
+    {
+        notices.push(
+            "These figures leave out leads, judges and simulated users. The cap covers them."
+                .into(),
+        );
+    }
     let bill = match edition.filter(|_| !options.fresh) {
         Some(edition) => Bill::read(plan, store, edition)?,
         None => Bill::empty(plan),
@@ -146,17 +136,12 @@ pub fn forecast(
 fn sample(plan: &Plan, shelf: &Shelf<'_>, store: &Store) -> Result<Vec<Attempt>> {
     let mut sample = Vec::new();
     for &task in plan.order.iter().take(SAMPLE) {
-        shelf.walk(
-            store,
-            task,
-            shelf.pool.size().min(SAMPLE_A_TASK),
-            |_, found| {
-                if let Found::Attempt(row) = found {
-                    sample.push(row.attempt()?);
-                }
-                Ok(())
-            },
-        )?;
+        shelf.walk(store, task, 0..shelf.pool.size().min(SAMPLE_A_TASK), |_, found| {
+            if let Found::Attempt(row) = found {
+                sample.push(row.attempt()?);
+            }
+            Ok(())
+        })?;
         if sample.len() >= SAMPLE {
             break;
         }
@@ -173,11 +158,7 @@ struct Guide<'a> {
 impl Guide<'_> {
     fn outlook(&self, inputs: &Inputs, stock: &Stock, concurrency: usize) -> Outlook {
         let (pool, system) = (self.pool, &self.plan.experiment.systems[&self.pool.system]);
-        let price = self.plan.prices.get(&pool.system);
-        let mut outlook = Outlook {
-            stored: stock.stored,
-            ..Outlook::nothing(&pool.system)
-        };
+        let mut outlook = Outlook { stored: stock.stored, ..Outlook::nothing(&pool.system) };
         let mut start = 0;
         for tier in &pool.tiers {
             // The places of this tier among the samples below `sample`.
@@ -187,34 +168,22 @@ impl Guide<'_> {
                     - start
             };
             let mut missing = 0;
-            for (gaps, input) in stock.gaps.iter().zip(&inputs.messages) {
+            for (gaps, row) in stock.gaps.iter().zip(&inputs.rows) {
                 let gaps = gaps.iter().filter(|gap| gap.work.is_purchase());
-                let count: u64 = gaps
-                    .map(|gap| places(gap.samples.end) - places(gap.samples.start))
-                    .sum();
+                let count: u64 =
+                    gaps.map(|gap| places(gap.samples.end) - places(gap.samples.start)).sum();
                 if count > 0 {
-                    let request =
-                        agent::first_request(&system.harness, &pool.identity, input, tier.limits);
-                    let worst = road::worst_case(&system.model, price, &request).usd;
-                    add(
-                        &mut outlook.worst_usd,
-                        worst.map(|usd| Usd(usd.0 * u128::from(count))),
-                    );
+                    let worst = self.worst_case(&row.input, tier.limits);
+                    add(&mut outlook.worst_usd, worst.map(|usd| Usd(usd.0 * u128::from(count))));
                     missing += count;
                 }
             }
             start = tier.end;
             if missing > 0 {
                 let seconds = self.seconds(tier.limits);
-                let mean = seconds
-                    .as_ref()
-                    .map(|all| all.iter().sum::<f64>() / all.len() as f64);
+                let mean = seconds.as_ref().map(|all| all.iter().sum::<f64>() / all.len() as f64);
                 let slowest = seconds.and_then(|all| all.into_iter().reduce(f64::max));
-                let worst = tier
-                    .limits
-                    .duration()
-                    .map(|limit| limit.as_secs_f64())
-                    .or(slowest);
+                let worst = tier.limits.duration().map(|limit| limit.as_secs_f64()).or(slowest);
                 let paced = system
                     .model
                     .requests_per_minute
@@ -230,19 +199,29 @@ impl Guide<'_> {
         for cell in pool.uses.iter().filter(|cell| !cell.is_starved()) {
             let attempts = cell.agents * pool.repeats * self.plan.order.len() as u64;
             outlook.without_reuse += attempts;
-            add(
-                &mut outlook.likely_usd_without_reuse,
-                self.cost(cell.bought_as, attempts),
-            );
+            add(&mut outlook.likely_usd_without_reuse, self.cost(cell.bought_as, attempts));
         }
         outlook
     }
 
+    /// Unknown for an attempt of several calls, which only the cap bounds.
+    fn worst_case(&self, input: &[Message], limits: Limits) -> Option<Usd> {
+        let (pool, system) = (self.pool, &self.plan.experiment.systems[&self.pool.system]);
+        let price = self.plan.prices.get(&pool.system)?;
+        if price.is_free() {
+            return Some(Usd::ZERO);
+        }
+        let request = Request {
+            max_output_tokens: limits.budget?.output_tokens(),
+            ..agent::opening(&system.harness, &pool.identity, input, None)
+        };
+        let is_single_call = system.harness.is_single_call() && pool.identity.team.is_none();
+        road::worst_case(&system.model, Some(price), &request).usd.filter(|_| is_single_call)
+    }
+
     fn cuts(&self, limits: Limits) -> impl Iterator<Item = Cut> {
         let price = self.plan.prices.get(&self.pool.system);
-        self.sample
-            .iter()
-            .map(move |attempt| Cut::of(attempt, limits, None, price))
+        self.sample.iter().map(move |attempt| Cut::of(attempt, limits, None, price))
     }
 
     fn cost(&self, limits: Limits, attempts: u64) -> Option<Usd> {
@@ -258,21 +237,16 @@ impl Guide<'_> {
                 cut.usd
             }
         };
-        let costs: Vec<_> = self
-            .cuts(limits)
-            .filter(|cut| cut.certainty != Certainty::Unknown)
-            .map(cost)
-            .collect();
+        let costs: Vec<_> =
+            self.cuts(limits).filter(|cut| cut.certainty != Certainty::Unknown).map(cost).collect();
         (costs.iter().copied().sum::<Usd>().0 * u128::from(attempts))
             .checked_div(costs.len() as u128)
             .map(Usd)
     }
 
     fn seconds(&self, limits: Limits) -> Option<Vec<f64>> {
-        let seconds: Option<Vec<_>> = self
-            .cuts(limits)
-            .map(|cut| (!cut.is_untimed).then_some(cut.seconds))
-            .collect();
+        let seconds: Option<Vec<_>> =
+            self.cuts(limits).map(|cut| (!cut.is_untimed).then_some(cut.seconds)).collect();
         seconds.filter(|seconds| !seconds.is_empty())
     }
 }

@@ -1,32 +1,47 @@
 //! The work on one sample: make the attempt if need be, then grade it.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use abn_core::{Attempt, Ending, Event, Limits, mix};
+use abn_core::{Attempt, Ending, Event, Key, Limits, Marks, Request, mix};
+use abn_sandbox::Sandbox;
 use abn_store::{Lot, Slot};
+use tokio::sync::{Mutex, Notify};
 
 use crate::endpoint::Endpoint;
+use crate::grading::Evidence;
 use crate::halt::Lost;
-use crate::recorder::Recorder;
+use crate::recorder::{Hands, Recorder, Scene, Stopped};
 use crate::road::Road;
 use crate::stock::Work;
-use crate::{Inputs, Plan, agent, grading};
+use crate::world::World;
+use crate::{Inputs, Plan, agent, team};
+
+/// A sandbox or a grader that breaks is tried this often in one run. Calls are not paid for twice.
+const TRIES: usize = 2;
 
 /// What all the jobs of a run share.
 pub(crate) struct Workshop {
     pub plan: Arc<Plan>,
     pub inputs: Arc<Inputs>,
     pub road: Rc<Road>,
+    pub salt: Option<Key>,
+    /// By account, the models that this run may need.
+    pub endpoints: BTreeMap<String, Rc<Endpoint>>,
     /// One for each pool of the plan.
     pub benches: Vec<Bench>,
+    /// Who is waiting for which aside.
+    pub asking: RefCell<HashMap<Slot, Rc<Mutex<()>>>>,
+    /// How many jobs are under way, by pool, task and repeat, where a synthesis will need them.
+    pub busy: RefCell<HashMap<(usize, usize, u64), u64>>,
+    pub job_done: Notify,
 }
 
 /// What it takes to add to one pool.
 pub(crate) struct Bench {
     pub seed: u64,
-    /// Absent where the pool is complete.
-    pub endpoint: Option<Rc<Endpoint>>,
     /// For each tier, the lot that new attempts go to.
     pub lots: Vec<Lot>,
     /// The lots that were there before this run, and so may hold unfinished attempts.
@@ -43,102 +58,228 @@ pub(crate) struct Job {
 
 impl Workshop {
     pub async fn work(&self, job: Job) -> Result<(), Lost> {
-        let (slot, ending, reply) = match job.work {
-            Work::Buy | Work::BuyAgain => self.buy(job).await?,
-            Work::Grade(lot) | Work::GradeAgain(lot) => self.recall(self.slot(job, lot))?,
-        };
-        let (marks, rubric) = (
-            grading::mark(
-                &self.inputs,
-                &self.plan.roster.tasks[job.task],
-                ending,
-                &reply,
-            ),
-            self.plan.roster.rubrics[job.task],
-        );
-        self.road
-            .writer
-            .send(move |store| store.put_marks(slot, rubric, &marks));
-        Ok(())
-    }
-
-    async fn buy(&self, job: Job) -> Result<(Slot, Ending, String), Lost> {
-        let (pool, bench) = (&self.plan.pools[job.pool], &self.benches[job.pool]);
-        let endpoint = bench
-            .endpoint
-            .as_ref()
-            .expect("a pool with gaps has an endpoint");
-        let (slot, limits, earlier) = self.place(job)?;
-        let harness = &self.plan.experiment.systems[&pool.system].harness;
-        let mut request = agent::first_request(
-            harness,
-            &pool.identity,
-            &self.inputs.messages[job.task],
-            limits,
-        );
-        request.seed = mix(bench.seed ^ slot.task.short(), job.sample);
-
-        let mut recorder = Recorder::new(&self.road, slot, earlier);
-        let reply = recorder.call(endpoint, &request).await;
-        let ending = match &reply {
-            Ok(reply) => Ending::from(reply.stop),
-            Err(Lost::Halted) => return Err(Lost::Halted),
-            Err(Lost::Error(cause)) => {
-                // Attempts that failed before are not counted, or they could block all the others.
-                if job.work == Work::Buy && endpoint.note_lost_attempt(slot.task) {
-                    self.road
-                        .give_up_on(endpoint, format!("call after call is failing: {cause}"));
-                }
-                Ending::Error
+        let pool = &self.plan.pools[job.pool];
+        let team = pool.uses.iter().any(|cell| cell.synthesis.is_some()).then_some((
+            job.pool,
+            job.task,
+            job.sample / pool.width,
+        ));
+        team.inspect(|team| *self.busy.borrow_mut().entry(*team).or_default() += 1);
+        let result = match job.work {
+            Work::Buy | Work::BuyAgain => self.buy(job).await,
+            Work::Grade(lot) | Work::GradeAgain(lot) => {
+                Box::pin(self.regrade(job, self.slot(job, lot))).await
             }
         };
-        let attempt = Attempt {
-            ending,
-            ..recorder.attempt
+        if let Some(team) = team {
+            let mut busy = self.busy.borrow_mut();
+            busy.entry(team).and_modify(|jobs| *jobs -= 1);
+            busy.retain(|_, jobs| *jobs > 0);
+            self.job_done.notify_waiters();
+        }
+        result
+    }
+
+    /// Waits for the jobs that were handed out for one repeat of a task.
+    pub async fn wait_for(&self, pool: usize, task: usize, repeat: u64) {
+        while self.busy.borrow().contains_key(&(pool, task, repeat)) {
+            self.job_done.notified().await;
+        }
+    }
+
+    async fn buy(&self, job: Job) -> Result<(), Lost> {
+        let (pool, row) = (&self.plan.pools[job.pool], &self.inputs.rows[job.task]);
+        let (slot, limits, earlier) = self.place(job)?;
+        let scene = Scene {
+            shop: self,
+            pool,
+            harness: &self.plan.experiment.systems[&pool.system].harness,
+            row,
+            slot,
+            limits: Limits {
+                time: limits.time.into_iter().chain(row.setting().time_limit).min(),
+                ..limits
+            },
+            seed: mix(self.benches[job.pool].seed ^ slot.task.short(), job.sample),
         };
-        self.road
-            .writer
-            .send(move |store| store.put_attempt(slot, &attempt));
-        Ok((slot, ending, reply?.text))
+        let mut recorder = Recorder::new(scene, earlier);
+        let mut world = None;
+        let ending = match self.attempt(job, &mut recorder, &mut world).await {
+            Ok(()) => Ending::Finished,
+            Err(Stopped::Ended(ending)) => ending,
+            Err(Stopped::Lost(lost)) => return Err(self.lose(job, slot, lost)),
+        };
+        let Recorder { attempt, events, .. } = recorder;
+        let attempt = Attempt { ending, ..attempt };
+
+        let in_place = world.filter(|_| self.inputs.graders.works_in_place(row));
+        if in_place.is_none() {
+            self.put_attempt(slot, attempt.clone());
+        }
+        let marks =
+            self.mark(job, &attempt, &events, in_place.as_ref().map(|world| &world.sandbox)).await;
+        match (in_place, marks) {
+            (None, marks) => self.put_marks(job, slot, marks),
+            // Its sandbox is needed to grade it, so the next run must play it back from the start.
+            (Some(_), Err(lost)) => Err(self.lose(job, slot, lost)),
+            (Some(_), Ok(marks)) => {
+                self.put_marks(job, slot, Ok(marks))?;
+                self.put_attempt(slot, attempt);
+                Ok(())
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        job: Job,
+        recorder: &mut Recorder<'_>,
+        world: &mut Option<Box<World>>,
+    ) -> Result<(), Stopped> {
+        let Scene { pool, harness, row, .. } = recorder.scene;
+        if pool.members.is_some() {
+            return Box::pin(team::synthesise(recorder, job)).await;
+        }
+        let brief = match pool.identity.team {
+            Some(_) => Some(Box::pin(team::brief(recorder)).await?),
+            None => None,
+        };
+        let request = agent::opening(harness, &pool.identity, &row.input, brief.as_deref());
+        if harness.needs_sandbox() {
+            Box::pin(self.attempt_in_sandbox(recorder, request, world)).await
+        } else {
+            agent::work(recorder, request, None).await
+        }
+    }
+
+    async fn attempt_in_sandbox(
+        &self,
+        recorder: &mut Recorder<'_>,
+        request: Request,
+        world: &mut Option<Box<World>>,
+    ) -> Result<(), Stopped> {
+        let Scene { pool, harness, row, .. } = recorder.scene;
+        let (kit, mut files) = (&self.inputs.kits[&pool.system], row.setting().files.clone());
+        files.insert_all("", &kit.files).map_err(|clash| Lost::Error(clash.to_string()))?;
+        let start = async || self.inputs.sandboxes.start(row, &harness.sandbox, &files).await;
+        let world = &**world.insert(Box::new(World::new(retried(start).await?)));
+        recorder.attempt.first_state = world.keep(&self.road).await?;
+
+        let tools = kit.tools.open(&world.sandbox).await?;
+        let worked = agent::work(recorder, request, Some(Hands { world, tools })).await;
+        if !matches!(worked, Err(Stopped::Lost(_))) {
+            recorder.attempt.last_state = world.keep(&self.road).await?;
+        }
+        worked
+    }
+
+    async fn regrade(&self, job: Job, slot: Slot) -> Result<(), Lost> {
+        let attempt = self.road.halt.check(self.road.store.attempt(slot))?;
+        let events = self.road.halt.check(self.road.store.events(slot))?;
+        self.put_marks(job, slot, self.mark(job, &attempt, &events, None).await)
+    }
+
+    /// Grades the attempt as it ended and, where graders look at its work, at each cell's cut.
+    async fn mark(
+        &self,
+        job: Job,
+        attempt: &Attempt,
+        events: &[Event],
+        sandbox: Option<&Sandbox>,
+    ) -> Result<Marks, Lost> {
+        let (pool, row, graders) =
+            (&self.plan.pools[job.pool], &self.inputs.rows[job.task], &self.inputs.graders);
+        let grade = async |evidence: Evidence<'_>| {
+            retried(async || graders.grade(self, row, &evidence, pool.is_verified).await).await
+        };
+        let reads_work = attempt.first_state.is_some() && graders.reads_work(row);
+        let answer = (attempt.ending == Ending::Finished && !events.is_empty())
+            .then(|| Event::answer(events));
+
+        let mut marks = Marks::default();
+        if answer.is_some() || reads_work {
+            marks.whole = Some(
+                grade(Evidence { answer, events, state: attempt.final_state(), sandbox }).await?,
+            );
+        }
+        for cell in pool.uses.iter().filter(|_| reads_work) {
+            let cut = cell.cut(attempt, self.plan.prices.get(&pool.system));
+            if cut.is_short && marks.at(cut.stage).is_none() {
+                let evidence = Evidence {
+                    answer: None,
+                    events: cut.stage.of(events),
+                    state: cut.stage.state,
+                    sandbox: None,
+                };
+                marks.cuts.push((cut.stage, grade(evidence).await?));
+            }
+        }
+        Ok(marks)
+    }
+
+    /// Records an error in the attempt's place, unless the run is just stopping.
+    fn lose(&self, job: Job, slot: Slot, lost: Lost) -> Lost {
+        if let Lost::Error(cause) = &lost {
+            let endpoint = &self.endpoints[&self.plan.pools[job.pool].system];
+            // Attempts that failed before are not counted, or they could block all the others.
+            if job.work == Work::Buy && endpoint.note_lost_attempt(slot.task) {
+                self.road
+                    .give_up_on(endpoint, format!("attempt after attempt is failing: {cause}"));
+            }
+            self.put_attempt(
+                slot,
+                Attempt { ending: Ending::Error, error: Some(cause.clone()), ..Attempt::default() },
+            );
+        }
+        lost
+    }
+
+    fn put_attempt(&self, slot: Slot, attempt: Attempt) {
+        self.road.writer.send(move |store| store.put_attempt(slot, &attempt));
+    }
+
+    fn put_marks(&self, job: Job, slot: Slot, marks: Result<Marks, Lost>) -> Result<(), Lost> {
+        let (marks, result) = match marks {
+            Ok(marks) => (marks, Ok(())),
+            Err(Lost::Error(cause)) => {
+                (Marks { error: Some(cause.clone()), ..Marks::default() }, Err(Lost::Error(cause)))
+            }
+            Err(Lost::Halted) => return Err(Lost::Halted),
+        };
+        let rubric = self.plan.pools[job.pool].rubric(&self.plan, job.task);
+        self.road.writer.send(move |store| store.put_marks(slot, rubric, &marks));
+        result
     }
 
     /// Where the attempt goes: where an earlier run had begun it, or else in its tier's lot.
     fn place(&self, job: Job) -> Result<(Slot, Limits, Vec<Event>), Lost> {
         let (pool, bench) = (&self.plan.pools[job.pool], &self.benches[job.pool]);
         let tier = pool.tier_of(job.sample);
-        for lot in bench
-            .earlier
-            .iter()
-            .filter(|lot| lot.serves(pool.tiers[tier].limits))
-        {
+        let own = bench.lots[tier];
+        let mut place = (self.slot(job, own.id), own.limits, Vec::new());
+        for lot in bench.earlier.iter().filter(|lot| lot.serves(pool.tiers[tier].limits)) {
             let slot = self.slot(job, lot.id);
             let events = self.road.halt.check(self.road.store.events(slot))?;
-            if events.iter().any(|event| matches!(event, Event::Reply(_))) {
+            if events.iter().any(|event| event.reply().is_some()) {
                 return Ok((slot, lot.limits, events));
+            } else if lot.id == own.id {
+                place.2 = events;
             }
         }
-        Ok((
-            self.slot(job, bench.lots[tier].id),
-            bench.lots[tier].limits,
-            Vec::new(),
-        ))
-    }
-
-    fn recall(&self, slot: Slot) -> Result<(Slot, Ending, String), Lost> {
-        let events = self.road.halt.check(self.road.store.events(slot))?;
-        let reply = events.into_iter().rev().find_map(|event| match event {
-            Event::Reply(reply) => Some(reply),
-            Event::Failure(_) => None,
-        });
-        let reply = reply.unwrap_or_default();
-        Ok((slot, reply.stop.into(), reply.text))
+        Ok(place)
     }
 
     fn slot(&self, job: Job, lot: i64) -> Slot {
-        Slot {
-            lot,
-            task: self.plan.roster.inputs[job.task],
-            sample: job.sample,
+        Slot { lot, task: self.plan.roster.inputs[job.task], sample: job.sample }
+    }
+}
+
+async fn retried<T>(work: impl AsyncFn() -> Result<T, Lost>) -> Result<T, Lost> {
+    for _ in 1..TRIES {
+        match work().await {
+            Err(Lost::Error(_)) => {}
+            done => return done,
         }
     }
+    work().await
 }

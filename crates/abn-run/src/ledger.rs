@@ -33,12 +33,7 @@ pub(crate) struct Reservation<'a> {
 
 impl Ledger {
     pub fn new(cap: Option<Usd>) -> Self {
-        Self {
-            cap,
-            books: RefCell::default(),
-            queue: Mutex::default(),
-            released: Notify::new(),
-        }
+        Self { cap, books: RefCell::default(), queue: Mutex::default(), released: Notify::new() }
     }
 
     /// Counts what earlier runs spent.
@@ -48,12 +43,7 @@ impl Ledger {
 
     /// Waits while calls in flight might leave room, as most cost far less than their worst case.
     pub async fn reserve(&self, worst_case: Usd) -> Result<Reservation<'_>, Reason> {
-        let reservation = |held| Reservation {
-            ledger: self,
-            worst_case,
-            held,
-            charged: Usd::ZERO,
-        };
+        let reservation = |held| Reservation { ledger: self, worst_case, held, charged: Usd::ZERO };
         let Some(cap) = self.cap.filter(|_| worst_case > Usd::ZERO) else {
             return Ok(reservation(Usd::ZERO));
         };
@@ -95,9 +85,7 @@ impl Drop for Reservation<'_> {
         let mut books = self.ledger.books.borrow_mut();
         books.reserved -= self.held;
         books.spent += self.charged;
-        books.overrun = books
-            .overrun
-            .max(self.charged.saturating_sub(self.worst_case));
+        books.overrun = books.overrun.max(self.charged.saturating_sub(self.worst_case));
         self.ledger.released.notify_waiters();
     }
 }

@@ -4,9 +4,11 @@
 //! through `road`. `derive` then turns attempts into trial rows, without calling anything.
 
 mod agent;
+mod aside;
 mod batch;
 mod bill;
 mod conditions;
+mod conversation;
 mod cut;
 mod derive;
 mod dispatch;
@@ -14,6 +16,7 @@ mod endpoint;
 mod forecast;
 mod grading;
 mod halt;
+mod inputs;
 mod job;
 mod ledger;
 mod notices;
@@ -24,17 +27,22 @@ mod recorder;
 mod road;
 mod run;
 mod stock;
+mod team;
+mod tools;
 mod transcript;
+mod user;
+mod world;
 
 use std::path::PathBuf;
 
-use abn_core::Problem;
+use abn_core::{Problem, TaskRow};
 
 pub use derive::derive;
 pub use dispatch::Progress;
 pub use forecast::{Forecast, Outlook, forecast};
 pub use halt::{Halt, Reason};
-pub use plan::{Inputs, Plan};
+pub use inputs::{Inputs, prepare};
+pub use plan::Plan;
 pub use run::{Observer, Options, Scope, run};
 pub use transcript::{Transcript, transcripts};
 
@@ -46,12 +54,15 @@ pub enum Error {
     #[error(transparent)]
     Experiment(#[from] Problem),
     #[error("{}:{line}: task `{id}`: {cause}", path.display())]
-    Task {
-        path: PathBuf,
-        line: u64,
-        id: String,
-        cause: String,
-    },
+    Task { path: PathBuf, line: u64, id: String, cause: String },
+    #[error(transparent)]
+    Sandbox(#[from] abn_sandbox::Error),
     #[error(transparent)]
     Store(#[from] abn_store::Error),
+}
+
+impl Error {
+    fn in_task(row: &TaskRow, cause: String) -> Self {
+        Self::Task { path: row.path.to_path_buf(), line: row.line, id: row.task.id.clone(), cause }
+    }
 }

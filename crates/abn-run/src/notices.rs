@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use abn_core::{Budget, Cell, Event, Regime};
-use abn_store::{Slot, Store};
+use abn_core::{Budget, Cell, Merge, Regime};
+use abn_store::{Result, Slot, Store};
 use serde_json::Value;
 
+use crate::Plan;
 use crate::bill::Bill;
-use crate::{Plan, Result};
 
 /// Fewer output tokens than this hardly hold an answer.
 const STARVED_BELOW: u64 = 8;
@@ -25,12 +25,7 @@ pub(crate) struct Seen {
 impl Seen {
     pub fn new(plan: &Plan) -> Self {
         Self {
-            served: plan
-                .experiment
-                .systems
-                .keys()
-                .map(|name| (name.clone(), Vec::new()))
-                .collect(),
+            served: plan.experiment.systems.keys().map(|name| (name.clone(), Vec::new())).collect(),
             limited: vec![(0, 0); plan.cells.len()],
             lost: 0,
             first_lost: None,
@@ -38,10 +33,7 @@ impl Seen {
     }
 
     pub fn serve(&mut self, system: &str, id: &str) -> Arc<str> {
-        let ids = self
-            .served
-            .get_mut(system)
-            .expect("every system has an entry");
+        let ids = self.served.get_mut(system).expect("every system has an entry");
         ids.iter()
             .find(|known| ***known == *id)
             .cloned()
@@ -49,10 +41,7 @@ impl Seen {
     }
 
     pub fn served_models(&self, system: &str) -> Vec<String> {
-        self.served[system]
-            .iter()
-            .map(ToString::to_string)
-            .collect()
+        self.served[system].iter().map(ToString::to_string).collect()
     }
 
     pub fn count(&mut self, cell: usize, is_limited: bool) {
@@ -91,6 +80,9 @@ pub(crate) fn write(plan: &Plan, store: &Store, seen: &Seen, bill: &Bill) -> Res
         }));
     }
     notices.extend(identical_samples(plan));
+    if plan.cells.iter().any(|cell| cell.merge == Merge::Any && cell.agents > 1) {
+        notices.push("With `merge: any`, a trial passes if any of its agents does. That is an upper bound: it takes the graders to pick the one.".into());
+    }
     if let Some(then) = bill.as_bought.filter(|then| Some(*then) != bill.spent.usd) {
         notices.push(format!(
             "Spend is at today's prices. At those in force when the calls were made, it was {then}."
@@ -102,29 +94,18 @@ pub(crate) fn write(plan: &Plan, store: &Store, seen: &Seen, bill: &Bill) -> Res
 
 /// What can be said before anything is bought.
 pub(crate) fn in_advance(plan: &Plan) -> Vec<String> {
-    starved(plan, |_| false)
-        .into_iter()
-        .chain(identical_samples(plan))
-        .collect()
+    starved(plan, |_| false).into_iter().chain(identical_samples(plan)).collect()
 }
 
 fn errors(plan: &Plan, store: &Store, seen: &Seen) -> Result<Option<String>> {
     let Some((task, slot, grader_error)) = &seen.first_lost else {
         return Ok(None);
     };
-    let last_failure = store
-        .events(*slot)?
-        .into_iter()
-        .rev()
-        .find_map(|event| match event {
-            Event::Failure(cause) => Some(cause),
-            _ => None,
-        });
     Ok(Some(format!(
         "Errors cost {} of the attempts; running again retries them. On task `{}`: {}",
         seen.lost,
         plan.roster.tasks[*task].id,
-        grader_error.clone().or(last_failure).unwrap_or_default()
+        grader_error.clone().or(store.attempt(*slot)?.error).unwrap_or_default()
     )))
 }
 
@@ -150,16 +131,9 @@ fn starved(plan: &Plan, never_answered: impl Fn(usize) -> bool) -> Option<String
 }
 
 fn identical_samples(plan: &Plan) -> Vec<String> {
-    let sampled = |name: &String| {
-        plan.pools
-            .iter()
-            .any(|pool| pool.system == *name && pool.size() > 1)
-    };
-    let systems = plan
-        .experiment
-        .systems
-        .iter()
-        .filter(|(name, _)| sampled(name));
+    let sampled =
+        |name: &String| plan.pools.iter().any(|pool| pool.system == *name && pool.size() > 1);
+    let systems = plan.experiment.systems.iter().filter(|(name, _)| sampled(name));
     systems
         .filter_map(|(name, system)| {
             let params = &system.model.params;
@@ -169,9 +143,7 @@ fn identical_samples(plan: &Plan) -> Vec<String> {
             } else {
                 params.get("seed").map(|_| "a fixed seed")?
             };
-            Some(format!(
-                "`{name}` has {cause}, so its agents and repeats will hardly differ."
-            ))
+            Some(format!("`{name}` has {cause}, so its agents and repeats will hardly differ."))
         })
         .collect()
 }

@@ -1,180 +1,277 @@
-//! Merges N attempts into one trial, in memory that does not grow with N but with their answers.
+//! Merges N attempts into one trial, in memory that grows not with N but with their variety.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use abn_core::{Attempt, Certainty, Cost, Ending, Grade, Model, Outcome, Trial, Usd, mix};
+use abn_core::{
+    Attempt, Certainty, Cost, Ending, Grade, Merge, Model, Outcome, Step, Trial, Usd, mix,
+};
 
+use crate::Plan;
 use crate::cut::Cut;
 
-/// Where an attempt without an answer can end, with the trial's outcome if most of its agents did.
-const SILENCES: [(Ending, Outcome); 5] = [
-    (Ending::Finished, Outcome::Failed),
-    (Ending::Refused, Outcome::Refused),
-    (Ending::OutOfContext, Outcome::Limit),
-    (Ending::OutOfTime, Outcome::Limit),
-    (Ending::OutOfBudget, Outcome::Limit),
-];
+/// One attempt as a cell sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Member<'a> {
+    pub attempt: &'a Attempt,
+    pub cut: &'a Cut,
+    pub grade: Option<&'a Grade>,
+    pub served_model: Option<&'a Arc<str>>,
+}
 
 /// The agents of one trial so far.
-#[derive(Default)]
-pub(crate) struct Panel {
-    pub seated: u64,
-    lost: u64,
-    passed: u64,
+pub(crate) struct Panel<'a> {
+    plan: &'a Plan,
+    system: &'a str,
+    merge: Merge,
     candidates: HashMap<u64, Candidate>,
-    silent: [u64; SILENCES.len()],
+    /// Hashes of the tool calls that they have made.
+    searched: HashSet<u64>,
+    sums: Sums,
+}
+
+#[derive(Default)]
+struct Sums {
+    seated: u64,
+    is_lost: bool,
+    passed: u64,
+    /// Where those without an answer ended.
+    silent: Vec<(Ending, u64)>,
     used: Cut,
+    is_unpriced: bool,
+    /// The tokens of other models than the system's.
+    judged: u64,
+    verifier_calls: u64,
+    duplicated: u64,
     waited: f64,
     retries: u64,
+    interventions: Option<u64>,
     served_model: Option<Arc<str>>,
 }
 
+/// What the trial comes to if this answer is chosen.
 struct Candidate {
-    votes: u64,
+    /// Its votes, the verifier's rating, or its own score, as the merge has it.
+    merit: f64,
+    artifact: u64,
+    outcome: Outcome,
     score: f64,
-    passed: bool,
+    category: Option<Arc<str>>,
+    dimensions: Vec<(Arc<str>, f64)>,
 }
 
-impl Panel {
-    pub fn seat(
-        &mut self,
-        attempt: &Attempt,
-        cut: &Cut,
-        grade: Option<&Grade>,
-        served_model: Option<&Arc<str>>,
-    ) {
-        self.seated += 1;
-        match grade.and_then(|grade| Some((grade, grade.answer.as_ref()?))) {
-            Some((&Grade { score, passed, .. }, answer)) => {
-                self.passed += u64::from(passed);
-                let candidate = self.candidates.entry(answer.ballot);
-                candidate
-                    .or_insert(Candidate {
-                        votes: 0,
-                        score,
-                        passed,
-                    })
-                    .votes += 1;
-            }
-            None => {
-                let silence = SILENCES.iter().position(|silence| silence.0 == cut.ending);
-                self.silent[silence.unwrap_or(0)] += 1;
+impl<'a> Panel<'a> {
+    pub fn new(plan: &'a Plan, system: &'a str, merge: Merge) -> Self {
+        Self {
+            plan,
+            system,
+            merge,
+            candidates: HashMap::new(),
+            searched: HashSet::new(),
+            sums: Sums::default(),
+        }
+    }
+
+    pub fn seated(&self) -> u64 {
+        self.sums.seated
+    }
+
+    pub fn seat(&mut self, member: Member<'_>) {
+        let Member { attempt, cut, grade, .. } = member;
+        if let Some(lead) = attempt.lead.as_ref().filter(|_| self.sums.seated == 0) {
+            self.pay(self.system, lead);
+        }
+        let mut seconds = cut.seconds;
+        if let Some(rating) =
+            grade.and_then(|grade| grade.rating.as_ref()).filter(|_| self.merge == Merge::Best)
+        {
+            self.sums.verifier_calls += rating.checks;
+            seconds += rating.seconds;
+            for (account, step) in &rating.calls {
+                self.sums.judged += step.usage.input + step.usage.output;
+                self.pay(account, step);
             }
         }
-        self.used.input += cut.input;
-        self.used.cached_input += cut.cached_input;
-        self.used.output += cut.output;
-        self.used.usd += cut.usd;
+        self.nominate(member, self.merge);
+
+        let calls = || {
+            attempt
+                .steps
+                .iter()
+                .flat_map(|step| &step.tools)
+                .take(cut.tool_calls as usize)
+                .map(|tool| tool.call)
+        };
+        let sums = &mut self.sums;
+        sums.duplicated += calls().filter(|call| self.searched.contains(call)).count() as u64;
+        self.searched.extend(calls());
+        sums.seated += 1;
+        sums.passed += u64::from(grade.is_some_and(|grade| grade.passed));
+        sums.used.join(cut);
         // The agents work side by side, so the slowest sets the time.
-        self.used.seconds = self.used.seconds.max(cut.seconds);
-        self.used.first_token = self
-            .used
-            .first_token
-            .into_iter()
-            .chain(cut.first_token)
-            .reduce(f64::min);
-        self.used.turns += cut.turns;
-        self.used.is_untimed |= cut.is_untimed;
-        self.used.certainty = self.used.certainty.max(cut.certainty);
-        self.waited = self.waited.max(attempt.waited);
-        self.retries += attempt.retries;
-        if self.served_model.is_none() {
-            self.served_model = served_model.cloned();
+        sums.used.seconds = sums.used.seconds.max(seconds);
+        sums.waited = sums.waited.max(attempt.waited);
+        sums.retries += attempt.retries;
+        sums.interventions =
+            sums.interventions.into_iter().chain(attempt.interventions).reduce(|a, b| a + b);
+        if sums.served_model.is_none() {
+            sums.served_model = member.served_model.cloned();
+        }
+    }
+
+    /// Puts a synthesis in place of the agents' answers. It comes after them all.
+    pub fn seat_synthesis(&mut self, synthesis: Member<'_>) {
+        if !synthesis.attempt.steps.is_empty() {
+            self.candidates.clear();
+            self.sums.silent.clear();
+            self.nominate(synthesis, Merge::Vote);
+            self.sums.used.join(synthesis.cut);
+            self.sums.used.seconds += synthesis.cut.seconds;
+            self.sums.retries += synthesis.attempt.retries;
         }
     }
 
     /// A trial with a lost attempt is an error, not a trial with one agent fewer.
     pub fn seat_lost(&mut self) {
-        self.seated += 1;
-        self.lost += 1;
+        self.sums.seated += 1;
+        self.sums.is_lost = true;
     }
 
-    /// Takes the vote and empties the panel. `seed` settles ties, blind to which answer is right.
-    pub fn close(&mut self, seed: u64, model: &Model, is_priced: bool) -> Trial {
-        let trial = if self.lost > 0 {
-            Trial::default()
-        } else {
-            self.verdict(seed, self.cost(model, is_priced))
-        };
-        let mut candidates = std::mem::take(&mut self.candidates);
-        candidates.clear();
-        *self = Self {
-            candidates,
-            ..Self::default()
-        };
+    /// Chooses the answer and empties the panel. `seed` settles ties, blind to which is right.
+    pub fn close(&mut self, seed: u64) -> Trial {
+        let trial = if self.sums.is_lost { Trial::default() } else { self.verdict(seed) };
+        self.clear();
         trial
     }
 
-    fn verdict(&self, seed: u64, cost: Cost) -> Trial {
-        let winner = self
+    pub fn clear(&mut self) {
+        self.candidates.clear();
+        self.searched.clear();
+        self.sums = Sums::default();
+    }
+
+    fn nominate(&mut self, Member { cut, grade, .. }: Member<'_>, merge: Merge) {
+        let Some((grade, answer)) = grade.and_then(|grade| Some((grade, grade.answer.as_ref()?)))
+        else {
+            match self.sums.silent.iter_mut().find(|(ending, _)| *ending == cut.ending) {
+                Some((_, agents)) => *agents += 1,
+                None => self.sums.silent.push((cut.ending, 1)),
+            }
+            return;
+        };
+        let (ballot, merit) = match merge {
+            Merge::Vote | Merge::Synthesis => (answer.ballot, 1.0),
+            // Each attempt stands alone: among equals, a common answer is as likely as it is common.
+            Merge::Best => {
+                (self.sums.seated, grade.rating.as_ref().map_or(0.0, |rating| rating.score))
+            }
+            Merge::Any => (self.sums.seated, grade.score + f64::from(u8::from(grade.passed))),
+        };
+        if matches!(merge, Merge::Best | Merge::Any) {
+            match self.candidates.values().next().map(|best| best.merit) {
+                Some(best) if merit < best => return,
+                Some(best) if merit > best => self.candidates.clear(),
+                _ => {}
+            }
+        }
+        let candidate = self.candidates.entry(ballot).or_insert_with(|| {
+            // Work that was done before a limit struck still passes, with the limit on record.
+            let cause = if cut.ending == Ending::Finished { None } else { Some(cut.ending.name()) };
+            let category = cause
+                .or((!grade.passed).then(|| grade.category.as_deref().unwrap_or("wrong answer")));
+            Candidate {
+                merit: 0.0,
+                artifact: answer.ballot,
+                outcome: if grade.passed { Outcome::Passed } else { outcome(cut.ending) },
+                score: grade.score,
+                category: category.map(Arc::from),
+                dimensions: grade.dimensions.clone(),
+            }
+        });
+        candidate.merit += merit;
+    }
+
+    /// Adds a call that no one agent made.
+    fn pay(&mut self, account: &str, step: &Step) {
+        let price = self.plan.prices.get(account);
+        self.sums.is_unpriced |= price.is_none();
+        self.sums.used.join(&Cut::of_step(step, price));
+    }
+
+    fn verdict(&self, seed: u64) -> Trial {
+        let sums = &self.sums;
+        let trial = Trial {
+            cost: self.cost(&self.plan.experiment.systems[self.system].model),
+            agents_passed: Some(sums.passed),
+            served_model: sums.served_model.clone(),
+            duplicated_search: (sums.used.tool_calls > 0)
+                .then(|| sums.duplicated as f64 / sums.used.tool_calls as f64),
+            human_interventions: sums.interventions,
+            ..Trial::default()
+        };
+        // The bits of a float that is not negative are in the same order as it.
+        let ranked = self
             .candidates
             .iter()
-            .max_by_key(|(ballot, candidate)| (candidate.votes, mix(seed, **ballot)));
-        let (outcome, score, category) = match winner {
-            Some((
-                _,
-                Candidate {
-                    passed: true,
-                    score,
-                    ..
-                },
-            )) => (Outcome::Passed, *score, None),
-            Some((_, Candidate { score, .. })) => (Outcome::Failed, *score, Some("wrong answer")),
-            None => {
-                let commonest = SILENCES
-                    .iter()
-                    .zip(self.silent)
-                    .max_by_key(|(_, agents)| *agents);
-                let (&(ending, outcome), _) = commonest.expect("the table is not empty");
-                (
-                    outcome,
-                    0.0,
-                    Some(if ending == Ending::Finished {
-                        "no answer"
-                    } else {
-                        ending.name()
-                    }),
-                )
-            }
-        };
+            .max_by_key(|(ballot, candidate)| (candidate.merit.to_bits(), mix(seed, **ballot)));
+        if let Some((_, chosen)) = ranked {
+            return Trial {
+                outcome: chosen.outcome,
+                score: Some(chosen.score),
+                artifact: Some(chosen.artifact),
+                failure_category: chosen.category.clone(),
+                dimensions: chosen.dimensions.clone(),
+                ..trial
+            };
+        }
+        let ending = sums
+            .silent
+            .iter()
+            .max_by_key(|(_, agents)| *agents)
+            .map_or(Ending::Finished, |(ending, _)| *ending);
+        let category = if ending == Ending::Finished { "no answer" } else { ending.name() };
         Trial {
-            outcome,
-            score: Some(score),
-            cost,
-            agents_passed: Some(self.passed),
-            served_model: self.served_model.clone(),
-            artifact: winner.map(|(ballot, _)| *ballot),
-            failure_category: category.map(Arc::from),
-            ..Trial::default()
+            outcome: outcome(ending),
+            score: Some(0.0),
+            failure_category: Some(category.into()),
+            ..trial
         }
     }
 
-    fn cost(&self, model: &Model, is_priced: bool) -> Cost {
-        let used = &self.used;
+    fn cost(&self, model: &Model) -> Cost {
+        let (sums, used) = (&self.sums, &self.sums.used);
         let known = |tokens: u64| (used.certainty != Certainty::Unknown).then_some(tokens);
-        let tokens = known(used.input + used.output).map(|tokens| tokens as f64);
-        let usd: Option<Usd> = tokens.filter(|_| is_priced).map(|_| used.usd);
+        let is_priced = !sums.is_unpriced && self.plan.prices.contains_key(self.system);
+        let usd: Option<Usd> = known(0).filter(|_| is_priced).map(|_| used.usd);
+        let own_tokens = known(used.input + used.output)
+            .filter(|_| sums.judged == 0)
+            .map(|tokens| tokens as f64);
         Cost {
             input_tokens: known(used.input),
             cached_input_tokens: known(used.cached_input),
             output_tokens: known(used.output),
             usd,
             seconds: (!used.is_untimed).then_some(used.seconds),
-            waited_seconds: Some(self.waited),
+            waited_seconds: Some(sums.waited),
             // A multiplication and an addition for each weight and token.
-            flops: tokens
-                .zip(model.weights)
-                .map(|(tokens, weights)| 2.0 * weights * tokens),
-            joules: tokens
-                .zip(model.joules_per_token)
-                .map(|(tokens, joules)| tokens * joules),
+            flops: own_tokens.zip(model.weights).map(|(tokens, weights)| 2.0 * weights * tokens),
+            joules: own_tokens.zip(model.joules_per_token).map(|(tokens, joules)| tokens * joules),
             first_token_seconds: used.first_token,
             turns: Some(used.turns),
-            tool_calls: Some(0),
-            verifier_calls: Some(0),
-            retries: Some(self.retries),
+            tool_calls: Some(used.tool_calls),
+            verifier_calls: Some(sums.verifier_calls),
+            retries: Some(sums.retries),
             estimated: used.certainty == Certainty::Estimated,
         }
+    }
+}
+
+/// The outcome of an attempt that ended so and did not pass.
+fn outcome(ending: Ending) -> Outcome {
+    match ending {
+        Ending::Finished | Ending::Crashed => Outcome::Failed,
+        Ending::Refused => Outcome::Refused,
+        Ending::Error => Outcome::Error,
+        _ => Outcome::Limit,
     }
 }

@@ -1,13 +1,20 @@
 //! Which cells can share their attempts, and under what limits those must be bought.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
-use abn_core::{Budget, Cell, Experiment, Harness, Key, Limits, Model, Price, Problem};
+use abn_core::{
+    Attempt, Budget, Cell, Key, Limits, Merge, Model, Price, Problem, Time, Topology, mix,
+};
 use abn_models::prices;
 use serde::Serialize;
+use serde_json::json;
 
-/// The output limit of a priced call that has no other: its worst case must be known.
-pub(crate) const DEFAULT_OUTPUT_CAP: u64 = 16_384;
+use crate::Plan;
+use crate::cut::Cut;
+
+/// The output limit of a call that has no other: its worst case must be known.
+const DEFAULT_OUTPUT_CAP: u64 = 16_384;
 
 /// Attempts that differ only in task and sample number.
 ///
@@ -21,20 +28,41 @@ pub(crate) struct Pool {
     /// By rising `end` and falling limits.
     pub tiers: Vec<Tier>,
     pub uses: Vec<Use>,
+    /// For a pool of syntheses, the pool and the use of it whose answers they merge.
+    pub members: Option<(usize, usize)>,
+    /// Whether a cell picks among its attempts by a verifier.
+    pub is_verified: bool,
+    /// What its marks must cover besides the attempt's end: the cuts, and the verifier's rating.
+    marking: u64,
 }
 
-/// All that shapes an attempt besides its task. Prices, graders, keys and names are not here.
-#[derive(Clone, Serialize)]
+/// All that shapes an attempt besides its task. Graders, keys and names are not here.
+#[derive(Clone, Default, Serialize)]
 pub(crate) struct Identity {
-    model: Key,
-    harness: Harness,
+    /// The model and the harness, with the contents of its files and its sandbox's image.
+    system: Option<Key>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub told: Option<Budget>,
-    /// The cell that it is bought for alone.
+    /// The limit on each call of an attempt that makes several.
     #[serde(skip_serializing_if = "Option::is_none")]
-    direct: Option<Cell>,
+    pub call_cap: Option<u64>,
+    /// Where a budget in dollars stopped an agent depends on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<Price>,
+    /// The time limits at which a sandbox's state is kept.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub times: BTreeSet<Time>,
+    /// The only limits that it serves, where its attempts cannot be cut afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    own_limits: Option<Limits>,
+    /// How many workers share each brief of a lead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<u64>,
+    /// A hash of the cell that it is bought for alone, or whose trials it merges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cell: Option<Key>,
     /// Counts systems that are declared alike, so that an A/A test compares different attempts.
     twin: u64,
 }
@@ -50,15 +78,35 @@ pub(crate) struct Tier {
 pub(crate) struct Use {
     pub cell: usize,
     pub agents: u64,
+    pub merge: Merge,
     /// What one agent may use in this cell.
     pub limits: Limits,
     /// The same, in the terms that attempts are bought in.
     pub bought_as: Limits,
-    /// How many places of each repeat are bought under limits that cover it.
+    /// Its attempts were stopped at its own limits, and need no cutting.
+    is_own: bool,
+    /// How many places of each repeat it takes its trials from.
     pub reach: u64,
+    /// The pool that holds its merged answers.
+    pub synthesis: Option<usize>,
 }
 
 impl Pool {
+    fn new(system: &str, identity: Identity, repeats: u64) -> Self {
+        let (tiers, uses) = Default::default();
+        Self {
+            system: system.to_owned(),
+            identity,
+            repeats,
+            width: 0,
+            tiers,
+            uses,
+            members: None,
+            is_verified: false,
+            marking: 0,
+        }
+    }
+
     /// `salt` sets apart the pools of a fresh edition.
     pub fn key(&self, salt: Option<Key>) -> Key {
         Key::of(&(&self.identity, salt))
@@ -66,7 +114,12 @@ impl Pool {
 
     /// Shared by all pools of one model and harness, as a grid can have thousands.
     pub fn lock(&self, salt: Option<Key>) -> Key {
-        Key::of(&(self.identity.model, &self.identity.harness, salt))
+        Key::of(&(self.identity.system, salt))
+    }
+
+    /// The key that its marks on `task` are filed under.
+    pub fn rubric(&self, plan: &Plan, task: usize) -> u64 {
+        mix(plan.roster.rubrics[task], self.marking)
     }
 
     /// The number of attempts on each task.
@@ -75,13 +128,12 @@ impl Pool {
     }
 
     pub fn tier_of(&self, sample: u64) -> usize {
-        self.tiers
-            .partition_point(|tier| tier.end <= sample % self.width)
+        self.tiers.partition_point(|tier| tier.end <= sample % self.width)
     }
 
-    fn lay_out(&mut self) {
+    fn lay_out(&mut self, plan: &Plan) {
         let mut widest_first: Vec<_> = self.uses.iter().filter(|cell| !cell.is_starved()).collect();
-        widest_first.sort_by_key(|cell| std::cmp::Reverse(cell.agents));
+        widest_first.sort_by_key(|cell| Reverse(cell.agents));
         for cell in widest_first {
             let last = self.tiers.last().copied();
             let limits = last.map_or(cell.bought_as, |tier| tier.limits.widened(cell.bought_as));
@@ -90,19 +142,50 @@ impl Pool {
                 Some(tier) if tier.end == cell.agents => drop(self.tiers.pop()),
                 _ => {}
             }
-            self.tiers.push(Tier {
-                end: cell.agents,
-                limits,
-            });
+            self.tiers.push(Tier { end: cell.agents, limits });
         }
         self.tiers.reverse();
         self.width = self.tiers.last().map_or(0, |tier| tier.end);
+        self.identity.team = self.identity.team.map(|_| self.width);
         for cell in self.uses.iter_mut().filter(|cell| !cell.is_starved()) {
-            let covering = self
-                .tiers
-                .iter()
-                .take_while(|tier| tier.limits.covers(cell.bought_as));
-            cell.reach = covering.last().map_or(0, |tier| tier.end);
+            // Trials must not share a brief, and more syntheses would cost more.
+            let once_a_repeat = self.identity.team.is_some() || cell.merge == Merge::Synthesis;
+            let covering = self.tiers.iter().take_while(|tier| tier.limits.covers(cell.bought_as));
+            cell.reach = if once_a_repeat {
+                cell.agents
+            } else {
+                covering.last().map_or(0, |tier| tier.end)
+            };
+        }
+
+        self.is_verified = self.uses.iter().any(|cell| cell.merge == Merge::Best);
+        let has_states = plan.experiment.systems[&self.system].harness.needs_sandbox();
+        let cuts: BTreeSet<_> =
+            self.uses.iter().filter(|_| has_states).map(|cell| cell.limits).collect();
+        self.marking = Key::of(&(cuts, self.is_verified)).short();
+    }
+
+    /// The pool that merges the answers of one of its uses, once a repeat.
+    fn syntheses(&self, plan: &Plan, members: (usize, usize)) -> Self {
+        let cell = &self.uses[members.1];
+        let identity = Identity {
+            cell: Some(Key::of(&(
+                "synthesis",
+                &self.identity,
+                self.width,
+                cell.agents,
+                cell.limits,
+            ))),
+            call_cap: Some(call_cap(&plan.experiment.systems[&self.system].model)),
+            team: None,
+            ..self.identity.clone()
+        };
+        let tiers = vec![Tier { end: 1, limits: Limits::default() }];
+        Self {
+            width: 1,
+            tiers,
+            members: Some(members),
+            ..Self::new(&self.system, identity, self.repeats)
         }
     }
 }
@@ -110,99 +193,140 @@ impl Pool {
 impl Use {
     /// Its agents could not write a single token, so nothing is bought for it.
     pub fn is_starved(&self) -> bool {
-        self.bought_as.budget == Some(Budget::OutputTokens(0))
+        matches!(self.bought_as.budget, Some(Budget::OutputTokens(0) | Budget::TotalTokens(0)))
+    }
+
+    /// What `attempt` comes to in this cell.
+    pub fn cut(&self, attempt: &Attempt, price: Option<&Price>) -> Cut {
+        match self.is_own {
+            true => Cut::of(attempt, Limits::default(), None, price),
+            false => Cut::of(
+                attempt,
+                self.limits,
+                self.bought_as.budget.and_then(Budget::output_tokens),
+                price,
+            ),
+        }
     }
 }
 
-pub(crate) fn gather(
-    experiment: &Experiment,
-    cells: &[Cell],
-    prices: &BTreeMap<String, Price>,
-) -> Result<Vec<Pool>, Problem> {
+pub(crate) fn gather(plan: &Plan) -> Result<Vec<Pool>, Problem> {
     let mut pools: Vec<Pool> = Vec::new();
-    let mut places = HashMap::new();
-    let mut twins: HashMap<Key, u64> = HashMap::new();
-    for (index, cell) in cells.iter().enumerate() {
-        let (system, grid) = (
-            &experiment.systems[&cell.system],
-            experiment.grid_of(&cell.system),
-        );
-        let limits = Limits {
-            budget: cell.share(),
-            time: cell.time,
+    let (mut twins, mut index) = (HashMap::new(), 0..);
+    for cells in plan.cells.chunk_by(|a, b| a.system == b.system) {
+        let name = &cells[0].system;
+        let (system, grid) = (&plan.experiment.systems[name], plan.experiment.grid_of(name));
+        let (harness, price) = (&system.harness, plan.prices.get(name));
+        let is_own = harness.is_outside() || harness.needs_sandbox() && plan.roster.graded_in_place;
+        let shared = Identity {
+            system: Some(system_key(plan, name)),
+            call_cap: (!harness.is_single_call()).then(|| call_cap(&system.model)),
+            price: price.filter(|_| !harness.is_single_call() && grid.usd.is_some()).cloned(),
+            times: grid
+                .time
+                .iter()
+                .flatten()
+                .filter(|_| harness.needs_sandbox() && !is_own)
+                .copied()
+                .collect(),
+            ..Identity::default()
         };
-        let bought_as = bought_as(limits, &system.model, prices.get(&cell.system))
-            .map_err(|problem| problem.under(&["systems", &cell.system, "model"]))?;
-        let identity = Identity {
-            model: system.model.identity(),
-            harness: system.harness.clone(),
-            effort: cell.effort.clone(),
-            told: limits.budget.filter(|_| cell.told),
-            direct: (grid.direct == Some(true)).then(|| Cell {
-                system: String::new(),
-                ..cell.clone()
-            }),
-            twin: 0,
-        };
-        let key = Key::of(&identity);
-        let place = *places.entry((&cell.system, key)).or_insert_with(|| {
-            let twin = *twins.entry(key).and_modify(|twin| *twin += 1).or_default();
-            pools.push(Pool {
-                system: cell.system.clone(),
-                identity: Identity { twin, ..identity },
-                repeats: grid.repeats(),
-                width: 0,
-                tiers: Vec::new(),
-                uses: Vec::new(),
+        let mut places = HashMap::new();
+        for (cell, index) in cells.iter().zip(&mut index) {
+            let limits = Limits { budget: cell.share(), time: cell.time };
+            let bought_as = bought_as(limits, &system.model, price, harness.is_single_call())
+                .map_err(|problem| problem.under(&["systems", name, "model"]))?;
+            let identity = Identity {
+                effort: cell.effort.clone(),
+                told: limits.budget.filter(|_| cell.told),
+                own_limits: is_own.then_some(limits),
+                team: (cell.topology == Topology::Hierarchical).then_some(0),
+                cell: (grid.direct == Some(true)).then(|| {
+                    Key::of(&Cell { system: String::new(), merge: Merge::Vote, ..cell.clone() })
+                }),
+                ..shared.clone()
+            };
+            let key = Key::of(&identity);
+            let place = *places.entry(key).or_insert_with(|| {
+                let twin = *twins.entry(key).and_modify(|twin| *twin += 1).or_default();
+                pools.push(Pool::new(name, Identity { twin, ..identity }, grid.repeats()));
+                pools.len() - 1
             });
-            pools.len() - 1
-        });
-        pools[place].uses.push(Use {
-            cell: index,
-            agents: cell.agents,
-            limits,
-            bought_as,
-            reach: 0,
-        });
+            let (agents, merge) = (cell.agents, cell.merge);
+            // One agent has nothing to be merged with.
+            let merge = if agents == 1 { Merge::Vote } else { merge };
+            pools[place].uses.push(Use {
+                cell: index,
+                agents,
+                merge,
+                limits,
+                bought_as,
+                is_own,
+                reach: 0,
+                synthesis: None,
+            });
+        }
     }
-    pools.iter_mut().for_each(Pool::lay_out);
+    for place in 0..pools.len() {
+        pools[place].lay_out(plan);
+        for cell in 0..pools[place].uses.len() {
+            if pools[place].uses[cell].merge == Merge::Synthesis
+                && !pools[place].uses[cell].is_starved()
+            {
+                pools[place].uses[cell].synthesis = Some(pools.len());
+                pools.push(pools[place].syntheses(plan, (place, cell)));
+            }
+        }
+    }
     Ok(pools)
 }
 
-/// A single call can be limited only in its output, so every budget becomes a limit on that.
-fn bought_as(limits: Limits, model: &Model, price: Option<&Price>) -> Result<Limits, Problem> {
+fn system_key(plan: &Plan, name: &str) -> Key {
+    let system = &plan.experiment.systems[name];
+    let mut harness = json!(system.harness);
+    if let Some(user) = &system.harness.user {
+        harness["user"]["model"] = json!(user.model.identity());
+    }
+    Key::of(&(system.model.identity(), harness, plan.roster.harnesses.get(name)))
+}
+
+/// The limit on the output of one call of several.
+pub(crate) fn call_cap(model: &Model) -> u64 {
+    within_reach(model, model.output_cap().unwrap_or(DEFAULT_OUTPUT_CAP))
+}
+
+/// Providers refuse a limit above the model's own.
+fn within_reach(model: &Model, tokens: u64) -> u64 {
+    prices::limits(model).max_output.map_or(tokens, |most| most.min(tokens))
+}
+
+/// A single call can be limited only in its output, so there every budget becomes a limit on that.
+fn bought_as(
+    limits: Limits,
+    model: &Model,
+    price: Option<&Price>,
+    is_single_call: bool,
+) -> Result<Limits, Problem> {
     if model.batch && limits.time.is_some() {
         let cause = "a batch API hides how long each attempt took, so it cannot serve a time limit";
-        return Err(Problem::new(
-            "batch",
-            cause,
-            "remove `batch` or the grid's `time`",
-        ));
+        return Err(Problem::new("batch", cause, "remove `batch` or the grid's `time`"));
     }
     let budget = match (limits.budget, price) {
         (Some(Budget::OutputTokens(tokens) | Budget::TotalTokens(tokens)), _) => Some(tokens),
         (Some(Budget::Usd(usd)), Some(price)) => price.affordable_output(0, usd),
         (Some(Budget::Usd(_)), None) => {
-            let cause = format!(
-                "the budgets are in dollars, and `{}` has no price",
-                model.name
-            );
-            return Err(Problem::new(
-                "price",
-                cause,
-                "add `price: {input: 2, output: 10}`",
-            ));
+            let cause = format!("the budgets are in dollars, and `{}` has no price", model.name);
+            return Err(Problem::new("price", cause, "add `price: {input: 2, output: 10}`"));
         }
         (None, _) => None,
     };
+    if !is_single_call {
+        return Ok(limits);
+    }
     let asked = budget.into_iter().chain(model.output_cap()).min();
-    let tokens = asked.or(price
-        .filter(|price| !price.is_free())
-        .map(|_| DEFAULT_OUTPUT_CAP));
-    // Providers refuse a limit above the model's own.
-    let most = prices::limits(model).max_output.unwrap_or(u64::MAX);
+    let tokens = asked.or(price.filter(|price| !price.is_free()).map(|_| DEFAULT_OUTPUT_CAP));
     Ok(Limits {
-        budget: tokens.map(|tokens| Budget::OutputTokens(tokens.min(most))),
+        budget: tokens.map(|tokens| Budget::OutputTokens(within_reach(model, tokens))),
         ..limits
     })
 }

@@ -1,71 +1,224 @@
+//! An attempt in the making: its transcript, its limits, and what an earlier run had done of it.
+
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::mem::discriminant;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use abn_core::{Attempt, Event, Reply, Request, Step};
+use abn_core::{
+    Attempt, Ending, Event, Harness, Key, Limits, Reply, Request, TaskRow, Time, ToolCall,
+    ToolResult, ToolRun, mix,
+};
 use abn_store::Slot;
+use tokio::time::timeout;
 
-use crate::endpoint::Endpoint;
+use crate::cut::Cut;
 use crate::halt::Lost;
-use crate::road::Road;
+use crate::job::Workshop;
+use crate::pool::Pool;
+use crate::tools::Tools;
+use crate::world::World;
 
-/// An attempt in the making. It plays back what an earlier run had already bought for its slot,
-/// and only then buys more.
+const DEFAULT_TOOL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Who is attempting what.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub shop: &'a Workshop,
+    pub pool: &'a Pool,
+    pub harness: &'a Harness,
+    pub row: &'a TaskRow,
+    pub slot: Slot,
+    pub limits: Limits,
+    pub seed: u64,
+}
+
+/// An agent's sandbox and tools.
+pub(crate) struct Hands<'a> {
+    pub world: &'a World,
+    pub tools: Tools<'a>,
+}
+
+/// Why an agent did not get to finish.
+pub(crate) enum Stopped {
+    Ended(Ending),
+    Lost(Lost),
+}
+
+impl From<Ending> for Stopped {
+    fn from(ending: Ending) -> Self {
+        Self::Ended(ending)
+    }
+}
+
+impl From<Lost> for Stopped {
+    fn from(lost: Lost) -> Self {
+        Self::Lost(lost)
+    }
+}
+
 pub(crate) struct Recorder<'a> {
-    road: &'a Rc<Road>,
-    slot: Slot,
-    earlier: VecDeque<Event>,
+    pub scene: Scene<'a>,
     pub attempt: Attempt,
+    /// The transcript so far, without failures.
+    pub events: Vec<Event>,
+    /// The rest of an earlier run's transcript. It is played back before anything is bought.
+    earlier: VecDeque<Event>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(road: &'a Rc<Road>, slot: Slot, earlier: Vec<Event>) -> Self {
+    pub fn new(scene: Scene<'a>, earlier: Vec<Event>) -> Self {
+        let (failures, earlier): (VecDeque<_>, _) =
+            earlier.into_iter().partition(|event| matches!(event, Event::Failure(_)));
         Self {
-            road,
-            slot,
-            earlier: earlier.into(),
-            attempt: Attempt::default(),
+            scene,
+            attempt: Attempt { retries: failures.len() as u64, ..Attempt::default() },
+            events: Vec::new(),
+            earlier,
         }
     }
 
-    pub async fn call(
-        &mut self,
-        endpoint: &Rc<Endpoint>,
-        request: &Request,
-    ) -> Result<Reply, Lost> {
-        let reply = match self.replay() {
-            Some(reply) => reply,
-            None => {
+    /// Calls the system's model, within what is left of the limits.
+    pub async fn ask(&mut self, request: &mut Request) -> Result<Reply, Stopped> {
+        let Scene { shop, pool, limits, slot, .. } = self.scene;
+        let (endpoint, used) = (&shop.endpoints[&pool.system], self.used()?);
+        let room = used.room(limits.budget, 0, endpoint.price.as_ref());
+        if room == Some(0) {
+            return Err(Ending::OutOfBudget.into());
+        }
+        request.max_output_tokens = room.into_iter().chain(pool.identity.call_cap).min();
+        request.time_limit = self.time_left(&used)?;
+        request.seed = mix(self.scene.seed, used.turns);
+
+        let reply = match self.play_back(|event| event.reply().is_some()) {
+            Some(Event::Reply(reply)) => *reply,
+            _ => {
                 let start = Instant::now();
-                let reply = self
-                    .road
-                    .call(endpoint, self.slot, request, &mut self.attempt.retries)
-                    .await?;
-                let waited = start
-                    .elapsed()
-                    .saturating_sub(reply.time.unwrap_or_default());
-                self.attempt.waited += waited.as_millis() as f64 / 1e3;
+                let reply =
+                    shop.road.call(endpoint, slot, request, &mut self.attempt.retries).await?;
+                self.attempt.waited +=
+                    start.elapsed().saturating_sub(reply.time.unwrap_or_default()).as_millis()
+                        as f64
+                        / 1e3;
                 reply
             }
         };
-        let (usage, certainty) = endpoint.usage(request, &reply);
-        let seconds = |time: Duration| time.as_micros() as f64 / 1e6;
-        self.attempt.steps.push(Step {
-            usage,
-            certainty,
-            seconds: reply.time.map(seconds),
-            first_token: reply.first_token.map_or(0.0, seconds),
-        });
+        self.attempt.steps.push(endpoint.step(request, &reply));
         self.attempt.served_model.clone_from(&reply.served_model);
-        Ok(reply)
+        self.events.push(Event::Reply(Box::new(reply.clone())));
+        self.used()?;
+        match Ending::from(reply.stop) {
+            Ending::Finished => Ok(reply),
+            ending => Err(ending.into()),
+        }
     }
 
-    fn replay(&mut self) -> Option<Reply> {
-        loop {
-            match self.earlier.pop_front()? {
-                Event::Reply(reply) => return Some(*reply),
-                Event::Failure(_) => self.attempt.retries += 1,
+    pub async fn use_tool(
+        &mut self,
+        hands: &mut Hands<'_>,
+        call: &ToolCall,
+    ) -> Result<ToolResult, Stopped> {
+        let (shop, used) = (self.scene.shop, self.used()?);
+        let patience = self.scene.harness.tool_timeout.map_or(DEFAULT_TOOL_TIMEOUT, |time| time.0);
+        let limit = self.time_left(&used)?.map_or(patience, |left| left.min(patience));
+        let run = match self.play_back(|event| matches!(event, Event::Tool(_))) {
+            Some(Event::Tool(run)) => {
+                // Doing it again brings back what lay outside the working folder, such as a running
+                // server. With a network, it could do a thing twice in the real world.
+                if !shop
+                    .inputs
+                    .sandboxes
+                    .config(self.scene.row, &self.scene.harness.sandbox)
+                    .network
+                {
+                    shop.road.halt.unless(hands.tools.call(call, limit)).await??;
+                }
+                if let Some(state) = run.state {
+                    hands.world.restore(&shop.road, state).await?;
+                }
+                self.events.push(Event::Tool(run.clone()));
+                *run
             }
+            _ => {
+                let run = self.run_tool(hands, call, used.seconds, limit).await?;
+                self.note(Event::Tool(Box::new(run.clone())));
+                run
+            }
+        };
+        let step = self.attempt.steps.last_mut().expect("a tool call comes from a reply");
+        step.tools.push(run.summary());
+        self.attempt.states_at.extend(run.states_at);
+        run.state.ok_or(Ending::OutOfSpace)?;
+        self.time_left(&self.used()?)?;
+        Ok(run.result)
+    }
+
+    /// Adds an event that costs nothing to make again.
+    pub fn note(&mut self, event: Event) {
+        if self
+            .earlier
+            .pop_front_if(|earlier| discriminant(earlier) == discriminant(&event))
+            .is_none()
+        {
+            self.scene.shop.road.record(self.scene.slot, event.clone());
         }
+        self.events.push(event);
+    }
+
+    /// Runs a tool, and keeps the state at each smaller time limit that passes meanwhile.
+    async fn run_tool(
+        &self,
+        hands: &mut Hands<'_>,
+        call: &ToolCall,
+        seconds_used: f64,
+        limit: Duration,
+    ) -> Result<ToolRun, Lost> {
+        let (road, world, start) = (&self.scene.shop.road, hands.world, Instant::now());
+        let mut running = pin!(hands.tools.call(call, limit));
+        let mut states_at: Vec<(Time, Key)> = Vec::new();
+        let mut stops = self
+            .scene
+            .pool
+            .identity
+            .times
+            .iter()
+            .filter(|time| time.0.as_secs_f64() > seconds_used);
+        let result = loop {
+            let Some(stop) = stops.next() else { break running.await };
+            let wait =
+                stop.0.saturating_sub(Duration::from_secs_f64(seconds_used) + start.elapsed());
+            match timeout(wait, &mut running).await {
+                Ok(result) => break result,
+                Err(_) => states_at.extend(world.keep(road).await?.map(|state| (*stop, state))),
+            }
+        }?;
+        let seconds = start.elapsed().as_micros() as f64 / 1e6;
+        Ok(ToolRun {
+            call: call.clone(),
+            result,
+            seconds,
+            state: world.keep(road).await?,
+            states_at,
+        })
+    }
+
+    fn play_back(&mut self, wanted: impl Fn(&Event) -> bool) -> Option<Event> {
+        std::iter::from_fn(|| self.earlier.pop_front()).find(wanted)
+    }
+
+    /// The live agent is stopped by the same rule that later cuts it at smaller limits.
+    fn used(&self) -> Result<Cut, Ending> {
+        let price = self.scene.shop.plan.prices.get(&self.scene.pool.system);
+        let used = Cut::of(&self.attempt, self.scene.limits, None, price);
+        if used.is_short { Err(used.ending) } else { Ok(used) }
+    }
+
+    fn time_left(&self, used: &Cut) -> Result<Option<Duration>, Ending> {
+        let left = self
+            .scene
+            .limits
+            .duration()
+            .map(|limit| limit.saturating_sub(Duration::from_secs_f64(used.seconds)));
+        if left.is_some_and(|left| left.is_zero()) { Err(Ending::OutOfTime) } else { Ok(left) }
     }
 }

@@ -43,11 +43,8 @@ impl Road {
         request: &Request,
         retries: &mut u64,
     ) -> Result<Reply, Lost> {
-        let mut patience = endpoint
-            .model
-            .retries
-            .unwrap_or(DEFAULT_RETRIES)
-            .saturating_mul(THROTTLES_A_RETRY);
+        let mut patience =
+            endpoint.model.retries.unwrap_or(DEFAULT_RETRIES).saturating_mul(THROTTLES_A_RETRY);
         for retry in 0.. {
             let failure = match self.send(endpoint, slot, request).await? {
                 Ok(reply) => {
@@ -66,9 +63,7 @@ impl Road {
                 FailureKind::Throttled => 1,
                 FailureKind::Transient | FailureKind::Unreachable => THROTTLES_A_RETRY,
             };
-            patience = patience
-                .checked_sub(strain)
-                .ok_or(Lost::Error(failure.message))?;
+            patience = patience.checked_sub(strain).ok_or(Lost::Error(failure.message))?;
             *retries += 1;
             let pause =
                 abn_models::backoff(retry, failure.retry_after, mix(request.seed, retry.into()));
@@ -80,11 +75,17 @@ impl Road {
         unreachable!("patience runs out first")
     }
 
+    pub fn record(&self, slot: Slot, event: Event) {
+        self.writer.send(move |store| store.add_event(slot, &event));
+    }
+
+    /// Waits until all that was recorded can be read from the store.
+    pub async fn flush(&self) -> Result<(), Lost> {
+        self.halt.check(self.writer.commit(|_| Ok(())).await)
+    }
+
     pub fn give_up_on(&self, endpoint: &Endpoint, cause: String) -> Lost {
-        self.halt.because(Reason::Provider {
-            account: endpoint.name.clone(),
-            cause,
-        })
+        self.halt.because(Reason::Provider { account: endpoint.name.clone(), cause })
     }
 
     async fn send(
@@ -94,10 +95,8 @@ impl Road {
         request: &Request,
     ) -> Result<Result<Reply, Failure>, Lost> {
         let charge = worst_case(&endpoint.model, endpoint.price.as_ref(), request);
-        let reservation = self
-            .halt
-            .unless(self.ledger.reserve(charge.usd.unwrap_or_default()))
-            .await?;
+        let reservation =
+            self.halt.unless(self.ledger.reserve(charge.usd.unwrap_or_default())).await?;
         let reservation = reservation.map_err(|reason| self.halt.because(reason))?;
         let call = Call {
             id: Call::id(self.run, self.calls.replace(self.calls.get() + 1)),
@@ -111,8 +110,7 @@ impl Road {
         } else {
             let tokens = abn_models::input_estimate(request) + charge.usage.output;
             let permit = self.halt.unless(endpoint.pacer.admit(tokens)).await?;
-            self.halt
-                .check(self.writer.commit(move |store| store.put_call(&call)).await)?;
+            self.halt.check(self.writer.commit(move |store| store.put_call(&call)).await)?;
             let exchange = endpoint.client.send(request).await;
             permit.finish(&exchange);
             exchange.result
@@ -137,10 +135,7 @@ pub(crate) fn worst_case(
         ),
         usd: None,
     };
-    Charge {
-        usd: priced(&charge, price),
-        ..charge
-    }
+    Charge { usd: priced(&charge, price), ..charge }
 }
 
 /// Records how a call ended, on the bill and in the transcript at once, and returns what it counts
@@ -153,23 +148,9 @@ pub(crate) fn settle(
 ) -> Usd {
     let charge = &mut call.charge;
     match result {
-        Ok(Reply {
-            usage: Some(usage),
-            billed,
-            service,
-            ..
-        }) => {
-            let standing = if billed.is_some() {
-                Standing::Invoiced
-            } else {
-                Standing::Counted
-            };
-            *charge = Charge {
-                standing,
-                service: *service,
-                usage: *usage,
-                usd: *billed,
-            };
+        Ok(Reply { usage: Some(usage), billed, service, .. }) => {
+            let standing = if billed.is_some() { Standing::Invoiced } else { Standing::Counted };
+            *charge = Charge { standing, service: *service, usage: *usage, usd: *billed };
         }
         Ok(_) => charge.standing = Standing::Uncounted,
         Err(failure) if failure.maybe_billed => {}

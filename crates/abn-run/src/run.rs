@@ -1,23 +1,25 @@
 //! One run, from taking stock to the last write.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::process::Command;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use abn_core::{Key, Time};
+use abn_core::{Cast, Experiment, Key, Limits, Time};
 use abn_models::{Client, Pacer, prices};
-use abn_store::{Edition, Lock, Lot, Record, Store};
+use abn_store::{Edition, Lock, Record, Store};
 use jiff::Timestamp;
+use serde_json::json;
 
 use crate::bill::Bill;
 use crate::dispatch::{dispatch, jobs};
 use crate::endpoint::Endpoint;
 use crate::job::{Bench, Job, Workshop};
 use crate::ledger::Ledger;
+use crate::pool::Tier;
 use crate::road::Road;
 use crate::stock::{Shelf, Stock, Work};
 use crate::{Halt, Inputs, Plan, Progress, Result, batch, notices};
@@ -63,58 +65,40 @@ pub async fn run(
     let salt = edition.map_or_else(fresh_salt, |edition| edition.salt);
     let _pools = lock_pools(plan, &store, salt, waiting)?;
 
-    let shelves = Shelf::of(plan, &store, salt, true)?;
-    let stocks = shelves
-        .iter()
-        .map(|shelf| Stock::take(shelf, &store))
-        .collect::<Result<Vec<_>>>()?;
+    let shelves = Shelf::all(plan, &store, salt, true)?;
+    let stocks =
+        shelves.iter().map(|shelf| Stock::take(shelf, &store)).collect::<Result<Vec<_>, _>>()?;
     let buys =
         |stock: &Stock| options.scope != Scope::Nothing && stock.count(Work::is_purchase) > 0;
-    let mut clients = BTreeMap::new();
-    for (pool, _) in plan
-        .pools
-        .iter()
-        .zip(&stocks)
-        .filter(|(_, stock)| buys(stock))
-    {
-        if !clients.contains_key(&pool.system) {
-            plan.check_cap(&pool.system)?;
-            let client =
-                Client::new(&plan.experiment.systems[&pool.system].model, &inputs.folder).await;
-            let client =
-                client.map_err(|problem| problem.under(&["systems", &pool.system, "model"]))?;
-            clients.insert(&pool.system, client);
-        }
+    let buyers = plan.pools.iter().zip(&stocks).filter(|(_, stock)| buys(stock));
+    let mut accounts: HashSet<_> = buyers
+        .flat_map(|(pool, _)| [pool.system.clone(), Experiment::user_account(&pool.system)])
+        .collect();
+    if stocks.iter().any(|stock| stock.count(|_| true) > 0) {
+        accounts
+            .extend(plan.experiment.judges.keys().map(|judge| Experiment::judge_account(judge)));
+    }
+    let mut clients = Vec::new();
+    for cast in plan.experiment.cast().filter(|cast| accounts.contains(&cast.account)) {
+        plan.check_cap(&cast)?;
+        let client = Client::new(cast.model, &inputs.folder).await;
+        clients.push((client.map_err(|problem| problem.under(&cast.path))?, cast));
     }
 
-    let (edition, run, benches) = store.atomically(|| -> Result<_> {
+    let (edition, run, endpoints, benches) = store.atomically(|| -> Result<_> {
         let edition = edition.map_or_else(|| store.add_edition(name, salt), Ok)?;
         let run = store.add_run(edition, &record(plan, &inputs.folder), &plan.roster)?;
         for &task in &plan.order {
-            store.put(plan.roster.inputs[task], &inputs.messages[task])?;
+            store.put(plan.roster.inputs[task], &inputs.rows[task].input)?;
         }
-        let endpoints = endpoints(plan, &store, clients, options.concurrency)?;
-        let bench = |(shelf, stock): (&Shelf<'_>, &Stock)| {
-            bench(
-                shelf,
-                &store,
-                endpoints.get(&shelf.pool.system).filter(|_| buys(stock)),
-            )
-        };
-        Ok((
-            edition,
-            run,
-            shelves
-                .iter()
-                .zip(&stocks)
-                .map(bench)
-                .collect::<Result<Vec<_>>>()?,
-        ))
+        let endpoints = endpoints(plan, &store, salt, clients, options.concurrency)?;
+        let benches = shelves
+            .iter()
+            .zip(&stocks)
+            .map(|(shelf, stock)| bench(plan, shelf, &store, buys(stock)));
+        Ok((edition, run, endpoints, benches.collect::<Result<_>>()?))
     })?;
-    notices::in_advance(plan)
-        .iter()
-        .chain(&reuse(&stocks))
-        .for_each(|note| observer.note(note));
+    notices::in_advance(plan).iter().chain(&reuse(&stocks)).for_each(|note| observer.note(note));
 
     let road = Rc::new(Road {
         run,
@@ -126,12 +110,11 @@ pub async fn run(
         calls: Default::default(),
         backing_off: Default::default(),
     });
-    for endpoint in benches.iter().filter_map(|bench| bench.endpoint.as_ref()) {
+    for endpoint in endpoints.values() {
         // A failure has raised the halt, so no job will start.
         let _ = batch::recover(&road, endpoint, observer).await;
     }
-    road.ledger
-        .bring_forward(Bill::read(plan, &road.store, edition)?.against_cap);
+    road.ledger.bring_forward(Bill::read(plan, &road.store, edition)?.against_cap);
 
     let pilot = match options.scope {
         Scope::Pilot(tasks) => &plan.order[..tasks.min(plan.order.len())],
@@ -150,7 +133,12 @@ pub async fn run(
         plan: plan.clone(),
         inputs: inputs.clone(),
         road,
+        salt,
+        endpoints,
         benches,
+        asking: RefCell::default(),
+        busy: RefCell::default(),
+        job_done: Default::default(),
     });
     let work = dispatch(
         &workshop,
@@ -160,7 +148,7 @@ pub async fn run(
         observer,
     );
     tokio::task::LocalSet::new().run_until(work).await;
-    let _ = halt.check(workshop.road.writer.commit(|_| Ok(())).await);
+    let _ = workshop.road.flush().await;
     Ok(edition)
 }
 
@@ -180,31 +168,33 @@ fn lock_pools(
     Ok(store.lock(keys, waiting)?)
 }
 
-fn endpoints<'a>(
+fn endpoints(
     plan: &Plan,
     store: &Store,
-    clients: BTreeMap<&'a String, Client>,
+    salt: Option<Key>,
+    clients: Vec<(Client, Cast<'_>)>,
     concurrency: usize,
-) -> Result<BTreeMap<&'a String, Rc<Endpoint>>> {
+) -> Result<BTreeMap<String, Rc<Endpoint>>> {
     let mut pacers = HashMap::new();
-    let endpoint = |(name, client): (&'a String, Client)| {
-        let model = plan.experiment.systems[name].model.clone();
+    let endpoint = |(client, Cast { account: name, model, .. }): (Client, Cast<'_>)| {
         let pacer = pacers
             .entry(Key::of(&(model.provider, &model.base_url, &model.name)))
             .or_insert_with(|| {
-                Rc::new(Pacer::new(
-                    concurrency,
-                    model.requests_per_minute,
-                    model.tokens_per_minute,
-                ))
+                Rc::new(Pacer::new(concurrency, model.requests_per_minute, model.tokens_per_minute))
             });
+        let asides = Key::of(&("asides", model.identity(), salt));
+        let asides = match store.lots(asides)?.first() {
+            Some(lot) => *lot,
+            None => store.add_lot(asides, Limits::default(), true, &json!({"model": model}))?,
+        };
         let endpoint = Endpoint {
             name: name.clone(),
-            account: store.account(name, model.identity())?,
-            price: plan.prices.get(name).cloned(),
+            account: store.account(&name, model.identity())?,
+            asides: asides.id,
+            price: plan.prices.get(&name).cloned(),
             pacer: pacer.clone(),
             record: RefCell::default(),
-            model,
+            model: model.clone(),
             client,
         };
         Ok((name, Rc::new(endpoint)))
@@ -213,31 +203,23 @@ fn endpoints<'a>(
 }
 
 /// Makes room in the store for a pool's new attempts.
-fn bench(shelf: &Shelf<'_>, store: &Store, endpoint: Option<&Rc<Endpoint>>) -> Result<Bench> {
-    shelf
-        .raised
+fn bench(plan: &Plan, shelf: &Shelf<'_>, store: &Store, buys: bool) -> Result<Bench> {
+    shelf.raised.iter().try_for_each(|lot| store.set_limits(*lot))?;
+    let (pool, system) = (shelf.pool, &plan.experiment.systems[&shelf.pool.system]);
+    let (timed, about) = (
+        !system.model.batch,
+        json!({"model": system.model, "harness": system.harness, "identity": pool.identity}),
+    );
+    let lot = |tier: &Tier| match shelf
+        .lots
         .iter()
-        .try_for_each(|lot| store.set_limits(*lot))?;
-    let mut lots = Vec::new();
-    if let Some(endpoint) = endpoint {
-        let timed = !endpoint.model.batch;
-        for tier in &shelf.pool.tiers {
-            let exact = |lot: &&Lot| lot.limits == tier.limits && lot.timed == timed;
-            lots.push(match shelf.lots.iter().find(exact) {
-                Some(lot) => *lot,
-                None => {
-                    let about = serde_json::json!({"model": endpoint.model, "identity": shelf.pool.identity});
-                    store.add_lot(shelf.key, tier.limits, timed, &about)?
-                }
-            });
-        }
-    }
-    Ok(Bench {
-        seed: shelf.key.short(),
-        endpoint: endpoint.cloned(),
-        lots,
-        earlier: shelf.lots.clone(),
-    })
+        .find(|lot| lot.limits == tier.limits && lot.timed == timed)
+    {
+        Some(lot) => Ok(*lot),
+        None => store.add_lot(shelf.key, tier.limits, timed, &about),
+    };
+    let lots = pool.tiers.iter().filter(|_| buys).map(lot).collect::<Result<_, _>>()?;
+    Ok(Bench { seed: shelf.key.short(), lots, earlier: shelf.lots.clone() })
 }
 
 fn record(plan: &Plan, folder: &Path) -> Record {
@@ -253,31 +235,18 @@ fn record(plan: &Plan, folder: &Path) -> Record {
 fn git_commit(folder: &Path) -> Option<String> {
     // Starting git takes longer than a short run, so look before asking.
     let folder = std::path::absolute(folder.join(".")).ok()?;
-    folder
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())?;
-    let head = Command::new("git")
-        .args(["rev-parse", "HEAD"])
-        .current_dir(&folder)
-        .output()
-        .ok()?;
-    head.status
-        .success()
-        .then(|| String::from_utf8_lossy(&head.stdout).trim().to_owned())
+    folder.ancestors().find(|folder| folder.join(".git").exists())?;
+    let head =
+        Command::new("git").args(["rev-parse", "HEAD"]).current_dir(&folder).output().ok()?;
+    head.status.success().then(|| String::from_utf8_lossy(&head.stdout).trim().to_owned())
 }
 
 fn reuse(stocks: &[Stock]) -> Option<String> {
     let stored: u64 = stocks.iter().map(|stock| stock.stored).sum();
-    let missing: u64 = stocks
-        .iter()
-        .map(|stock| stock.count(Work::is_purchase))
-        .sum();
+    let missing: u64 = stocks.iter().map(|stock| stock.count(Work::is_purchase)).sum();
     let age =
         Timestamp::now().as_second() - stocks.iter().filter_map(|stock| stock.oldest).min()?;
-    let unit = [86_400, 3600, 60]
-        .into_iter()
-        .find(|unit| age >= *unit)
-        .unwrap_or(1);
+    let unit = [86_400, 3600, 60].into_iter().find(|unit| age >= *unit).unwrap_or(1);
     let age = Time(Duration::from_secs((age / unit * unit).unsigned_abs()));
     Some(format!(
         "Reusing {stored} of {} attempts from the store; the oldest is {age} old.",

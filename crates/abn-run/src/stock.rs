@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use abn_core::{Budget, Key};
-use abn_store::{Lot, Row, Slot, Store};
+use abn_core::{Key, Limits};
+use abn_store::{Lot, Result, Row, Slot, Store};
 
+use crate::Plan;
 use crate::pool::Pool;
-use crate::{Plan, Result};
 
 /// A pool's place in the store.
 pub(crate) struct Shelf<'a> {
@@ -27,64 +27,54 @@ pub(crate) enum Found<'a> {
 }
 
 impl<'a> Shelf<'a> {
+    pub fn all(plan: &'a Plan, store: &Store, salt: Option<Key>, raise: bool) -> Result<Vec<Self>> {
+        plan.pools.iter().map(|pool| Self::new(plan, pool, store, salt, raise)).collect()
+    }
+
     /// With `raise`, a lot in which nothing was cut also serves larger limits. That is judged over
     /// the whole lot and never by task or attempt, as buying again only what overran would give it
     /// a second chance.
-    pub fn of(plan: &'a Plan, store: &Store, salt: Option<Key>, raise: bool) -> Result<Vec<Self>> {
-        let shelf = |pool: &'a Pool| {
-            let key = pool.key(salt);
-            let (mut lots, mut raised) = (store.lots(key)?, Vec::new());
-            if let Some(widest) = pool.tiers.first().filter(|_| raise) {
-                for lot in lots
-                    .iter_mut()
-                    .filter(|lot| !lot.limits.covers(widest.limits))
-                {
-                    if store.is_uncut(*lot)? {
-                        lot.limits = lot.limits.widened(widest.limits);
-                        raised.push(*lot);
-                    }
+    pub fn new(
+        plan: &'a Plan,
+        pool: &'a Pool,
+        store: &Store,
+        salt: Option<Key>,
+        raise: bool,
+    ) -> Result<Self> {
+        let key = pool.key(salt);
+        let (mut lots, mut raised) = (store.lots(key)?, Vec::new());
+        if let Some(widest) = pool.tiers.first().filter(|_| raise) {
+            for lot in lots.iter_mut().filter(|lot| !lot.limits.covers(widest.limits)) {
+                if store.is_uncut(*lot)? {
+                    lot.limits = lot.limits.widened(widest.limits);
+                    raised.push(*lot);
                 }
             }
-            lots.retain(|lot| pool.tiers.iter().any(|tier| lot.serves(tier.limits)));
-            lots.sort_by_key(|lot| {
-                let (budget, time): (Option<Budget>, _) = (lot.limits.budget, lot.limits.time);
-                (budget.is_none(), budget, time.is_none(), time)
-            });
-            Ok(Self {
-                plan,
-                pool,
-                key,
-                lots,
-                raised,
-            })
-        };
-        plan.pools.iter().map(shelf).collect()
+        }
+        lots.retain(|lot| pool.tiers.iter().any(|tier| lot.serves(tier.limits)));
+        lots.sort_by_key(|Lot { limits: Limits { budget, time }, .. }| {
+            (budget.is_none(), *budget, time.is_none(), *time)
+        });
+        Ok(Self { plan, pool, key, lots, raised })
     }
 
-    /// Visits, in order, each sample of `task` below `end` that has an attempt or an error.
+    /// Visits, in order, each of these samples of `task` that has an attempt or an error.
     pub fn walk(
         &self,
         store: &Store,
         task: usize,
-        end: u64,
+        samples: Range<u64>,
         mut visit: impl FnMut(u64, Found<'_>) -> Result<()>,
     ) -> Result<()> {
         if self.lots.is_empty() {
             return Ok(());
         }
-        let (input, rubric) = (
-            self.plan.roster.inputs[task],
-            self.plan.roster.rubrics[task],
-        );
+        let (input, rubric) = (self.plan.roster.inputs[task], self.pool.rubric(self.plan, task));
         // An error stands only if no other lot has the same sample.
         let (mut next, mut error) = (0, None::<Slot>);
-        store.attempts(&self.lots, input, end, rubric, |row| {
+        store.attempts(&self.lots, input, samples, rubric, |row| {
             let sample = row.slot.sample;
-            if sample < next
-                || !row
-                    .lot
-                    .serves(self.pool.tiers[self.pool.tier_of(sample)].limits)
-            {
+            if sample < next || !row.lot.serves(self.pool.tiers[self.pool.tier_of(sample)].limits) {
                 return Ok(());
             }
             if let Some(slot) = error.take().filter(|slot| slot.sample < sample) {
@@ -137,13 +127,10 @@ pub(crate) struct Stock {
 
 impl Stock {
     pub fn take(shelf: &Shelf<'_>, store: &Store) -> Result<Self> {
-        let mut stock = Self {
-            gaps: vec![Vec::new(); shelf.plan.order.len()],
-            ..Self::default()
-        };
+        let mut stock = Self { gaps: vec![Vec::new(); shelf.plan.order.len()], ..Self::default() };
         for &task in &shelf.plan.order {
             let (gaps, mut next) = (&mut stock.gaps[task], 0);
-            shelf.walk(store, task, shelf.pool.size(), |sample, found| {
+            shelf.walk(store, task, 0..shelf.pool.size(), |sample, found| {
                 add(gaps, next..sample, Work::Buy);
                 next = sample + 1;
                 let Found::Attempt(row) = found else {
@@ -172,10 +159,7 @@ impl Stock {
     /// The first sample of `task` that has no result yet. An error is a result.
     pub fn first_unsettled(&self, task: usize) -> Option<u64> {
         let is_open = |gap: &&Gap| matches!(gap.work, Work::Buy | Work::Grade(_));
-        self.gaps[task]
-            .iter()
-            .find(is_open)
-            .map(|gap| gap.samples.start)
+        self.gaps[task].iter().find(is_open).map(|gap| gap.samples.start)
     }
 }
 

@@ -10,13 +10,14 @@ use crate::{Plan, Result, agent};
 #[derive(Serialize)]
 pub struct Transcript {
     pub system: String,
+    /// Whether it merges other attempts' answers.
+    pub is_synthesis: bool,
     pub sample: u64,
     /// Those that it was bought under; a cell may cut it sooner.
     pub limits: Limits,
     pub messages: Vec<Message>,
     pub events: Vec<Event>,
-    /// Absent after an error.
-    pub attempt: Option<Attempt>,
+    pub attempt: Attempt,
     pub marks: Option<Marks>,
 }
 
@@ -30,22 +31,24 @@ pub fn transcripts(
 ) -> Result<Vec<Transcript>> {
     let input: Vec<Message> = store.content(plan.roster.inputs[task])?;
     let mut transcripts = Vec::new();
-    for shelf in Shelf::of(plan, store, edition.salt, false)? {
+    for shelf in Shelf::all(plan, store, edition.salt, false)? {
         let pool = shelf.pool;
         let harness = &plan.experiment.systems[&pool.system].harness;
-        shelf.walk(store, task, pool.size().min(most), |sample, found| {
+        shelf.walk(store, task, 0..pool.size().min(most), |sample, found| {
             let (slot, limits, attempt, marks) = match found {
-                Found::Attempt(row) => {
-                    (row.slot, row.lot.limits, Some(row.attempt()?), row.marks()?)
+                Found::Attempt(row) => (row.slot, row.lot.limits, row.attempt()?, row.marks()?),
+                Found::Error(slot) => {
+                    (slot, pool.tiers[pool.tier_of(sample)].limits, store.attempt(slot)?, None)
                 }
-                Found::Error(slot) => (slot, pool.tiers[pool.tier_of(sample)].limits, None, None),
             };
+            let events = store.events(slot)?;
             transcripts.push(Transcript {
                 system: pool.system.clone(),
+                is_synthesis: pool.members.is_some(),
                 sample,
                 limits,
-                messages: agent::first_request(harness, &pool.identity, &input, limits).messages,
-                events: store.events(slot)?,
+                messages: agent::opening(harness, &pool.identity, &input, None).messages,
+                events,
                 attempt,
                 marks,
             });

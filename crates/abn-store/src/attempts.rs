@@ -1,5 +1,7 @@
 //! Attempts, their transcripts and their marks.
 
+use std::ops::Range;
+
 use abn_core::{Attempt, Ending, Event, Key, Limits, Marks};
 use rusqlite::params;
 use serde_json::Value;
@@ -48,9 +50,7 @@ impl Row<'_> {
     }
 
     pub fn marks(&self) -> Result<Option<Marks>> {
-        self.marks_are_error
-            .map(|_| codec::parse(self.columns, 5))
-            .transpose()
+        self.marks_are_error.map(|_| codec::parse(self.columns, 5)).transpose()
     }
 }
 
@@ -60,11 +60,7 @@ impl Store {
             .db
             .prepare_cached("SELECT id, limits, timed FROM lots WHERE pool = ? ORDER BY id")?;
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Lot {
-                id: row.get(0)?,
-                limits: codec::parse(row, 1)?,
-                timed: row.get(2)?,
-            })
+            Ok(Lot { id: row.get(0)?, limits: codec::parse(row, 1)?, timed: row.get(2)? })
         };
         lots.query_and_then([blob(pool)], read)?.collect()
     }
@@ -73,18 +69,9 @@ impl Store {
         let insert = "INSERT INTO lots (pool, limits, timed, about) VALUES (?, ?, ?, ?)";
         self.db.execute(
             insert,
-            params![
-                blob(pool),
-                codec::json(&limits)?,
-                timed,
-                codec::json(about)?
-            ],
+            params![blob(pool), codec::json(&limits)?, timed, codec::json(about)?],
         )?;
-        Ok(Lot {
-            id: self.db.last_insert_rowid(),
-            limits,
-            timed,
-        })
+        Ok(Lot { id: self.db.last_insert_rowid(), limits, timed })
     }
 
     /// Whether the lot's limits have shaped none of its attempts, unfinished ones included.
@@ -97,35 +84,30 @@ impl Store {
 
     pub fn set_limits(&self, lot: Lot) -> Result<()> {
         let update = "UPDATE lots SET limits = ? WHERE id = ?";
-        self.db
-            .execute(update, params![codec::json(&lot.limits)?, lot.id])?;
+        self.db.execute(update, params![codec::json(&lot.limits)?, lot.id])?;
         Ok(())
     }
 
-    /// Visits a task's attempts below sample `end`, with their marks under `rubric`, ordered by
+    /// Visits a task's attempts among `samples`, with their marks under `rubric`, ordered by
     /// sample and then as `lots` is.
     pub fn attempts<E: From<Error>>(
         &self,
         lots: &[Lot],
         task: Key,
-        end: u64,
+        samples: Range<u64>,
         rubric: u64,
         mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         if lots.is_empty() {
             return Ok(());
         }
-        let mut select = self
-            .db
-            .prepare_cached(&merged(lots.len()))
-            .map_err(Error::from)?;
+        let mut select = self.db.prepare_cached(&merged(lots.len())).map_err(Error::from)?;
         let mut bind = || -> rusqlite::Result<()> {
             select.raw_bind_parameter(1, blob(task))?;
-            select.raw_bind_parameter(2, end.cast_signed())?;
+            select.raw_bind_parameter(2, samples.end.cast_signed())?;
+            select.raw_bind_parameter(4, samples.start.cast_signed())?;
             select.raw_bind_parameter(3, rubric.cast_signed())?;
-            (4..)
-                .zip(lots)
-                .try_for_each(|(place, lot)| select.raw_bind_parameter(place, lot.id))
+            (5..).zip(lots).try_for_each(|(place, lot)| select.raw_bind_parameter(place, lot.id))
         };
         bind().map_err(Error::from)?;
         let mut rows = select.raw_query();
@@ -133,6 +115,13 @@ impl Store {
             visit(row(columns, lots, task)?)?;
         }
         Ok(())
+    }
+
+    pub fn attempt(&self, slot: Slot) -> Result<Attempt> {
+        let select = "SELECT body FROM attempts WHERE lot = ? AND task = ? AND sample = ?";
+        let body: String =
+            self.db.prepare_cached(select)?.query_row(slot.columns(), |row| row.get(0))?;
+        Ok(serde_json::from_str(&body)?)
     }
 
     pub fn events(&self, slot: Slot) -> Result<Vec<Event>> {
@@ -149,9 +138,7 @@ impl Store {
         let body = codec::compress(&serde_json::to_vec(event)?)?;
         let cut = matches!(event, Event::Reply(reply) if Ending::from(reply.stop).is_cut());
         let insert = "INSERT INTO events (lot, task, sample, cut, body) VALUES (?, ?, ?, ?, ?)";
-        self.db
-            .prepare_cached(insert)?
-            .execute((lot, task, sample, cut, body))?;
+        self.db.prepare_cached(insert)?.execute((lot, task, sample, cut, body))?;
         Ok(())
     }
 
@@ -159,26 +146,15 @@ impl Store {
     pub fn put_attempt(&self, slot: Slot, attempt: &Attempt) -> Result<()> {
         let (lot, task, sample) = slot.columns();
         let (error, cut) = (attempt.ending == Ending::Error, attempt.ending.is_cut());
-        let mut insert = self
-            .db
-            .prepare_cached("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-        insert.execute((
-            lot,
-            task,
-            sample,
-            codec::now(),
-            error,
-            cut,
-            codec::json(attempt)?,
-        ))?;
+        let mut insert =
+            self.db.prepare_cached("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        insert.execute((lot, task, sample, codec::now(), error, cut, codec::json(attempt)?))?;
         Ok(())
     }
 
     pub fn put_marks(&self, slot: Slot, rubric: u64, marks: &Marks) -> Result<()> {
         let (lot, task, sample) = slot.columns();
-        let mut insert = self
-            .db
-            .prepare_cached("REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?)")?;
+        let mut insert = self.db.prepare_cached("REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?)")?;
         insert.execute((
             lot,
             task,
@@ -204,8 +180,8 @@ fn merged(lots: usize) -> String {
             format!(
                 "SELECT a.sample, {rank}, a.at, a.error, a.body, m.body, m.error FROM attempts a
                  LEFT JOIN marks m ON (m.lot, m.task, m.sample, m.rubric) = (a.lot, a.task, a.sample, ?3)
-                 WHERE a.lot = ?{} AND a.task = ?1 AND a.sample < ?2",
-                rank + 4
+                 WHERE a.lot = ?{} AND a.task = ?1 AND a.sample >= ?4 AND a.sample < ?2",
+                rank + 5
             )
         })
         .collect();
@@ -215,11 +191,7 @@ fn merged(lots: usize) -> String {
 fn row<'a>(columns: &'a rusqlite::Row<'a>, lots: &[Lot], task: Key) -> Result<Row<'a>> {
     let lot = lots[codec::count(columns, 1)? as usize];
     Ok(Row {
-        slot: Slot {
-            lot: lot.id,
-            task,
-            sample: codec::count(columns, 0)?,
-        },
+        slot: Slot { lot: lot.id, task, sample: codec::count(columns, 0)? },
         lot,
         at: columns.get(2)?,
         is_error: columns.get(3)?,

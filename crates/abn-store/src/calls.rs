@@ -14,12 +14,8 @@ const STANDINGS: [Standing; 5] = [
     Standing::Counted,
     Standing::Invoiced,
 ];
-const SERVICES: [Service; 4] = [
-    Service::Standard,
-    Service::Batch,
-    Service::Flex,
-    Service::Priority,
-];
+const SERVICES: [Service; 4] =
+    [Service::Standard, Service::Batch, Service::Flex, Service::Priority];
 const COLUMNS: &str = "id, account, lot, task, sample, at, standing, service,
     input, cached_input, cache_write, cache_write_long, output, reasoning, picodollars";
 
@@ -81,11 +77,7 @@ impl Call {
         Ok(Self {
             id: row.get(0)?,
             account: row.get(1)?,
-            slot: Slot {
-                lot: row.get(2)?,
-                task: codec::key(row.get(3)?),
-                sample: count(row, 4)?,
-            },
+            slot: Slot { lot: row.get(2)?, task: codec::key(row.get(3)?), sample: count(row, 4)? },
             at: row.get(5)?,
             charge: Charge {
                 standing: decode(&STANDINGS, row, 6)?,
@@ -98,9 +90,7 @@ impl Call {
                     output: count(row, 12)?,
                     reasoning: count(row, 13)?,
                 },
-                usd: row
-                    .get::<_, Option<i64>>(14)?
-                    .map(|pico| Usd(pico.unsigned_abs().into())),
+                usd: row.get::<_, Option<i64>>(14)?.map(|pico| Usd(pico.unsigned_abs().into())),
             },
         })
     }
@@ -111,31 +101,20 @@ impl Store {
     pub fn account(&self, name: &str, model: Key) -> Result<i64> {
         let upsert = "INSERT INTO accounts (name, model) VALUES (?, ?)
             ON CONFLICT DO UPDATE SET name = name RETURNING id";
-        Ok(self
-            .db
-            .query_row(upsert, params![name, blob(model)], |row| row.get(0))?)
+        Ok(self.db.query_row(upsert, params![name, blob(model)], |row| row.get(0))?)
     }
 
     pub fn accounts(&self) -> Result<Vec<Account>> {
         let mut select = self.db.prepare("SELECT id, name, model FROM accounts")?;
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Account {
-                id: row.get(0)?,
-                name: row.get(1)?,
-                model: codec::key(row.get(2)?),
-            })
+            Ok(Account { id: row.get(0)?, name: row.get(1)?, model: codec::key(row.get(2)?) })
         };
         select.query_and_then([], read)?.collect()
     }
 
     /// Writes a call before it is sent, or again once its charge is known.
     pub fn put_call(&self, call: &Call) -> Result<()> {
-        let Charge {
-            standing,
-            service,
-            usage,
-            usd,
-        } = call.charge;
+        let Charge { standing, service, usage, usd } = call.charge;
         let (lot, task, sample) = call.slot.columns();
         let mut replace = self.db.prepare_cached(
             "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -166,16 +145,13 @@ impl Store {
             "SELECT {COLUMNS} FROM (SELECT id << 32 AS first FROM runs WHERE edition = ?)
              CROSS JOIN calls ON id BETWEEN first AND first + 0xffffffff"
         ))?;
-        select
-            .query_and_then([edition.id], Call::read)?
-            .try_for_each(|call| call.map(&mut visit))
+        select.query_and_then([edition.id], Call::read)?.try_for_each(|call| call.map(&mut visit))
     }
 
     /// Writes a batch with its calls before it is sent, or alone once the provider has named it.
     pub fn put_batch(&self, batch: &Batch, calls: &[Call]) -> Result<()> {
         let row = params![batch.id, batch.account, batch.label, batch.remote];
-        self.db
-            .execute("REPLACE INTO batches VALUES (?, ?, ?, ?)", row)?;
+        self.db.execute("REPLACE INTO batches VALUES (?, ?, ?, ?)", row)?;
         let mut join = self.db.prepare("UPDATE calls SET batch = ? WHERE id = ?")?;
         for call in calls {
             self.put_call(call)?;
@@ -202,18 +178,14 @@ impl Store {
     }
 
     pub fn calls_waiting_for(&self, batch: &Batch) -> Result<Vec<Call>> {
-        let mut select = self
-            .db
-            .prepare(&format!("SELECT {COLUMNS} FROM calls WHERE batch = ?"))?;
+        let mut select =
+            self.db.prepare(&format!("SELECT {COLUMNS} FROM calls WHERE batch = ?"))?;
         select.query_and_then([batch.id], Call::read)?.collect()
     }
 }
 
 fn encode<T: PartialEq>(codes: &[T], value: &T) -> i64 {
-    codes
-        .iter()
-        .position(|code| code == value)
-        .expect("every variant has a code") as i64
+    codes.iter().position(|code| code == value).expect("every variant has a code") as i64
 }
 
 fn decode<T: Copy>(codes: &[T], row: &rusqlite::Row<'_>, column: usize) -> Result<T> {

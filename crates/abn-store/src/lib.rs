@@ -3,6 +3,7 @@
 mod attempts;
 mod calls;
 mod codec;
+mod contents;
 mod lock;
 mod runs;
 mod writer;

@@ -1,9 +1,10 @@
 //! Experiments, their runs, and the tasks that they ran on.
 
+use std::collections::BTreeMap;
+
 use abn_core::{Experiment, Key, Task};
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, params};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::codec::{self, blob};
@@ -35,6 +36,10 @@ pub struct Roster {
     pub inputs: Vec<Key>,
     /// Recorded rather than worked out again, so that a later abn finds the same marks.
     pub rubrics: Vec<u64>,
+    /// By system, a hash of its harness's files and sandbox.
+    pub harnesses: BTreeMap<String, Key>,
+    /// Whether some graders need the agent's own sandbox, so that attempts cannot be cut.
+    pub graded_in_place: bool,
 }
 
 /// An experiment as it was last run.
@@ -46,21 +51,14 @@ pub struct Saved {
 
 impl Store {
     pub fn names(&self) -> Result<Vec<String>> {
-        let mut names = self
-            .db
-            .prepare("SELECT DISTINCT name FROM editions ORDER BY name")?;
-        Ok(names
-            .query_map([], |row| row.get(0))?
-            .collect::<Result<_, _>>()?)
+        let mut names = self.db.prepare("SELECT DISTINCT name FROM editions ORDER BY name")?;
+        Ok(names.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
     pub fn edition(&self, name: &str) -> Result<Option<Edition>> {
         let latest = "SELECT id, salt FROM editions WHERE name = ? ORDER BY id DESC LIMIT 1";
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Edition {
-                id: row.get(0)?,
-                salt: row.get::<_, Option<_>>(1)?.map(codec::key),
-            })
+            Ok(Edition { id: row.get(0)?, salt: row.get::<_, Option<_>>(1)?.map(codec::key) })
         };
         Ok(self.db.query_row(latest, [name], read).optional()?)
     }
@@ -68,10 +66,7 @@ impl Store {
     pub fn add_edition(&self, name: &str, salt: Option<Key>) -> Result<Edition> {
         let insert = "INSERT INTO editions (name, salt) VALUES (?, ?)";
         self.db.execute(insert, params![name, salt.map(blob)])?;
-        Ok(Edition {
-            id: self.db.last_insert_rowid(),
-            salt,
-        })
+        Ok(Edition { id: self.db.last_insert_rowid(), salt })
     }
 
     /// Returns the run's id.
@@ -80,8 +75,7 @@ impl Store {
         let key = Key::of_bytes(&roster);
         self.put_bytes(key, &roster)?;
         let insert = "INSERT INTO runs (edition, record, roster) VALUES (?, ?, ?)";
-        self.db
-            .execute(insert, params![edition.id, codec::json(record)?, blob(key)])?;
+        self.db.execute(insert, params![edition.id, codec::json(record)?, blob(key)])?;
         Ok(self.db.last_insert_rowid())
     }
 
@@ -91,37 +85,8 @@ impl Store {
         };
         let latest = "SELECT record, roster FROM runs WHERE edition = ? ORDER BY id DESC LIMIT 1";
         self.db.query_row_and_then(latest, [edition.id], |row| {
-            let (record, roster) = (
-                codec::parse(row, 0)?,
-                self.content(codec::key(row.get(1)?))?,
-            );
-            Ok(Some(Saved {
-                edition,
-                record,
-                roster,
-            }))
+            let (record, roster) = (codec::parse(row, 0)?, self.content(codec::key(row.get(1)?))?);
+            Ok(Some(Saved { edition, record, roster }))
         })
-    }
-
-    pub fn put(&self, key: Key, content: &impl Serialize) -> Result<()> {
-        self.put_bytes(key, &serde_json::to_vec(content)?)
-    }
-
-    pub(crate) fn put_bytes(&self, key: Key, bytes: &[u8]) -> Result<()> {
-        let mut insert = self
-            .db
-            .prepare_cached("INSERT OR IGNORE INTO contents VALUES (?, ?)")?;
-        insert.execute(params![blob(key), codec::compress(bytes)?])?;
-        Ok(())
-    }
-
-    pub fn content<T: DeserializeOwned>(&self, key: Key) -> Result<T> {
-        Ok(serde_json::from_slice(&self.content_bytes(key)?)?)
-    }
-
-    pub(crate) fn content_bytes(&self, key: Key) -> Result<Vec<u8>> {
-        let select = "SELECT body FROM contents WHERE key = ?";
-        self.db
-            .query_row_and_then(select, [blob(key)], |row| codec::decompress(row, 0))
     }
 }

@@ -12,7 +12,7 @@ CREATE TABLE runs (
     roster BLOB NOT NULL       -- the key in `contents` of its tasks, without their inputs
 );
 
--- Task inputs and rosters, each kept once.
+-- Task inputs, rosters, sandboxes' files and the lists of them, each kept once.
 CREATE TABLE contents (
     key BLOB NOT NULL UNIQUE,
     body BLOB NOT NULL         -- zstd

@@ -22,9 +22,7 @@ pub struct Plan {
 impl Plan {
     pub fn execute(&self, global: &Global) -> Result<Status> {
         let prepared = Prepared::read(&self.buying.file, global)?;
-        let pilot = self
-            .pilot
-            .map(|tasks| prepared.run(self.buying.options(Scope::Pilot(tasks))));
+        let pilot = self.pilot.map(|tasks| prepared.run(self.buying.options(Scope::Pilot(tasks))));
         let halted = pilot.transpose()?.and_then(|(_, halted)| halted);
         let store = match Store::open(&prepared.store) {
             Err(abn_store::Error::Missing(_)) => Store::empty()?,
@@ -56,29 +54,17 @@ fn text(forecast: &Forecast) -> String {
     );
     let mut table = Table::new(
         &["System"],
-        &[
-            "Stored",
-            "To buy",
-            "Likely",
-            "At most",
-            "Likely time",
-            "Longest",
-        ],
+        &["Stored", "To buy", "Likely", "At most", "Likely time", "Longest"],
     );
-    for outlook in forecast
-        .systems
-        .iter()
-        .chain((forecast.systems.len() > 1).then_some(total))
-    {
+    for outlook in forecast.systems.iter().chain((forecast.systems.len() > 1).then_some(total)) {
         table.row(row(outlook));
     }
     let mut paragraphs = vec![wrap(&headline), table.to_string()];
 
     let mut sentences = Vec::new();
     if total.without_reuse > total.to_buy {
-        let cost = total
-            .likely_usd_without_reuse
-            .map_or_else(String::new, |usd| format!(", about {usd}"));
+        let cost =
+            total.likely_usd_without_reuse.map_or_else(String::new, |usd| format!(", about {usd}"));
         let attempts = counted(total.without_reuse, "attempt");
         sentences.push(format!(
             "Running every cell on its own, from nothing, would take {attempts}{cost}."
@@ -89,12 +75,7 @@ fn text(forecast: &Forecast) -> String {
     }
     paragraphs.push(wrap(&sentences.join(" ")));
     paragraphs.push(wrap(&abn_report::spend(spent).join(" ")));
-    paragraphs.extend(
-        forecast
-            .notices
-            .iter()
-            .map(|notice| wrap(&format!("Note: {notice}"))),
-    );
+    paragraphs.extend(forecast.notices.iter().map(|notice| wrap(&format!("Note: {notice}"))));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n\n")
 }

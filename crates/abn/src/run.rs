@@ -59,19 +59,11 @@ impl Regrade {
 
 impl Buying {
     pub fn of(file: PathBuf) -> Self {
-        Self {
-            file,
-            concurrency: DEFAULT_CONCURRENCY,
-            fresh: false,
-        }
+        Self { file, concurrency: DEFAULT_CONCURRENCY, fresh: false }
     }
 
     pub fn options(&self, scope: Scope) -> Options {
-        Options {
-            concurrency: self.concurrency as usize,
-            fresh: self.fresh,
-            scope,
-        }
+        Options { concurrency: self.concurrency as usize, fresh: self.fresh, scope }
     }
 }
 
@@ -111,25 +103,18 @@ impl Prepared {
     pub fn read(path: &Path, global: &Global) -> Result<Self> {
         let (file, bar) = (ExperimentFile::read(path)?, Bar::new());
         // One thread is plenty for calls that mostly wait, and spares the cost of waking others.
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let notify = |sentence: &str| bar.note(sentence);
-        let planned = runtime.block_on(Plan::new(
+        let store = global.store(file.folder());
+        let planned = runtime.block_on(abn_run::prepare(
             file.experiment.clone(),
             file.tasks()?,
             file.folder(),
+            &store,
             &notify,
         ));
         let (plan, inputs) = planned.map_err(|error| explain(&file, error))?;
-        Ok(Self {
-            store: global.store(file.folder()),
-            file,
-            runtime,
-            bar,
-            plan: plan.into(),
-            inputs: inputs.into(),
-        })
+        Ok(Self { store, file, runtime, bar, plan: plan.into(), inputs: inputs.into() })
     }
 
     /// Returns the edition that it added to, and why it stopped early if it did.
@@ -146,8 +131,7 @@ impl Prepared {
         }
 
         let (store, halt) = (Store::create(&self.store)?, Arc::new(Halt::default()));
-        self.runtime
-            .spawn(stop_on_signal(halt.clone(), self.bar.clone()));
+        self.runtime.spawn(stop_on_signal(halt.clone(), self.bar.clone()));
         let ran = self.runtime.block_on(abn_run::run(
             &self.plan,
             &self.inputs,
@@ -157,10 +141,7 @@ impl Prepared {
             &self.bar,
         ));
         self.bar.clear();
-        Ok((
-            ran.map_err(|error| explain(&self.file, error))?,
-            halt.reason().cloned(),
-        ))
+        Ok((ran.map_err(|error| explain(&self.file, error))?, halt.reason().cloned()))
     }
 }
 

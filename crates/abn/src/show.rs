@@ -46,10 +46,8 @@ impl Show {
     pub fn execute(&self, global: &Global) -> Result<Status> {
         let source = Source::find(&self.source, global)?;
         let plan = &source.plan;
-        if let Some(system) = self
-            .system
-            .as_ref()
-            .filter(|name| !plan.experiment.systems.contains_key(*name))
+        if let Some(system) =
+            self.system.as_ref().filter(|name| !plan.experiment.systems.contains_key(*name))
         {
             let names: Vec<_> = plan.experiment.systems.keys().cloned().collect();
             return Err(anyhow!(
@@ -98,16 +96,9 @@ impl Show {
     fn find_task(&self, source: &Source) -> Result<usize> {
         let tasks = &source.plan.roster.tasks;
         if let Some(id) = &self.task {
-            let missing = || {
-                anyhow!(
-                    "there is no task `{id}`\nhelp: ids look like `{}`",
-                    tasks[0].id
-                )
-            };
-            return tasks
-                .iter()
-                .position(|task| task.id == *id)
-                .ok_or_else(missing);
+            let missing =
+                || anyhow!("there is no task `{id}`\nhelp: ids look like `{}`", tasks[0].id);
+            return tasks.iter().position(|task| task.id == *id).ok_or_else(missing);
         }
         let mut first = None;
         source.trials(|trial| {
@@ -127,37 +118,21 @@ fn text(shown: &Shown<'_>) -> String {
         quote(
             &mut text,
             "target",
-            &target
-                .as_str()
-                .map_or_else(|| target.to_string(), str::to_owned),
+            &target.as_str().map_or_else(|| target.to_string(), str::to_owned),
         );
     }
     for trials in shown.trials.chunk_by(|a, b| a.cell == b.cell) {
-        let outcomes: Vec<_> = trials
-            .iter()
-            .map(|row| format!("{:?}", row.trial.outcome).to_lowercase())
-            .collect();
-        quote(
-            &mut text,
-            "trials",
-            &format!("{}: {}", trials[0].cell, outcomes.join(", ")),
-        );
+        let outcomes: Vec<_> =
+            trials.iter().map(|row| format!("{:?}", row.trial.outcome).to_lowercase()).collect();
+        quote(&mut text, "trials", &format!("{}: {}", trials[0].cell, outcomes.join(", ")));
     }
     let mut asked = None;
     for attempt in &shown.attempts {
-        let _ = writeln!(
-            text,
-            "\n{}, attempt {}",
-            plain(&attempt.system),
-            attempt.sample
-        );
+        let kind = if attempt.is_synthesis { "synthesis" } else { "attempt" };
+        let _ = writeln!(text, "\n{}, {kind} {}", plain(&attempt.system), attempt.sample);
         if asked.replace(&attempt.messages) != Some(&attempt.messages) {
             for message in &attempt.messages {
-                quote(
-                    &mut text,
-                    &format!("{:?}", message.role).to_lowercase(),
-                    &message.text,
-                );
+                quote(&mut text, &format!("{:?}", message.role).to_lowercase(), &message.text);
             }
         }
         transcript(&mut text, attempt);
@@ -166,33 +141,37 @@ fn text(shown: &Shown<'_>) -> String {
 }
 
 fn transcript(text: &mut String, transcript: &Transcript) {
-    let mut last = "";
     for event in &transcript.events {
         match event {
+            Event::Brief(brief) => quote(text, "brief", brief),
+            Event::Turn(_) => {}
             Event::Reply(reply) => {
                 quote(text, "reasoning", &reply.reasoning);
                 quote(text, "reply", &reply.text);
-                last = &reply.text;
             }
-            Event::Failure(cause) => quote(text, "error", cause),
+            Event::Failure(cause) => quote(text, "failure", cause),
+            Event::Tool(run) => {
+                quote(text, "tool", &format!("{} {}", run.call.name, run.call.arguments));
+                quote(text, "output", &run.result.text);
+            }
+            Event::User(said) => quote(text, "user", said),
+            Event::Compaction { before, after, .. } => {
+                quote(text, "compacted", &format!("from about {before} tokens to {after}"))
+            }
         }
     }
-    let Some(attempt) = &transcript.attempt else {
-        return;
-    };
-    let grade = transcript
-        .marks
-        .as_ref()
-        .and_then(|marks| marks.whole.as_ref());
+    let (attempt, last) = (&transcript.attempt, Event::answer(&transcript.events));
+    let grader_error = transcript.marks.as_ref().and_then(|marks| marks.error.as_ref());
+    if let Some(cause) = attempt.error.as_ref().or(grader_error) {
+        return quote(text, "error", cause);
+    }
+    let grade = transcript.marks.as_ref().and_then(|marks| marks.whole.as_ref());
     if let Some(answer) = grade.and_then(|grade| grade.answer.as_ref()) {
         let span = last.get(answer.span.clone()).unwrap_or_default();
         quote(
             text,
             "answer",
-            &format!(
-                "{}, from \"{span}\" at byte {}",
-                answer.text, answer.span.start
-            ),
+            &format!("{}, from \"{span}\" at byte {}", answer.text, answer.span.start),
         );
     }
     let verdict = match grade {

@@ -119,6 +119,8 @@ fn load_file(
                 ..made.task
             },
             input: made.input,
+            setting: None,
+            hidden: None,
             path: path.clone(),
             line: place.number(),
         };

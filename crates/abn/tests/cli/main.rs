@@ -1,5 +1,6 @@
 //! Drives the real binary against servers on loopback.
 
+mod agents;
 mod calls;
 mod grid;
 mod input;
@@ -7,3 +8,4 @@ mod money;
 mod project;
 mod real;
 mod store;
+mod vendors;

@@ -1,0 +1,113 @@
+//! Sandboxes, and the states of their working folders.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use abn_core::{Files, Key, SandboxConfig, TaskRow};
+use abn_sandbox::{Backend, Error, Sandbox};
+use serde_json::{Value, json};
+
+use crate::halt::Lost;
+use crate::road::Road;
+
+/// The back ends that an experiment needs, each prepared once.
+pub(crate) struct Sandboxes {
+    shared: SandboxConfig,
+    folder: PathBuf,
+    hidden: Vec<PathBuf>,
+    backends: HashMap<Key, Backend>,
+}
+
+impl Sandboxes {
+    pub fn new(shared: &SandboxConfig, folder: &Path, hidden: Vec<PathBuf>) -> Self {
+        Self { shared: shared.clone(), folder: folder.to_owned(), hidden, backends: HashMap::new() }
+    }
+
+    /// The experiment's sandbox, overlaid with the task's keys and then with `own`.
+    pub async fn prepare(&mut self, row: &TaskRow, own: &SandboxConfig) -> crate::Result<&Backend> {
+        let key = Key::of(&(&row.setting().sandbox, own));
+        if !self.backends.contains_key(&key) {
+            let backend =
+                Backend::prepare(&self.config(row, own), &self.folder, &self.hidden).await;
+            let backend = backend.map_err(|error| match error {
+                Error::Config(problem) => problem.under(&["sandbox"]).into(),
+                other => crate::Error::from(other),
+            })?;
+            self.backends.insert(key, backend);
+        }
+        Ok(&self.backends[&key])
+    }
+
+    /// The same `row` and `own` must have been prepared.
+    pub async fn start(
+        &self,
+        row: &TaskRow,
+        own: &SandboxConfig,
+        files: &Files,
+    ) -> Result<Sandbox, Lost> {
+        Ok(self.backends[&Key::of(&(&row.setting().sandbox, own))].start(files).await?)
+    }
+
+    pub fn config(&self, row: &TaskRow, own: &SandboxConfig) -> SandboxConfig {
+        let mut keys = serde_json::Map::new();
+        for layer in [&self.shared, &row.setting().sandbox, own] {
+            if layer.image.is_some() || layer.build.is_some() {
+                keys.retain(|key, _| key != "image" && key != "build");
+            }
+            for (key, value) in json!(layer).as_object().into_iter().flatten() {
+                match (keys.get_mut(key), value) {
+                    (Some(Value::Object(all)), Value::Object(more)) => all.extend(more.clone()),
+                    (Some(Value::Array(all)), Value::Array(more)) => all.extend(more.clone()),
+                    _ => drop(keys.insert(key.clone(), value.clone())),
+                }
+            }
+        }
+        serde_json::from_value(keys.into()).expect("the keys came from the same type")
+    }
+}
+
+impl From<Error> for Lost {
+    fn from(error: Error) -> Self {
+        Self::Error(error.to_string())
+    }
+}
+
+/// One attempt's sandbox.
+pub(crate) struct World {
+    pub sandbox: Sandbox,
+    /// States and contents that this attempt has already sent to the store.
+    kept: std::cell::RefCell<HashSet<Key>>,
+}
+
+impl World {
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, kept: Default::default() }
+    }
+
+    /// Stores the working folder as it is now. `None` if the agent has made it too large to keep.
+    pub async fn keep(&self, road: &Road) -> Result<Option<Key>, Lost> {
+        let Ok(files) = self.sandbox.snapshot().await? else { return Ok(None) };
+        let (key, mut kept) = (files.key(), self.kept.borrow_mut());
+        if kept.insert(key) {
+            let contents: Vec<_> =
+                files.contents().filter(|content| kept.insert(content.key())).cloned().collect();
+            road.writer.send(move |store| store.put_state(key, &files.manifest(), &contents));
+        }
+        Ok(Some(key))
+    }
+
+    /// Makes the working folder what it was in a stored state.
+    pub async fn restore(&self, road: &Road, state: Key) -> Result<(), Lost> {
+        let refused =
+            |refusal| Lost::Error(format!("the sandbox could not be restored: {refusal}"));
+        let then = road.halt.check(road.store.state(state))?;
+        let now = self.sandbox.snapshot().await?.map_err(refused)?;
+        if now.key() != state {
+            for (path, _) in now.iter().filter(|(path, _)| then.get(path).is_none()) {
+                self.sandbox.remove(path).await?.map_err(refused)?;
+            }
+            self.sandbox.put(".", &then).await?.map_err(refused)?;
+        }
+        Ok(())
+    }
+}
