@@ -20,7 +20,7 @@ fn cpu_millis() -> Result<f64, Box<dyn Error>> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let attempts: u32 = env::args().nth(1).map_or(Ok(500), |count| count.parse())?;
+    let attempts: u32 = env::args().nth(1).map_or(Ok(500), |count| count.parse())?.max(1);
     let config = serde_json::from_str(&env::args().nth(2).unwrap_or("{}".into()))?;
     let backend = Backend::prepare(&config, Path::new("."), &[]).await?;
     let (began, cpu) = (Instant::now(), cpu_millis()?);
