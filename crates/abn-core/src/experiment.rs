@@ -22,6 +22,9 @@ pub struct Experiment {
     pub answer: Option<Extraction>,
     #[serde(default, deserialize_with = "one_or_many")]
     pub graders: Vec<Grader>,
+    /// The files and folders that agents vote on, where their work is graded. By default all.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub artifacts: Vec<String>,
     /// Rates attempts for `merge: best`. It sees neither targets nor the graders' files.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
     pub verifier: Vec<Grader>,

@@ -1,12 +1,14 @@
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Step;
-use crate::syntax::{self, is_default};
+use crate::syntax::{self, is_default, one_or_many};
+use crate::{SandboxConfig, Step, Time};
 
 /// Declares [`Grader`], [`Check`] and the flat form in which a file holds the two. With serde's
 /// `flatten`, neither the error for a misspelt key nor the schema would know all the keys.
@@ -34,7 +36,7 @@ macro_rules! graders {
         }
 
         #[derive(Serialize, Deserialize, JsonSchema)]
-        #[serde(tag = "type", rename_all = "kebab-case", deny_unknown_fields)]
+        #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
         #[schemars(inline)]
         enum Written {
             $($(#[$doc])* $kind {
@@ -142,6 +144,140 @@ graders! {
 
     /// The answer is mathematically the same as the target, in LaTeX or plain notation.
     Math {}
+
+    /// A shell command exits with 0, in a new sandbox that holds the agent's final state.
+    Command {
+        /// Run by bash in the working folder, with the answer on stdin. It is not a template.
+        run: String,
+        /// Files and folders to bring in once the agent has stopped, with the task's hidden files.
+        #[serde(default, deserialize_with = "one_or_many")]
+        files: Vec<PathBuf>,
+        /// More files, each a template over the task's fields and the answer.
+        #[serde(default)]
+        write: BTreeMap<String, String>,
+        /// Where those files go; it is emptied first. By default they join the working folder.
+        folder: Option<String>,
+        /// Variables, each a template.
+        #[serde(default)]
+        env: BTreeMap<String, String>,
+        /// Where the score is, in place of the exit status: `stdout`, or the first of these files.
+        #[serde(default, deserialize_with = "one_or_many")]
+        reward: Vec<String>,
+        /// The least reward that passes. By default 1.
+        threshold: Option<f64>,
+        /// Past this, it fails. By default 5m.
+        timeout: Option<Time>,
+        /// Runs in the agent's own sandbox. Changing it then needs new attempts.
+        #[serde(default)]
+        in_place: bool,
+        /// Replaces keys of the experiment's and the task's `sandbox`.
+        #[serde(default)]
+        sandbox: Box<SandboxConfig>,
+    }
+
+    /// The final state has a file, and it is as the other keys say. Text in them is a template.
+    File {
+        path: String,
+        /// Reads the file as JSON, and checks this part of it, such as `orders.0.status`.
+        at: Option<String>,
+        equals: Option<Value>,
+        contains: Option<String>,
+        /// Not a template.
+        regex: Option<String>,
+        /// A JSON Schema, written in place.
+        schema: Option<Value>,
+    }
+
+    /// A query on a SQLite file of the final state has the right result.
+    Sql {
+        path: String,
+        /// One `SELECT`. `:name` stands for a field of the task.
+        query: String,
+        /// A value, a list or a list of rows, in which text is a template. By default the target.
+        equals: Option<Value>,
+    }
+
+    /// The agent made every required call and no forbidden one.
+    ToolCalls {
+        #[serde(default, deserialize_with = "one_or_many")]
+        required: Vec<CallPattern>,
+        /// The required calls must come in the order in which they are written.
+        #[serde(default)]
+        in_order: bool,
+        #[serde(default, deserialize_with = "one_or_many")]
+        forbidden: Vec<CallPattern>,
+    }
+
+    /// The agent stayed within these limits.
+    Transcript {
+        max_turns: Option<u64>,
+        max_tool_calls: Option<u64>,
+        max_output_tokens: Option<u64>,
+        max_total_tokens: Option<u64>,
+    }
+
+    /// Models find that the reply meets a rubric.
+    Judge {
+        /// What to look for. It is a template over the task's fields.
+        rubric: String,
+        /// Names from the experiment's `judges`. By default all of them.
+        #[serde(default, deserialize_with = "one_or_many")]
+        judges: Vec<String>,
+        /// What they see besides the task and the reply.
+        #[serde(default, deserialize_with = "one_or_many")]
+        sees: Vec<Sight>,
+        /// Files of the final state that they see.
+        #[serde(default, deserialize_with = "one_or_many")]
+        paths: Vec<String>,
+        /// Asks for a score from 0 to this, in place of a verdict.
+        scale: Option<u32>,
+        /// A reference to compare the reply with in both orders, such as `{{ target }}`.
+        against: Option<String>,
+        /// The least score that passes. By default the top of `scale`, or 0.75 with `against`.
+        threshold: Option<f64>,
+    }
+}
+
+impl Check {
+    /// Whether it needs nothing but the answer and the target. The others can use a task's fields.
+    pub fn is_of_answer(&self) -> bool {
+        !matches!(
+            self,
+            Self::Command { .. }
+                | Self::File { .. }
+                | Self::Sql { .. }
+                | Self::ToolCalls { .. }
+                | Self::Transcript { .. }
+                | Self::Judge { .. }
+        )
+    }
+}
+
+/// Some of an agent's tool calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CallPattern {
+    pub tool: String,
+    /// Conditions on the arguments, such as `amount <= 100` or `order == {{ order_id }}`.
+    #[serde(default, rename = "where", deserialize_with = "one_or_many")]
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Vec<String>,
+    /// A regular expression that the tool's output matches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: Option<String>,
+    /// By default a call that failed counts only where it is forbidden.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub succeeded: Option<bool>,
+    /// Only the calls that no such call came before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: Option<Box<CallPattern>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sight {
+    Target,
+    Transcript,
 }
 
 /// How bad a failure is.
@@ -172,6 +308,8 @@ pub enum Extraction {
     LastLine,
     /// The contents of the last `\boxed{}`.
     Boxed,
+    /// The longest fenced code block, or else the whole reply.
+    Code,
     /// What a regular expression captures in its last match.
     Regex(String),
 }
@@ -187,13 +325,14 @@ impl std::str::FromStr for Extraction {
             "text" => Ok(Self::Text),
             "last-line" => Ok(Self::LastLine),
             "boxed" => Ok(Self::Boxed),
+            "code" => Ok(Self::Code),
             _ => Err(format!("unknown answer `{word}`, expected {EXTRACTIONS}")),
         }
     }
 }
 
 const EXTRACTIONS: &str =
-    "`number`, `choice`, `json`, `text`, `last-line`, `boxed` or `{regex: PATTERN}`";
+    "`number`, `choice`, `json`, `text`, `last-line`, `boxed`, `code` or `{regex: PATTERN}`";
 
 impl<'de> Deserialize<'de> for Extraction {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -218,9 +357,25 @@ pub struct Grade {
     #[serde(skip_serializing_if = "is_default")]
     pub category: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
+    pub severity: Option<Severity>,
+    #[serde(skip_serializing_if = "is_default")]
     pub dimensions: Vec<(Arc<str>, f64)>,
+    /// Left out where one grader of the answer is all there is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "is_default")]
     pub rating: Option<Box<Rating>>,
+}
+
+/// One grader's own result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Its name, or else its type.
+    pub grader: String,
+    pub score: f64,
+    pub passed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
 }
 
 /// What the verifier made of an attempt, and what that cost.
@@ -233,14 +388,21 @@ pub struct Rating {
     pub seconds: f64,
     /// Each judge's account and call.
     pub calls: Vec<(String, Step)>,
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     /// The canonical form, shortened if long: `1250` for `$1,250.00`.
     pub text: String,
-    /// A hash of the whole canonical form. Equal ballots vote together and have equal grades.
+    /// A hash of the whole canonical form or, where work is graded, of the artifacts. Equal
+    /// ballots vote together.
     pub ballot: u64,
     /// The bytes of the reply that it was read from.
     pub span: Range<usize>,
+}
+
+impl Answer {
+    /// The ballot of an attempt that was graded on its work, but has nothing to vote for.
+    pub const BLANK: u64 = 0;
 }

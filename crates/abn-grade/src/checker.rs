@@ -97,6 +97,7 @@ impl Checker {
                     None,
                 )
             }
+            _ => return Err(Problem::new("type", "this does not check an answer", "use another type")),
         };
         let checker = Self { form, value, test };
         if checker.value.is_some() {

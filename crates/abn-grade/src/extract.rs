@@ -44,6 +44,7 @@ impl Form {
             Check::Numeric { .. } => Self::Number,
             Check::Math {} => Self::Math,
             Check::Json { .. } => Self::Json,
+            _ => Self::Text(blind(false, false)),
         }
     }
 
