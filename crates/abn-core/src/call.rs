@@ -114,10 +114,6 @@ pub struct Usage {
 impl Usage {
     /// Usage with no caching and no reasoning.
     pub fn plain(input: u64, output: u64) -> Self {
-        Self {
-            input,
-            output,
-            ..Self::default()
-        }
+        Self { input, output, ..Self::default() }
     }
 }

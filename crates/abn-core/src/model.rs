@@ -123,18 +123,9 @@ impl Model {
             return Err(Problem::new("name", cause, "remove `:online`"));
         }
         let numbers = [
-            (
-                "max_output_tokens",
-                self.max_output_tokens.map(|n| n as f64),
-            ),
-            (
-                "requests_per_minute",
-                self.requests_per_minute.map(|n| n as f64),
-            ),
-            (
-                "tokens_per_minute",
-                self.tokens_per_minute.map(|n| n as f64),
-            ),
+            ("max_output_tokens", self.max_output_tokens.map(|n| n as f64)),
+            ("requests_per_minute", self.requests_per_minute.map(|n| n as f64)),
+            ("tokens_per_minute", self.tokens_per_minute.map(|n| n as f64)),
             ("weights", self.weights),
             ("joules_per_token", self.joules_per_token),
         ];
@@ -175,11 +166,7 @@ impl FromStr for Model {
         })?;
         let provider = Provider::deserialize(provider.into_deserializer())
             .map_err(|error: serde::de::value::Error| error.to_string())?;
-        Ok(Self {
-            provider,
-            name: name.to_owned(),
-            ..Self::default()
-        })
+        Ok(Self { provider, name: name.to_owned(), ..Self::default() })
     }
 }
 
@@ -204,11 +191,7 @@ impl<'de> Deserialize<'de> for Model {
 fn allow_short_form(schema: &mut Schema) {
     let providers = schemars::schema_for!(Provider);
     let names = providers.get("enum").and_then(Value::as_array);
-    let names: Vec<_> = names
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect();
+    let names: Vec<_> = names.into_iter().flatten().filter_map(Value::as_str).collect();
     let short = json_schema!({"type": "string", "pattern": format!("^({})/.+", names.join("|"))});
     *schema = json_schema!({"anyOf": [short, schema]});
 }

@@ -68,10 +68,7 @@ impl From<Break> for Failure {
 
 /// For a step that cannot cost money, however it fails.
 pub(crate) fn unbilled(failure: Failure) -> Failure {
-    Failure {
-        maybe_billed: false,
-        ..failure
-    }
+    Failure { maybe_billed: false, ..failure }
 }
 
 impl Remote {
@@ -90,10 +87,7 @@ impl Remote {
     pub fn batch_line(&self, number: u64, request: &Request) -> Result<Vec<u8>, Failure> {
         let key = match self.is_anthropic() {
             true => r#""params""#.to_owned(),
-            false => format!(
-                r#""method":"POST","url":"{}","body""#,
-                self.batch_endpoint()
-            ),
+            false => format!(r#""method":"POST","url":"{}","body""#, self.batch_endpoint()),
         };
         let head = format!(r#"{{"custom_id":"{number}",{key}:"#);
         Ok([head.as_bytes(), &wire::write(&self.dialect, request)?, b"}"].concat())
@@ -104,9 +98,7 @@ impl Remote {
         label: &str,
         requests: &[(u64, Request)],
     ) -> Result<String, Failure> {
-        let lines = requests
-            .iter()
-            .map(|(number, request)| self.batch_line(*number, request));
+        let lines = requests.iter().map(|(number, request)| self.batch_line(*number, request));
         let lines = lines.collect::<Result<Vec<_>, _>>()?;
         let lines = lines.join(if self.is_anthropic() { &b',' } else { &b'\n' });
         if !(1..=MAX_BATCH_REQUESTS).contains(&requests.len()) || lines.len() > MAX_BATCH_BYTES {
@@ -117,9 +109,7 @@ impl Remote {
         }
         let create = if self.is_anthropic() {
             let body = [br#"{"requests":["#, &lines[..], b"]}"].concat();
-            self.http
-                .post(self.route(&["messages", "batches"]))
-                .body(body)
+            self.http.post(self.route(&["messages", "batches"])).body(body)
         } else {
             let file = Part::bytes(lines).file_name("requests.jsonl");
             let form = Form::new().text("purpose", "batch").part("file", file);
@@ -127,9 +117,7 @@ impl Remote {
             let file: Value = self.fetch(upload).await.map_err(unbilled)?;
             let body = json!({"input_file_id": file["id"], "endpoint": self.batch_endpoint(),
                 "completion_window": "24h", "metadata": {LABEL: label}});
-            self.http
-                .post(self.route(&["batches"]))
-                .body(body.to_string())
+            self.http.post(self.route(&["batches"])).body(body.to_string())
         };
         let batch: Batch = self.fetch(create).await?;
         Ok(batch.id)
@@ -149,15 +137,9 @@ impl Remote {
         loop {
             let mut url = self.route(&["batches"]);
             let cursor = after.iter().map(|id| ("after", id));
-            url.query_pairs_mut()
-                .append_pair("limit", "100")
-                .extend_pairs(cursor);
+            url.query_pairs_mut().append_pair("limit", "100").extend_pairs(cursor);
             let mut page: Page = self.fetch(self.http.get(url)).await?;
-            if let Some(ours) = page
-                .data
-                .iter()
-                .find(|batch| batch.metadata[LABEL] == label)
-            {
+            if let Some(ours) = page.data.iter().find(|batch| batch.metadata[LABEL] == label) {
                 return Ok(Some(ours.id.clone()));
             }
             let last = page.data.pop().map(|batch| batch.id);
@@ -184,20 +166,15 @@ impl Remote {
             }
             "completed" | "expired" | "cancelled" => {
                 for file in batch.output_file_id.iter().chain(&batch.error_file_id) {
-                    self.read_lines(&["files", file, "content"], read, &mut results)
-                        .await?;
+                    self.read_lines(&["files", file, "content"], read, &mut results).await?;
                 }
             }
             // It was refused as a whole, so only its input says what was in it.
             "failed" => {
                 let failure = refused_batch(&batch.errors["data"][0]);
-                let route = [
-                    "files",
-                    batch.input_file_id.as_deref().unwrap_or_default(),
-                    "content",
-                ];
-                self.read_lines(&route, |_| Err(failure.clone()), &mut results)
-                    .await?;
+                let route =
+                    ["files", batch.input_file_id.as_deref().unwrap_or_default(), "content"];
+                self.read_lines(&route, |_| Err(failure.clone()), &mut results).await?;
             }
             _ => return Ok(None),
         }
@@ -222,10 +199,7 @@ impl Remote {
             }
             _ => Complaint::new(None, error).outcome(None).map_err(unbilled),
         }?;
-        Ok(Reply {
-            service: Service::Batch,
-            ..reply
-        })
+        Ok(Reply { service: Service::Batch, ..reply })
     }
 
     /// Reads a line at a time, as a file of results can be far larger than any one reply.
@@ -280,14 +254,7 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Failure> {
 
 fn refused_batch(error: &Value) -> Failure {
     // The account's queue is full, and empties as other batches end.
-    let status = if error["code"] == "token_limit_exceeded" {
-        429
-    } else {
-        400
-    };
+    let status = if error["code"] == "token_limit_exceeded" { 429 } else { 400 };
     let failure = Complaint::new(Some(status), error.clone()).failure();
-    Failure {
-        message: format!("the batch was refused: {}", failure.message),
-        ..failure
-    }
+    Failure { message: format!("the batch was refused: {}", failure.message), ..failure }
 }

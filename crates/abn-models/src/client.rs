@@ -61,18 +61,15 @@ impl Client {
     pub async fn send(&self, request: &Request) -> Exchange {
         match &self.0 {
             Backend::Remote(remote) => remote.send(request).await,
-            Backend::Local(local) => Exchange {
-                result: local.send(request).await,
-                quota: Quota::default(),
-            },
+            Backend::Local(local) => {
+                Exchange { result: local.send(request).await, quota: Quota::default() }
+            }
         }
     }
 
     /// What a request adds to the size of a batch.
     pub fn batch_bytes(&self, request: &Request) -> usize {
-        let line = self
-            .batches()
-            .and_then(|remote| remote.batch_line(u64::MAX, request));
+        let line = self.batches().and_then(|remote| remote.batch_line(u64::MAX, request));
         line.map_or(0, |line| line.len() + 1)
     }
 
@@ -97,8 +94,7 @@ impl Client {
 
     /// Whether [`Client::find_batch`] finds every batch that exists.
     pub fn labels_batches(&self) -> bool {
-        self.batches()
-            .is_ok_and(|remote| remote.dialect.protocol != Protocol::Anthropic)
+        self.batches().is_ok_and(|remote| remote.dialect.protocol != Protocol::Anthropic)
     }
 
     /// `None` while the batch runs. An `Err` is a failure to ask, and says nothing of the batch.
@@ -115,10 +111,7 @@ impl Client {
             {
                 Ok(remote)
             }
-            _ => Err(Failure::new(
-                FailureKind::Fatal,
-                "this model cannot be bought in batches",
-            )),
+            _ => Err(Failure::new(FailureKind::Fatal, "this model cannot be bought in batches")),
         }
     }
 }

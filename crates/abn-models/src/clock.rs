@@ -50,11 +50,7 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub fn start(limit: Option<Duration>, timeout: Duration) -> Self {
-        Self {
-            start: Instant::now(),
-            limit,
-            timeout,
-        }
+        Self { start: Instant::now(), limit, timeout }
     }
 
     pub fn elapsed(&self) -> Duration {

@@ -33,20 +33,12 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            message: message.into(),
-            retry_after: None,
-            maybe_billed: false,
-        }
+        Self { kind, message: message.into(), retry_after: None, maybe_billed: false }
     }
 
     /// The request went out, and no usable reply came back.
     pub(crate) fn lost(message: impl Into<String>) -> Self {
-        Self {
-            maybe_billed: true,
-            ..Self::new(FailureKind::Transient, message)
-        }
+        Self { maybe_billed: true, ..Self::new(FailureKind::Transient, message) }
     }
 
     /// Takes the server's advice on whether and when to try again.
@@ -95,18 +87,10 @@ const SPENT: [&str; 8] = [
     // In the id of a Gemini quota.
     "perday",
 ];
-const BAD_KEY: [&str; 4] = [
-    "api_key_invalid",
-    "invalid_api_key",
-    "incorrect api key",
-    "authentication_error",
-];
-const NO_MODEL: [&str; 4] = [
-    "model_not_found",
-    "not_found_error",
-    "not a valid model",
-    "model not exist",
-];
+const BAD_KEY: [&str; 4] =
+    ["api_key_invalid", "invalid_api_key", "incorrect api key", "authentication_error"];
+const NO_MODEL: [&str; 4] =
+    ["model_not_found", "not_found_error", "not a valid model", "model not exist"];
 const OVERFLOW: [&str; 9] = [
     "context_length_exceeded",
     "prompt is too long",
@@ -140,10 +124,7 @@ pub struct Complaint {
 impl Complaint {
     pub fn from_body(status: u16, body: &[u8]) -> Self {
         let text = |_| String::from_utf8_lossy(body).into();
-        Self::new(
-            Some(status),
-            serde_json::from_slice(body).unwrap_or_else(text),
-        )
+        Self::new(Some(status), serde_json::from_slice(body).unwrap_or_else(text))
     }
 
     pub fn new(status: Option<u16>, mut error: Value) -> Self {
@@ -162,12 +143,7 @@ impl Complaint {
         }
         let (code, kind, details) = (&error["code"], &error["type"], &error["details"]);
         let words = format!("{code} {kind} {details} {}", prose.map_or("", |_| &message));
-        Self {
-            status,
-            words: words.to_lowercase(),
-            error,
-            message,
-        }
+        Self { status, words: words.to_lowercase(), error, message }
     }
 
     fn says(&self, phrases: &[&str]) -> bool {
@@ -189,13 +165,7 @@ impl Complaint {
 
     /// A reply if the error is the system's own doing, and so counts towards its score.
     pub fn outcome(&self, output_cap: Option<u64>) -> Result<Reply, Failure> {
-        let reply = |stop, usage| {
-            Ok(Reply {
-                stop,
-                usage,
-                ..Reply::default()
-            })
-        };
+        let reply = |stop, usage| Ok(Reply { stop, usage, ..Reply::default() });
         if matches!(self.status(), 401 | 402 | 429) {
             Err(self.failure())
         } else if self.says(&OVERFLOW) {
@@ -240,10 +210,9 @@ impl Complaint {
                 "abn follows no redirect, as that could pass the key on: set `base_url` to the \
                  final address",
             ),
-            429 if self.says(&["request too large"]) => (
-                Rejected,
-                "one call is above the account's rate limit: lower the output budget",
-            ),
+            429 if self.says(&["request too large"]) => {
+                (Rejected, "one call is above the account's rate limit: lower the output budget")
+            }
             429 => (Throttled, ""),
             408 | 409 | 499.. => (Transient, ""),
             _ => (Rejected, ""),

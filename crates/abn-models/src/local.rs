@@ -12,9 +12,7 @@ pub async fn resolve(
     base: &Path,
     notify: &(dyn Fn(&str) + Send + Sync),
 ) -> Result<(), Problem> {
-    let files = Files::fetch(&model.name, base, notify)
-        .await
-        .map_err(problem)?;
+    let files = Files::fetch(&model.name, base, notify).await.map_err(problem)?;
     model.weights.get_or_insert(files.weights() as f64);
     let found = files.version();
     model.version = Some(match model.version.take() {
@@ -34,9 +32,7 @@ pub struct Local {
 
 impl Local {
     pub async fn new(model: &Model, base: &Path) -> Result<Self, Problem> {
-        let files = Files::fetch(&model.name, base, &|_| {})
-            .await
-            .map_err(problem)?;
+        let files = Files::fetch(&model.name, base, &|_| {}).await.map_err(problem)?;
         Ok(Self {
             engine: Engine::new(files, &model.sent_params()).map_err(problem)?,
             output_cap: model.output_cap(),
@@ -65,14 +61,12 @@ impl Local {
 fn problem(error: Error) -> Problem {
     let (key, fix) = match error {
         Error::Params(_) => ("params", "correct or remove that parameter"),
-        Error::Download(_) => (
-            "name",
-            "check the name and the network, or name a folder that holds the model",
-        ),
-        _ => (
-            "name",
-            "name a Llama or Qwen2 model in safetensors, or run this one behind a server",
-        ),
+        Error::Download(_) => {
+            ("name", "check the name and the network, or name a folder that holds the model")
+        }
+        _ => {
+            ("name", "name a Llama or Qwen2 model in safetensors, or run this one behind a server")
+        }
     };
     Problem::new(key, error.to_string(), fix)
 }

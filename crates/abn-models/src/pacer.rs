@@ -77,11 +77,7 @@ struct State {
 enum Hold {
     Slots,
     Pause(Instant),
-    Rate {
-        until: Instant,
-        per_second: f64,
-        unit: &'static str,
-    },
+    Rate { until: Instant, per_second: f64, unit: &'static str },
 }
 
 impl Pacer {
@@ -144,9 +140,7 @@ impl Pacer {
                 let left = humantime::format_duration(Duration::from_secs_f64(seconds));
                 Some(format!("rate limited for another {left}"))
             }
-            Hold::Rate {
-                per_second, unit, ..
-            } => {
+            Hold::Rate { per_second, unit, .. } => {
                 let (seconds, span) = match per_second * 60.0 {
                     0.999.. => (60.0, "minute"),
                     _ => (86_400.0, "day"),
@@ -188,9 +182,7 @@ impl Pacer {
 
 impl State {
     fn buckets(&mut self, unit: usize) -> impl Iterator<Item = &mut Bucket> {
-        self.given[unit]
-            .iter_mut()
-            .chain(&mut self.heard[unit].bucket)
+        self.given[unit].iter_mut().chain(&mut self.heard[unit].bucket)
     }
 
     fn obstacle(&mut self, costs: [u64; 2], now: Instant) -> Option<Hold> {
@@ -203,11 +195,7 @@ impl State {
         UNITS.into_iter().enumerate().find_map(|(place, unit)| {
             self.buckets(place).find_map(|bucket| {
                 let until = now + bucket.wait(costs[place], now)?;
-                Some(Hold::Rate {
-                    until,
-                    per_second: bucket.per_second(),
-                    unit,
-                })
+                Some(Hold::Rate { until, per_second: bucket.per_second(), unit })
             })
         })
     }
@@ -221,18 +209,12 @@ impl Permit<'_> {
         let refusal = refusal.filter(|failure| failure.kind == FailureKind::Throttled);
 
         let mut is_spent = false;
-        let windows = [
-            (exchange.quota.requests, 1),
-            (exchange.quota.tokens, self.tokens),
-        ];
+        let windows = [(exchange.quota.requests, 1), (exchange.quota.tokens, self.tokens)];
         for (unit, (window, cost)) in windows.into_iter().enumerate() {
             let Some(window) = window else { continue };
             is_spent |= window.remaining.is_some_and(|remaining| remaining < cost);
             // A refusal comes straight back. Other headers are as old as their request.
-            let (before, after) = (
-                self.burst.before[unit],
-                self.burst.after[unit].load(Relaxed),
-            );
+            let (before, after) = (self.burst.before[unit], self.burst.after[unit].load(Relaxed));
             let (at, sent_since, sent_alongside) = match refusal {
                 Some(_) => (Instant::now(), 0, 0),
                 None => (
@@ -241,12 +223,7 @@ impl Permit<'_> {
                     after.wrapping_sub(before).wrapping_sub(cost),
                 ),
             };
-            state.heard[unit].read(Reading {
-                window,
-                at,
-                sent_since,
-                sent_alongside,
-            });
+            state.heard[unit].read(Reading { window, at, sent_since, sent_alongside });
         }
 
         if let Ok(reply) = &exchange.result {

@@ -142,16 +142,10 @@ impl Remote {
         *post.body_mut() = Some(wire::write(&self.dialect, request)?.into());
         let keep_alive = self.keep_alive.load(Relaxed);
         if !keep_alive {
-            post.headers_mut()
-                .insert(CONNECTION, HeaderValue::from_static("close"));
+            post.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let mut response = clock.wait(self.http.execute(post)).await??;
-        if !keep_alive
-            && response
-                .headers()
-                .get(SERVER)
-                .is_none_or(|name| name != "llama.cpp")
-        {
+        if !keep_alive && response.headers().get(SERVER).is_none_or(|name| name != "llama.cpp") {
             self.keep_alive.store(true, Relaxed);
         }
         *quota = Quota::from_headers(response.headers());
@@ -223,22 +217,13 @@ impl Remote {
             // A reply that is whole was paid for, whatever became of the connection after it.
             (ending, _) => ending.outcome(cap)?,
         };
-        Ok(Reply {
-            first_token,
-            time,
-            ..reply
-        })
+        Ok(Reply { first_token, time, ..reply })
     }
 }
 
 /// Keeps the text so far. A count so far would be too low, as the server may have gone on.
 fn out_of_time(so_far: Reply) -> Reply {
-    Reply {
-        text: so_far.text,
-        reasoning: so_far.reasoning,
-        stop: Stop::Time,
-        ..Reply::default()
-    }
+    Reply { text: so_far.text, reasoning: so_far.reasoning, stop: Stop::Time, ..Reply::default() }
 }
 
 fn route(base: &Url, segments: &[&str]) -> Url {

@@ -71,9 +71,7 @@ impl Secrets {
             return Err(Problem::new(key, cause, fix));
         }
         // If the variable holds `Bearer KEY`, a server echoes the key alone.
-        let scheme = ["Bearer ", "Basic "]
-            .into_iter()
-            .find_map(|word| value.strip_prefix(word));
+        let scheme = ["Bearer ", "Basic "].into_iter().find_map(|word| value.strip_prefix(word));
         let secret = scheme.unwrap_or(&value);
         self.0.push(secret.into());
         Ok(value)
@@ -108,9 +106,7 @@ impl Secrets {
         }
         let printable = |text: &str| -> String {
             let letters = text.trim().chars().take(LONGEST_MESSAGE);
-            letters
-                .map(|c| if c.is_control() { ' ' } else { c })
-                .collect()
+            letters.map(|c| if c.is_control() { ' ' } else { c }).collect()
         };
         failure.message = match failure.message.rsplit_once("\nhelp: ") {
             Some((cause, fix)) => format!("{}\nhelp: {}", printable(cause), printable(fix)),

@@ -72,9 +72,9 @@ fn json_bytes(value: &Value) -> u64 {
     4 + match value {
         Value::String(text) => text.len() as u64,
         Value::Array(items) => items.iter().map(json_bytes).sum(),
-        Value::Object(map) => (map.iter())
-            .map(|(key, value)| key.len() as u64 + 4 + json_bytes(value))
-            .sum(),
+        Value::Object(map) => {
+            (map.iter()).map(|(key, value)| key.len() as u64 + 4 + json_bytes(value)).sum()
+        }
         _ => 8,
     }
 }

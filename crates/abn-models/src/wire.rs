@@ -69,9 +69,7 @@ pub fn read(protocol: Protocol, body: &str) -> Result<Ending, Failure> {
 }
 
 pub(crate) fn unreadable(error: &serde_json::Error, text: &str) -> Failure {
-    Failure::lost(format!(
-        "the response is not in the provider's format ({error}): {text}"
-    ))
+    Failure::lost(format!("the response is not in the provider's format ({error}): {text}"))
 }
 
 pub(crate) fn write(dialect: &Dialect, request: &Request) -> Result<Vec<u8>, Failure> {
@@ -84,11 +82,7 @@ pub(crate) fn write(dialect: &Dialect, request: &Request) -> Result<Vec<u8>, Fai
 }
 
 fn verbatim(protocol: Protocol, items: Vec<Value>, reply: &Reply) -> Option<Verbatim> {
-    Some(Verbatim {
-        protocol,
-        items,
-        tokens: reply.usage.map(|usage| usage.output),
-    })
+    Some(Verbatim { protocol, items, tokens: reply.usage.map(|usage| usage.output) })
 }
 
 /// A string, or nothing for any other value: servers differ in what they leave null or out.

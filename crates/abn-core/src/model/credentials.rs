@@ -11,9 +11,8 @@ pub fn header_parts(value: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
     let mut rest = Some(value);
     std::iter::from_fn(move || {
         let text = rest.take()?;
-        let Some((plain, (variable, after))) = text
-            .split_once("${")
-            .and_then(|(plain, after)| Some((plain, after.split_once('}')?)))
+        let Some((plain, (variable, after))) =
+            text.split_once("${").and_then(|(plain, after)| Some((plain, after.split_once('}')?)))
         else {
             return Some((text, None));
         };
@@ -84,10 +83,7 @@ impl Model {
             if literal && (names_credential(name) || value.starts_with("Bearer "))
                 || parts().any(|(plain, _)| looks_like_credential(plain))
             {
-                return problem(
-                    "the header holds a credential, and the experiment is stored",
-                    FIX,
-                );
+                return problem("the header holds a credential, and the experiment is stored", FIX);
             }
         }
         Ok(())

@@ -39,13 +39,7 @@ const REFUSED: [(&[&str], &str, &str); 9] = [
 ];
 
 /// The keys of a Gemini request that do not belong in its `generationConfig`.
-const GEMINI_TOP: [&str; 5] = [
-    "safetySettings",
-    "toolConfig",
-    "serviceTier",
-    "labels",
-    "store",
-];
+const GEMINI_TOP: [&str; 5] = ["safetySettings", "toolConfig", "serviceTier", "labels", "store"];
 
 impl Model {
     /// The user's cap on a reply's tokens, for when the grid sets no budget.
@@ -74,9 +68,8 @@ impl Model {
         if self.provider != Provider::Gemini {
             return params.collect();
         }
-        let (mut top, config): (Map<_, _>, Map<_, _>) = params
-            .map(camel_case)
-            .partition(|(key, _)| GEMINI_TOP.contains(&key.as_str()));
+        let (mut top, config): (Map<_, _>, Map<_, _>) =
+            params.map(camel_case).partition(|(key, _)| GEMINI_TOP.contains(&key.as_str()));
         if !config.is_empty() {
             top.insert("generationConfig".into(), config.into());
         }
@@ -171,8 +164,7 @@ pub(super) fn canonical(value: &mut Value, sort: bool) {
                 map.sort_keys();
             }
             // A model writes the fields of a schema in the order that they are given.
-            map.iter_mut()
-                .for_each(|(key, inner)| canonical(inner, key != "properties"));
+            map.iter_mut().for_each(|(key, inner)| canonical(inner, key != "properties"));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| canonical(item, true)),
         Value::Number(number) if number.is_f64() => {

@@ -76,11 +76,8 @@ const PRESETS: [Preset; 16] = {
     ]
 };
 
-const AZURE_DOMAINS: [&str; 3] = [
-    ".openai.azure.com",
-    ".cognitiveservices.azure.com",
-    ".services.ai.azure.com",
-];
+const AZURE_DOMAINS: [&str; 3] =
+    [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
 
 impl Provider {
     /// `None` for the embedded model.

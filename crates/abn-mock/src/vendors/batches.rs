@@ -53,22 +53,15 @@ impl State {
             return None;
         }
         let (path, headers, body) = (String::new(), HeaderMap::new(), body.clone());
-        Some(
-            match self.answer(Prompt {
-                api,
-                path,
-                headers,
-                body,
-            }) {
-                (_, Delivery::Raw { status, body, .. }) => {
-                    (status, serde_json::from_str(&body).unwrap_or(body.into()))
-                }
-                (reply, _) => {
-                    self.bill.batched_calls += 1;
-                    (200, reply)
-                }
-            },
-        )
+        Some(match self.answer(Prompt { api, path, headers, body }) {
+            (_, Delivery::Raw { status, body, .. }) => {
+                (status, serde_json::from_str(&body).unwrap_or(body.into()))
+            }
+            (reply, _) => {
+                self.bill.batched_calls += 1;
+                (200, reply)
+            }
+        })
     }
 
     fn add_batch(&mut self, batch: Value) -> Sent {
@@ -136,11 +129,7 @@ async fn create_openai(Extract(state): Extract<Shared>, Json(order): Json<Value>
         let error = outcome
             .is_none()
             .then(|| json!({"code": "batch_expired", "message": "It did not run in time."}));
-        let file = if matches!(outcome, Some((200, _))) {
-            &mut good
-        } else {
-            &mut bad
-        };
+        let file = if matches!(outcome, Some((200, _))) { &mut good } else { &mut bad };
         let response = outcome.map(|(status, body)| json!({"status_code": status, "body": body}));
         file.push(json!({"id": "batch_req_1", "custom_id": line["custom_id"], "response": response, "error": error}));
     }
@@ -151,12 +140,7 @@ async fn create_openai(Extract(state): Extract<Shared>, Json(order): Json<Value>
             batch["errors"] = json!({"data": [{"code": "token_limit_exceeded", "message": "The queue is full."}]});
         }
         phase => {
-            batch["status"] = if phase == Phase::Expiring {
-                "expired"
-            } else {
-                "completed"
-            }
-            .into();
+            batch["status"] = if phase == Phase::Expiring { "expired" } else { "completed" }.into();
             for (key, lines) in [("output_file_id", good), ("error_file_id", bad)] {
                 batch[key] = json!((!lines.is_empty()).then(|| state.add_results(&lines)));
             }
@@ -172,10 +156,7 @@ async fn create_anthropic(Extract(state): Extract<Shared>, Json(order): Json<Val
     let mut state = state.lock();
     state.record("Anthropic batch order", &order);
     let mut lines = Vec::new();
-    for request in order["requests"]
-        .as_array()
-        .ok_or(StatusCode::BAD_REQUEST)?
-    {
+    for request in order["requests"].as_array().ok_or(StatusCode::BAD_REQUEST)? {
         let result = match state.run(Api::Anthropic, &request["params"]) {
             Some((200, message)) => json!({"type": "succeeded", "message": message}),
             Some((_, error)) => json!({"type": "errored", "error": error}),
@@ -185,31 +166,19 @@ async fn create_anthropic(Extract(state): Extract<Shared>, Json(order): Json<Val
         state.record("Anthropic batch result", &line);
         lines.push(line);
     }
-    let count = |kind: &str| {
-        lines
-            .iter()
-            .filter(|line| line["result"]["type"] == kind)
-            .count()
-    };
+    let count = |kind: &str| lines.iter().filter(|line| line["result"]["type"] == kind).count();
     // The id ends as that of its file of results does.
     let id = format!("msgbatch_{}", state.add_results(&lines));
-    state.add_batch(
-        json!({"id": id, "type": "message_batch", "processing_status": "ended",
+    state.add_batch(json!({"id": id, "type": "message_batch", "processing_status": "ended",
         "created_at": "2027-01-01T00:00:00Z", "expires_at": "2027-01-02T00:00:00Z",
         "results_url": format!("/v1/messages/batches/{id}/results"),
         "request_counts": {"processing": 0, "canceled": 0, "succeeded": count("succeeded"),
-            "errored": count("errored"), "expired": count("expired")}}),
-    )
+            "errored": count("errored"), "expired": count("expired")}}))
 }
 
 async fn poll(Extract(state): Extract<Shared>, Path(id): Path<String>) -> Sent {
     let mut state = state.lock();
-    let batch = state
-        .batches
-        .made
-        .iter()
-        .find(|batch| batch["id"] == id)
-        .cloned();
+    let batch = state.batches.made.iter().find(|batch| batch["id"] == id).cloned();
     let held = state.batches.phase == Phase::Held;
     Ok(Json(state.show(batch.ok_or(StatusCode::NOT_FOUND)?, held)))
 }
@@ -218,21 +187,9 @@ async fn list(Extract(state): Extract<Shared>, uri: Uri) -> Json<Value> {
     let mut state = state.lock();
     let mut query = uri.query().unwrap_or_default().split('&');
     let before = query.find_map(|pair| position(pair.strip_prefix("after=")?));
-    let older = state
-        .batches
-        .made
-        .iter()
-        .take(before.unwrap_or(usize::MAX))
-        .rev();
-    let older: Vec<_> = older
-        .filter(|batch| batch["object"] == "batch")
-        .cloned()
-        .collect();
+    let older = state.batches.made.iter().take(before.unwrap_or(usize::MAX)).rev();
+    let older: Vec<_> = older.filter(|batch| batch["object"] == "batch").cloned().collect();
     let (more, held) = (older.len() > PAGE, state.batches.phase == Phase::Held);
-    let page: Value = older
-        .into_iter()
-        .take(PAGE)
-        .map(|batch| state.show(batch, held))
-        .collect();
+    let page: Value = older.into_iter().take(PAGE).map(|batch| state.show(batch, held)).collect();
     Json(json!({"object": "list", "data": page, "has_more": more}))
 }

@@ -19,11 +19,9 @@ const GEMINI_PLACEHOLDER: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
 
 pub(super) fn routes() -> Router<Shared> {
     let handler = |api| {
-        post(
-            async move |Extract(state): Extract<Shared>, uri: Uri, headers, Json(body)| {
-                respond(&mut state.lock(), api, uri.to_string(), headers, body)
-            },
-        )
+        post(async move |Extract(state): Extract<Shared>, uri: Uri, headers, Json(body)| {
+            respond(&mut state.lock(), api, uri.to_string(), headers, body)
+        })
     };
     Router::new()
         .route("/v1/chat/completions", handler(Api::Chat))
@@ -51,9 +49,7 @@ impl Prompt {
     pub fn cap(&self) -> Option<u64> {
         let body = &self.body;
         match self.api {
-            Api::Chat => body
-                .get("max_completion_tokens")
-                .unwrap_or(&body["max_tokens"]),
+            Api::Chat => body.get("max_completion_tokens").unwrap_or(&body["max_tokens"]),
             Api::Responses => &body["max_output_tokens"],
             Api::Anthropic => &body["max_tokens"],
             Api::Gemini => &body["generationConfig"]["maxOutputTokens"],
@@ -89,9 +85,7 @@ impl State {
         if matches!(answer.delivery, Delivery::Raw { .. }) {
             return (Value::Null, answer.delivery);
         }
-        let room = prompt
-            .cap()
-            .map_or(usize::MAX, |cap| (cap as usize).saturating_mul(4));
+        let room = prompt.cap().map_or(usize::MAX, |cap| (cap as usize).saturating_mul(4));
         let cut = answer.text.len() > room;
         answer.text.truncate(answer.text.floor_char_boundary(room));
         let count = |text: &str| text.len().div_ceil(4) as u64;
@@ -111,8 +105,7 @@ impl State {
             cut,
         };
         let reply = draft.write(prompt.api);
-        self.signed
-            .extend(signed_blocks(&reply).into_iter().cloned());
+        self.signed.extend(signed_blocks(&reply).into_iter().cloned());
         self.record(&format!("{:?} reply", prompt.api), &reply);
         (reply, answer.delivery)
     }
@@ -121,27 +114,12 @@ impl State {
 fn respond(state: &mut State, api: Api, path: String, headers: HeaderMap, body: Value) -> Response {
     let streamed = body["stream"] == true || path.ends_with(":streamGenerateContent?alt=sse");
     let with_usage = body["stream_options"]["include_usage"] == true;
-    let (reply, delivery) = state.answer(Prompt {
-        api,
-        path,
-        headers,
-        body,
-    });
-    if let Delivery::Raw {
-        status,
-        headers,
-        body,
-    } = delivery
-    {
+    let (reply, delivery) = state.answer(Prompt { api, path, headers, body });
+    if let Delivery::Raw { status, headers, body } = delivery {
         let response = headers
             .into_iter()
-            .fold(Response::builder(), |response, (name, value)| {
-                response.header(name, value)
-            });
-        return response
-            .status(status)
-            .body(body.into())
-            .expect("the script's response is valid");
+            .fold(Response::builder(), |response, (name, value)| response.header(name, value));
+        return response.status(status).body(body.into()).expect("the script's response is valid");
     }
     let whole = matches!(delivery, Delivery::Whole);
     let (kind, bytes) = if streamed {
@@ -165,10 +143,8 @@ fn respond(state: &mut State, api: Api, path: String, headers: HeaderMap, body: 
         ("application/json", bytes)
     };
     // Chunks that end anywhere, even inside a character.
-    let chunks: Vec<_> = bytes
-        .chunks(61)
-        .map(|chunk| Ok::<_, Infallible>(chunk.to_vec()))
-        .collect();
+    let chunks: Vec<_> =
+        bytes.chunks(61).map(|chunk| Ok::<_, Infallible>(chunk.to_vec())).collect();
     let body = match delivery {
         Delivery::Stalled => Body::from_stream(stream::iter(chunks).chain(stream::pending())),
         _ => Body::from_stream(stream::iter(chunks)),

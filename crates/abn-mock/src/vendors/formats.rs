@@ -44,21 +44,13 @@ impl Draft<'_> {
 
     /// Picks from the vendor's words for a refusal, the cap, tool calls and a finished turn.
     fn stop(&self, words: [&'static str; 4]) -> &'static str {
-        let cases = [
-            self.answer.refuses,
-            self.cut,
-            !self.answer.tool_calls.is_empty(),
-        ];
+        let cases = [self.answer.refuses, self.cut, !self.answer.tool_calls.is_empty()];
         words[cases.iter().position(|holds| *holds).unwrap_or(3)]
     }
 
     fn chat(&self) -> Value {
         let mut message = json!({"role": "assistant", "content": null});
-        message[if self.answer.refuses {
-            "refusal"
-        } else {
-            "content"
-        }] = json!(self.text());
+        message[if self.answer.refuses { "refusal" } else { "content" }] = json!(self.text());
         if let Some(reasoning) = &self.answer.reasoning {
             message["reasoning"] = json!(reasoning);
             message["reasoning_details"] = json!([{"type": "reasoning.text", "index": 0,
@@ -105,9 +97,7 @@ impl Draft<'_> {
         let thinking = thinking.map(
             |text| json!({"type": "thinking", "thinking": text, "signature": self.signature()}),
         );
-        let text = self
-            .text()
-            .map(|text| json!({"type": "text", "text": text}));
+        let text = self.text().map(|text| json!({"type": "text", "text": text}));
         let calls = self.calls().map(
             |(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}),
         );
@@ -124,10 +114,7 @@ impl Draft<'_> {
         let mut parts: Vec<_> = text.into_iter().chain(calls).collect();
         if let Some(thought) = &self.answer.reasoning {
             // The first call carries the signature or, with no call, an empty part at the end.
-            match parts
-                .iter_mut()
-                .find(|part| part.get("functionCall").is_some())
-            {
+            match parts.iter_mut().find(|part| part.get("functionCall").is_some()) {
                 Some(call) => call["thoughtSignature"] = self.signature().into(),
                 None => parts.push(json!({"text": "", "thoughtSignature": self.signature()})),
             }
@@ -140,12 +127,7 @@ impl Draft<'_> {
 }
 
 fn usage(api: Api, tokens: Tokens) -> (&'static str, Value) {
-    let Tokens {
-        input,
-        cached,
-        output,
-        reasoning,
-    } = tokens;
+    let Tokens { input, cached, output, reasoning } = tokens;
     match api {
         Api::Chat => (
             "usage",

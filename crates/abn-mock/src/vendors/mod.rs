@@ -56,11 +56,7 @@ pub enum Delivery {
     /// The body stops before the reply ends, and stays open. It is billed.
     Stalled,
     /// This response in place of a reply. It is not billed.
-    Raw {
-        status: u16,
-        headers: Vec<(&'static str, String)>,
-        body: String,
-    },
+    Raw { status: u16, headers: Vec<(&'static str, String)>, body: String },
 }
 
 /// `input` and `output` are totals, and the others are parts of them.
@@ -85,22 +81,13 @@ pub struct Bill {
 
 impl Answer {
     pub fn text(text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            ..Self::default()
-        }
+        Self { text: text.into(), ..Self::default() }
     }
 
     pub fn raw(status: u16, headers: &[(&'static str, &str)], body: impl ToString) -> Self {
-        let headers = headers
-            .iter()
-            .map(|(name, value)| (*name, value.to_string()));
+        let headers = headers.iter().map(|(name, value)| (*name, value.to_string()));
         Self {
-            delivery: Delivery::Raw {
-                status,
-                headers: headers.collect(),
-                body: body.to_string(),
-            },
+            delivery: Delivery::Raw { status, headers: headers.collect(), body: body.to_string() },
             ..Self::default()
         }
     }
@@ -144,17 +131,13 @@ impl Vendor {
             batches: batches::Batches::default(),
         })));
         let routes = calls::routes().merge(batches::routes());
-        let app = routes
-            .layer(DefaultBodyLimit::disable())
-            .with_state(state.clone());
+        let app = routes.layer(DefaultBodyLimit::disable()).with_state(state.clone());
         let listener = TcpListener::bind("127.0.0.1:0").expect("a loopback port is free");
         listener.set_nonblocking(true).expect("the socket is open");
         let address = listener.local_addr().expect("the socket is bound");
         let (_stop, stopped) = oneshot::channel();
         std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener)?;
                 tokio::select! {
@@ -163,11 +146,7 @@ impl Vendor {
                 }
             })
         });
-        Self {
-            address,
-            state,
-            _stop,
-        }
+        Self { address, state, _stop }
     }
 
     /// The `base_url` for any of the protocols.
@@ -210,7 +189,6 @@ pub enum Phase {
 
 impl State {
     fn record(&mut self, kind: &str, value: &Value) {
-        self.sent
-            .push(serde_json::json!({"kind": kind, "value": value}));
+        self.sent.push(serde_json::json!({"kind": kind, "value": value}));
     }
 }

@@ -27,13 +27,8 @@ fn each(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
 
 /// A copy of an object with some keys replaced.
 fn with(object: &Value, changes: Value) -> Value {
-    let pairs = [object, &changes]
-        .into_iter()
-        .filter_map(Value::as_object)
-        .flatten();
-    pairs
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
+    let pairs = [object, &changes].into_iter().filter_map(Value::as_object).flatten();
+    pairs.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 fn chat(reply: &Value, with_usage: bool) -> Events {
@@ -49,11 +44,7 @@ fn chat(reply: &Value, with_usage: bool) -> Events {
             .push(json!({"reasoning_details": detail(json!({"signature": signed["signature"]}))}));
     }
     for key in ["content", "refusal"] {
-        deltas.extend(
-            pieces(&message[key])
-                .iter()
-                .map(|piece| json!({key: piece})),
-        );
+        deltas.extend(pieces(&message[key]).iter().map(|piece| json!({key: piece})));
     }
     for (index, call) in each(&message["tool_calls"]) {
         let function = with(&call["function"], json!({"arguments": ""}));
@@ -68,38 +59,18 @@ fn chat(reply: &Value, with_usage: bool) -> Events {
         }
     }
     let chunk = |choices: Value, usage: &Value| {
-        with(
-            reply,
-            json!({"object": "chat.completion.chunk", "choices": choices, "usage": usage}),
-        )
+        with(reply, json!({"object": "chat.completion.chunk", "choices": choices, "usage": usage}))
     };
     let choice = |delta: Value, stop: &Value| {
-        chunk(
-            json!([{"index": 0, "delta": delta, "finish_reason": stop}]),
-            &Value::Null,
-        )
+        chunk(json!([{"index": 0, "delta": delta, "finish_reason": stop}]), &Value::Null)
     };
     let mut last = vec![choice(json!({}), &reply["choices"][0]["finish_reason"])];
-    last.extend(
-        reply
-            .get("usage")
-            .filter(|_| with_usage)
-            .map(|usage| chunk(json!([]), usage)),
-    );
-    (
-        deltas
-            .into_iter()
-            .map(|delta| choice(delta, &Value::Null))
-            .collect(),
-        last,
-    )
+    last.extend(reply.get("usage").filter(|_| with_usage).map(|usage| chunk(json!([]), usage)));
+    (deltas.into_iter().map(|delta| choice(delta, &Value::Null)).collect(), last)
 }
 
 fn responses(reply: &Value) -> Events {
-    let started = with(
-        reply,
-        json!({"status": "in_progress", "output": [], "usage": null}),
-    );
+    let started = with(reply, json!({"status": "in_progress", "output": [], "usage": null}));
     let mut events = vec![json!({"type": "response.created", "response": started})];
     for (index, item) in each(&reply["output"]) {
         let part = &item["content"][0];
@@ -129,33 +100,16 @@ fn responses(reply: &Value) -> Events {
 
 fn anthropic(reply: &Value) -> Events {
     let usage = reply.get("usage");
-    let early = usage.map(|usage| {
-        with(
-            usage,
-            json!({"output_tokens": 1, "output_tokens_details": null}),
-        )
-    });
-    let started = with(
-        reply,
-        json!({"content": [], "stop_reason": null, "usage": early}),
-    );
+    let early =
+        usage.map(|usage| with(usage, json!({"output_tokens": 1, "output_tokens_details": null})));
+    let started = with(reply, json!({"content": [], "stop_reason": null, "usage": early}));
     let mut events = vec![json!({"type": "message_start", "message": started})];
     for (index, block) in each(&reply["content"]) {
         let (empty, kind, key, text) = match block["type"].as_str() {
-            Some("text") => (
-                json!({"text": ""}),
-                "text_delta",
-                "text",
-                block["text"].clone(),
-            ),
+            Some("text") => (json!({"text": ""}), "text_delta", "text", block["text"].clone()),
             Some("thinking") => {
                 let empty = json!({"thinking": "", "signature": ""});
-                (
-                    empty,
-                    "thinking_delta",
-                    "thinking",
-                    block["thinking"].clone(),
-                )
+                (empty, "thinking_delta", "thinking", block["thinking"].clone())
             }
             _ => (
                 json!({"input": {}}),
@@ -165,9 +119,7 @@ fn anthropic(reply: &Value) -> Events {
             ),
         };
         events.push(json!({"type": "content_block_start", "index": index, "content_block": with(block, empty)}));
-        let deltas = pieces(&text)
-            .into_iter()
-            .map(|piece| json!({"type": kind, key: piece}));
+        let deltas = pieces(&text).into_iter().map(|piece| json!({"type": kind, key: piece}));
         let signature = block
             .get("signature")
             .map(|signature| json!({"type": "signature_delta", "signature": signature}));
@@ -176,12 +128,8 @@ fn anthropic(reply: &Value) -> Events {
         }
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let late = usage.map(|usage| {
-        with(
-            usage,
-            json!({"input_tokens": null, "cache_read_input_tokens": null}),
-        )
-    });
+    let late = usage
+        .map(|usage| with(usage, json!({"input_tokens": null, "cache_read_input_tokens": null})));
     let end = json!({"type": "message_delta", "delta": {"stop_reason": reply["stop_reason"]}, "usage": late});
     (events, vec![end, json!({"type": "message_stop"})])
 }
@@ -200,14 +148,8 @@ fn gemini(reply: &Value) -> Events {
         .map(|usage| json!({"promptTokenCount": usage["promptTokenCount"]}));
     let events = parts.into_iter().map(|part| {
         let candidates = json!([{"content": {"role": "model", "parts": [part]}}]);
-        with(
-            reply,
-            json!({"candidates": candidates, "usageMetadata": early}),
-        )
+        with(reply, json!({"candidates": candidates, "usageMetadata": early}))
     });
-    let last = with(
-        reply,
-        json!({"candidates": [{"finishReason": candidate["finishReason"]}]}),
-    );
+    let last = with(reply, json!({"candidates": [{"finishReason": candidate["finishReason"]}]}));
     (events.collect(), vec![last])
 }

@@ -20,12 +20,7 @@ impl Bucket {
     pub fn per_minute(limit: u64) -> Self {
         let per_second = limit.max(1) as f64 / 60.0;
         let capacity = per_second.max(1.0);
-        Self {
-            per_second,
-            capacity,
-            level: capacity,
-            at: Instant::now(),
-        }
+        Self { per_second, capacity, level: capacity, at: Instant::now() }
     }
 
     pub fn per_second(&self) -> f64 {
@@ -79,11 +74,7 @@ pub(super) struct Reading {
 
 impl Meter {
     pub fn read(&mut self, reading: Reading) {
-        let Window {
-            limit,
-            remaining,
-            reset,
-        } = reading.window;
+        let Window { limit, remaining, reset } = reading.window;
         // Some servers send a limit of 0 or -1 to say that they have none.
         let (Some(limit @ 1..), Some(remaining)) = (limit, remaining) else {
             return;

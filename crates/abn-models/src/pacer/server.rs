@@ -64,20 +64,12 @@ struct Server {
 }
 
 pub fn failed(kind: FailureKind, retry_after: Option<Duration>) -> Result<Reply, Failure> {
-    Err(Failure {
-        retry_after,
-        ..Failure::new(kind, "simulated")
-    })
+    Err(Failure { retry_after, ..Failure::new(kind, "simulated") })
 }
 
 impl Server {
     fn receive(&mut self, draw: f64) -> Exchange {
-        let Scene {
-            tokens,
-            fault_rate,
-            most_concurrent,
-            ..
-        } = self.scene;
+        let Scene { tokens, fault_rate, most_concurrent, .. } = self.scene;
         let is_out = self.start.elapsed() < self.scene.outage;
         let mut result = if is_out || draw < fault_rate / 3.0 || self.in_flight >= most_concurrent {
             failed(FailureKind::Throttled, Some(SECOND))
@@ -127,13 +119,7 @@ impl Server {
 
 pub async fn simulate(scene: Scene, seed: u64) -> Outcome {
     let start = Instant::now();
-    let server = Server {
-        scene,
-        start,
-        refilled: 0.0,
-        in_flight: 0,
-        outcome: Outcome::default(),
-    };
+    let server = Server { scene, start, refilled: 0.0, in_flight: 0, outcome: Outcome::default() };
     let pacer = Pacer::new(scene.concurrency, scene.given, None);
     let shared = Arc::new((Mutex::new(server), pacer, Semaphore::new(scene.concurrency)));
     let mut items = JoinSet::new();
@@ -153,12 +139,7 @@ pub async fn simulate(scene: Scene, seed: u64) -> Outcome {
                 sleep(Duration::from_millis(1 + hash(0) % 3)).await;
                 let exchange = server.lock().unwrap().receive(draw(1));
                 if exchange.result.is_ok() {
-                    sleep(
-                        scene
-                            .latency
-                            .mul_f64(1.0 + scene.spread * (2.0 * draw(2) - 1.0)),
-                    )
-                    .await;
+                    sleep(scene.latency.mul_f64(1.0 + scene.spread * (2.0 * draw(2) - 1.0))).await;
                     server.lock().unwrap().in_flight -= 1;
                 }
                 sleep(Duration::from_millis(1)).await;
@@ -176,8 +157,5 @@ pub async fn simulate(scene: Scene, seed: u64) -> Outcome {
     }
     items.join_all().await;
     let outcome = shared.0.lock().unwrap().outcome;
-    Outcome {
-        seconds: start.elapsed().as_secs_f64(),
-        ..outcome
-    }
+    Outcome { seconds: start.elapsed().as_secs_f64(), ..outcome }
 }

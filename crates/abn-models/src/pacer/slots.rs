@@ -88,9 +88,7 @@ impl Slots {
     /// Notes the refusal of a request in flight. Returns whether it shows a limit.
     pub fn refused(&mut self, serial: u64, is_probe: bool) -> bool {
         self.refused.insert(serial);
-        let near = self
-            .refused
-            .range(serial.saturating_sub(RUN)..=serial + RUN);
+        let near = self.refused.range(serial.saturating_sub(RUN)..=serial + RUN);
         let is_limit = is_probe || near.count() as u64 >= RUN;
         if self.refused.len() > REMEMBERED {
             self.refused.pop_first();

@@ -22,26 +22,14 @@ const OPEN: Scene = Scene {
     is_paced: true,
 };
 const RPM_1200: Limit = bucket(1200, 20.0, 20.0);
-const UNSTATED: Limit = Limit {
-    stated: None,
-    ..RPM_1200
-};
+const UNSTATED: Limit = Limit { stated: None, ..RPM_1200 };
 
 const fn bucket(stated: u64, capacity: f64, per_second: f64) -> Limit {
-    Limit {
-        stated: Some(stated),
-        capacity,
-        per_second,
-        level: capacity,
-        is_fixed_window: false,
-    }
+    Limit { stated: Some(stated), capacity, per_second, level: capacity, is_fixed_window: false }
 }
 
 fn under(limit: Limit) -> Scene {
-    Scene {
-        limit: Some(limit),
-        ..OPEN
-    }
+    Scene { limit: Some(limit), ..OPEN }
 }
 
 /// Whether every seed goes at `speed` of a run that takes `ideal` seconds, with at most this share
@@ -53,11 +41,7 @@ async fn holds(name: &str, scene: Scene, ideal: f64, speed: f64, refused: f64) -
         slowest = slowest.min(ideal / outcome.seconds);
         most_refused = most_refused.max(outcome.refused_share());
     }
-    println!(
-        "{name}: {:.1}% of the speed, {:.1}% refused",
-        slowest * 100.0,
-        most_refused * 100.0
-    );
+    println!("{name}: {:.1}% of the speed, {:.1}% refused", slowest * 100.0, most_refused * 100.0);
     slowest >= speed && most_refused <= refused
 }
 
@@ -94,10 +78,7 @@ async fn a_stated_limit_is_used_in_full() {
 
 #[tokio::test(start_paused = true)]
 async fn retrying_without_pacing_is_caught() {
-    let scene = Scene {
-        is_paced: false,
-        ..under(RPM_1200)
-    };
+    let scene = Scene { is_paced: false, ..under(RPM_1200) };
     assert!(!holds("unpaced", scene, 30.0, 0.0, 0.2).await);
 }
 
@@ -155,30 +136,13 @@ async fn a_limit_of_another_period_is_neither_a_crawl_nor_a_flood() {
 async fn random_faults_do_not_slow_the_rest() {
     for (concurrency, latency) in [(4, 100), (32, 100), (32, 0), (1000, 1000)] {
         let latency = Duration::from_millis(latency);
-        let scene = Scene {
-            items: 2000,
-            concurrency,
-            latency,
-            fault_rate: 0.2,
-            ..OPEN
-        };
+        let scene = Scene { items: 2000, concurrency, latency, fault_rate: 0.2, ..OPEN };
         let (mut paced, mut unpaced) = (0.0, 0.0);
         for seed in 0..SEEDS {
             paced += simulate(scene, seed).await.seconds;
-            unpaced += simulate(
-                Scene {
-                    is_paced: false,
-                    ..scene
-                },
-                seed,
-            )
-            .await
-            .seconds;
+            unpaced += simulate(Scene { is_paced: false, ..scene }, seed).await.seconds;
         }
-        println!(
-            "faults, {concurrency} at once: {:.1}% of the speed",
-            100.0 * unpaced / paced
-        );
+        println!("faults, {concurrency} at once: {:.1}% of the speed", 100.0 * unpaced / paced);
         assert!(unpaced / paced > 0.95);
     }
 }
@@ -197,32 +161,17 @@ async fn slots_reopen_after_an_outage() {
 
 #[tokio::test(start_paused = true)]
 async fn with_no_limit_all_start_at_once() {
-    let scene = Scene {
-        items: 10_000,
-        concurrency: 10_000,
-        latency: SECOND,
-        ..OPEN
-    };
+    let scene = Scene { items: 10_000, concurrency: 10_000, latency: SECOND, ..OPEN };
     assert!(simulate(scene, 0).await.seconds < 1.01);
 }
 
 fn success(quota: Quota) -> Exchange {
-    Exchange {
-        result: Ok(Reply::default()),
-        quota,
-    }
+    Exchange { result: Ok(Reply::default()), quota }
 }
 
 fn requests(limit: u64, remaining: u64, reset: Duration) -> Quota {
-    let window = Window {
-        limit: Some(limit),
-        remaining: Some(remaining),
-        reset: Some(reset),
-    };
-    Quota {
-        requests: Some(window),
-        tokens: None,
-    }
+    let window = Window { limit: Some(limit), remaining: Some(remaining), reset: Some(reset) };
+    Quota { requests: Some(window), tokens: None }
 }
 
 fn pass(pacer: &Pacer, exchange: &Exchange) {
@@ -233,11 +182,7 @@ fn pass(pacer: &Pacer, exchange: &Exchange) {
 #[test]
 fn an_open_road_needs_no_timer() {
     let pacer = Pacer::new(1, None, None);
-    for quota in [
-        Quota::default(),
-        requests(10_000, 9_999, SECOND),
-        requests(0, 0, SECOND),
-    ] {
+    for quota in [Quota::default(), requests(10_000, 9_999, SECOND), requests(0, 0, SECOND)] {
         pass(&pacer, &success(quota));
         pass(&pacer, &success(quota));
         assert_eq!(pacer.waiting(), None);
@@ -259,26 +204,17 @@ async fn a_success_with_nothing_remaining_only_paces_the_next() {
     pass(&pacer, &success(requests(1200, 0, SECOND)));
     let mut next = pin!(pacer.admit(1));
     assert!(next.as_mut().now_or_never().is_none());
-    assert_eq!(
-        pacer.waiting().unwrap(),
-        "rate limit of 1,200 requests a minute"
-    );
+    assert_eq!(pacer.waiting().unwrap(), "rate limit of 1,200 requests a minute");
     drop(next.await);
     assert!(start.elapsed() < SECOND / 10);
-    assert_eq!(
-        (pacer.waiting(), pacer.state().slots.narrowed()),
-        (None, None)
-    );
+    assert_eq!((pacer.waiting(), pacer.state().slots.narrowed()), (None, None));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_run_of_refusals_holds_everyone_for_as_long_as_it_asks() {
     let (pacer, start) = (Pacer::new(8, None, None), Instant::now());
     let result = failed(FailureKind::Throttled, Some(40 * SECOND));
-    let refusal = Exchange {
-        result,
-        quota: Quota::default(),
-    };
+    let refusal = Exchange { result, quota: Quota::default() };
     (0..5).for_each(|_| pass(&pacer, &refusal));
     let mut next = pin!(pacer.admit(1));
     assert!(next.as_mut().now_or_never().is_none());
@@ -291,19 +227,9 @@ async fn a_run_of_refusals_holds_everyone_for_as_long_as_it_asks() {
 async fn a_request_beyond_the_token_limit_goes_and_is_paid_off() {
     for (used, seconds) in [(None, 120), (Some(50), 0)] {
         let (pacer, start) = (Pacer::new(8, None, Some(6000)), Instant::now());
-        let reply = Reply {
-            usage: used.map(|input| Usage::plain(input, 0)),
-            ..Reply::default()
-        };
-        let exchange = Exchange {
-            result: Ok(reply),
-            quota: Quota::default(),
-        };
-        pacer
-            .admit(12_000)
-            .now_or_never()
-            .unwrap()
-            .finish(&exchange);
+        let reply = Reply { usage: used.map(|input| Usage::plain(input, 0)), ..Reply::default() };
+        let exchange = Exchange { result: Ok(reply), quota: Quota::default() };
+        pacer.admit(12_000).now_or_never().unwrap().finish(&exchange);
         drop(pacer.admit(12_000).await);
         assert_eq!(start.elapsed().as_secs(), seconds);
     }
@@ -311,16 +237,9 @@ async fn a_request_beyond_the_token_limit_goes_and_is_paid_off() {
     let pacer = Pacer::new(8, None, None);
     pass(
         &pacer,
-        &success(Quota {
-            tokens: requests(6000, 3000, 30 * SECOND).requests,
-            requests: None,
-        }),
+        &success(Quota { tokens: requests(6000, 3000, 30 * SECOND).requests, requests: None }),
     );
-    assert!(
-        tokio::time::timeout(60 * SECOND, pacer.admit(u64::MAX))
-            .await
-            .is_ok()
-    );
+    assert!(tokio::time::timeout(60 * SECOND, pacer.admit(u64::MAX)).await.is_ok());
 }
 
 #[tokio::test(start_paused = true)]
@@ -328,22 +247,14 @@ async fn the_queue_keeps_its_order_when_some_give_up() {
     let pacer = Pacer::new(1, None, None);
     let first = pacer.admit(1).await;
     let mut queue: Vec<_> = (0..4).map(|_| Box::pin(pacer.admit(1))).collect();
-    assert!(
-        queue
-            .iter_mut()
-            .all(|waiter| waiter.now_or_never().is_none())
-    );
+    assert!(queue.iter_mut().all(|waiter| waiter.now_or_never().is_none()));
     assert_eq!(pacer.waiting(), None);
     drop(first);
     // The head gives up just after it was woken.
     drop(queue.remove(0));
     assert!(pacer.admit(1).now_or_never().is_none());
     while !queue.is_empty() {
-        assert!(
-            queue[1..]
-                .iter_mut()
-                .all(|waiter| waiter.now_or_never().is_none())
-        );
+        assert!(queue[1..].iter_mut().all(|waiter| waiter.now_or_never().is_none()));
         drop(queue.remove(0).now_or_never().unwrap());
     }
     assert!(pacer.admit(1).now_or_never().is_some());
@@ -353,10 +264,7 @@ async fn the_queue_keeps_its_order_when_some_give_up() {
 fn backoff_is_bounded_jittered_and_obedient() {
     let waits = |retry, asked| {
         let all = (0..200).map(|seed| backoff(retry, asked, seed).as_secs_f64());
-        (
-            all.clone().fold(f64::MAX, f64::min),
-            all.fold(0.0, f64::max),
-        )
+        (all.clone().fold(f64::MAX, f64::min), all.fold(0.0, f64::max))
     };
     for (retry, asked, least, most) in [
         (0, None, 0.25, 0.5),
@@ -366,9 +274,6 @@ fn backoff_is_bounded_jittered_and_obedient() {
         (0, Some(Duration::MAX), 3600.0, 3600.25),
     ] {
         let (low, high) = waits(retry, asked);
-        assert!(
-            least <= low && high <= most && high - low > 0.9 * (most - least),
-            "{retry}"
-        );
+        assert!(least <= low && high <= most && high - low > 0.9 * (most - least), "{retry}");
     }
 }

@@ -10,10 +10,7 @@ fn model(short: &str) -> Model {
 }
 
 fn at(base_url: &str, short: &str) -> Model {
-    Model {
-        base_url: Some(base_url.into()),
-        ..model(short)
-    }
+    Model { base_url: Some(base_url.into()), ..model(short) }
 }
 
 fn usd(dollars: f64) -> Usd {
@@ -26,11 +23,7 @@ fn input_rate(model: &Model, on: Date) -> Option<f64> {
 
 #[test]
 fn cached_calls_cost_what_the_vendors_list() {
-    let usage = Usage {
-        cached_input: 6_000,
-        cache_write: 3_000,
-        ..Usage::plain(10_000, 500)
-    };
+    let usage = Usage { cached_input: 6_000, cache_write: 3_000, ..Usage::plain(10_000, 500) };
     for name in ["openai/gpt-6.2-sol", "anthropic/claude-sonnet-5-6"] {
         let price = lookup(&model(name), DAY).unwrap();
         assert_eq!(price.cost(&usage, Service::Standard), usd(0.0151), "{name}");
@@ -113,19 +106,14 @@ fn the_host_decides_the_vendor() {
 
 #[test]
 fn limits_come_with_the_price() {
-    let known = Limits {
-        context: Some(128_000),
-        max_output: Some(16_384),
-    };
+    let known = Limits { context: Some(128_000), max_output: Some(16_384) };
     assert_eq!(limits(&model("openai/gpt-4o")), known);
 }
 
 #[test]
 fn every_line_is_reachable_and_a_valid_price() {
     for line in TABLE.lines() {
-        let [host, names, own] = line.split('\t').collect::<Vec<_>>()[..] else {
-            panic!("{line}")
-        };
+        let [host, names, own] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let named = |name: &str| at(&format!("https://{host}"), &format!("openai-chat/{name}"));
         for name in names.split(' ') {
             let found = facts(&named(&name.replace("DATE", "2099-01-01"))).unwrap();
@@ -135,10 +123,7 @@ fn every_line_is_reachable_and_a_valid_price() {
         for (day, rows) in parse::<History>(own).prices {
             assert!(matches!(rows[0], Row(Service::Standard, 0, ..)), "{names}");
             let price = lookup(&named(names.split(' ').next().unwrap()), day).unwrap();
-            assert!(
-                price.input > Usd::ZERO && price.output > Usd::ZERO,
-                "{names}"
-            );
+            assert!(price.input > Usd::ZERO && price.output > Usd::ZERO, "{names}");
             let stored = serde_json::to_string(&price).unwrap();
             assert_eq!(serde_json::from_str::<Price>(&stored).unwrap(), price);
         }

@@ -17,19 +17,12 @@ const DEFAULT_CAP: u64 = 32_000;
 pub fn write(dialect: &Dialect, request: &Request) -> Result<Vec<u8>, Failure> {
     let mut body = Body::new(dialect, request);
     body.set("model", &dialect.name);
-    body.set(
-        "max_tokens",
-        dialect.output_cap(request).unwrap_or(DEFAULT_CAP),
-    );
+    body.set("max_tokens", dialect.output_cap(request).unwrap_or(DEFAULT_CAP));
     if let Some(system) = system_prompt(request) {
         body.set("system", system);
     }
     let mut items = Vec::with_capacity(request.messages.len());
-    for message in request
-        .messages
-        .iter()
-        .filter(|message| message.role != Role::System)
-    {
+    for message in request.messages.iter().filter(|message| message.role != Role::System) {
         let role = message.role;
         let only_text = message.images.is_empty()
             && message.tool_calls.is_empty()
@@ -107,11 +100,8 @@ impl Parts {
         let mut reply = Reply {
             served_model: self.model,
             service: usage::service_in(&self.usage),
-            reasoning_retained: (self.input_transformations).map(|changes| {
-                changes
-                    .iter()
-                    .all(|change| change["type"] != "thinking_dropped")
-            }),
+            reasoning_retained: (self.input_transformations)
+                .map(|changes| changes.iter().all(|change| change["type"] != "thinking_dropped")),
             ..Reply::default()
         };
         let mut content = self.content.unwrap_or_default();
@@ -186,10 +176,7 @@ impl Stream for Parts {
         }
         match event.r#type.as_str() {
             "message_start" => *self = event.message.unwrap_or_default(),
-            "content_block_start" => self
-                .content
-                .get_or_insert_default()
-                .push(event.content_block),
+            "content_block_start" => self.content.get_or_insert_default().push(event.content_block),
             "content_block_delta" => {
                 self.add_delta(event.index, &event.delta);
                 return Ok(Progress::Output);

@@ -93,10 +93,7 @@ pub enum Item<'a> {
 
 impl<'a> Item<'a> {
     pub fn text(message: &'a Message) -> Self {
-        Self::Text {
-            role: message.role,
-            content: &message.text,
-        }
+        Self::Text { role: message.role, content: &message.text }
     }
 }
 
@@ -118,8 +115,7 @@ impl<'a> Body<'a> {
 
     /// For a key that `Model::check` keeps out of the user's parameters.
     pub fn set(&mut self, key: &str, value: impl Serialize) {
-        self.bytes
-            .push(if self.bytes.is_empty() { b'{' } else { b',' });
+        self.bytes.push(if self.bytes.is_empty() { b'{' } else { b',' });
         serde_json::to_writer(&mut self.bytes, key).expect("a key is a string");
         self.bytes.push(b':');
         serde_json::to_writer(&mut self.bytes, &value).expect("a request is plain data");

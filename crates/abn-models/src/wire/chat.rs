@@ -55,9 +55,7 @@ fn add_message<'a>(message: &'a Message, items: &mut Vec<Item<'a>>) {
         let text =
             (!message.text.is_empty()).then(|| json!({"type": "text", "text": message.text}));
         let content: Value = images.chain(text).collect();
-        items.push(Item::Built(
-            json!({"role": message.role, "content": content}),
-        ));
+        items.push(Item::Built(json!({"role": message.role, "content": content})));
     } else if !message.text.is_empty() || message.tool_results.is_empty() {
         items.push(Item::text(message));
     }
@@ -111,10 +109,8 @@ pub struct Parts {
 pub fn read(body: &str) -> serde_json::Result<Ending> {
     let chunk: Chunk = serde_json::from_str(body)?;
     let first = chunk.choices.as_deref().and_then(<[_]>::first);
-    let mut parts = Parts {
-        ended: first.is_some_and(|choice| choice.message.is_some()),
-        ..Parts::default()
-    };
+    let mut parts =
+        Parts { ended: first.is_some_and(|choice| choice.message.is_some()), ..Parts::default() };
     parts.add(chunk);
     Ok(parts.ending())
 }
@@ -132,16 +128,8 @@ impl Parts {
         if chunk.usage.is_object() {
             self.usage = chunk.usage;
         }
-        let choice = chunk
-            .choices
-            .into_iter()
-            .flatten()
-            .next()
-            .unwrap_or_default();
-        if let Some(error) = [chunk.error, choice.error]
-            .into_iter()
-            .find(|e| !e.is_null())
-        {
+        let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
+        if let Some(error) = [chunk.error, choice.error].into_iter().find(|e| !e.is_null()) {
             self.error = error;
             return Progress::End;
         }
@@ -173,9 +161,7 @@ impl Parts {
         match turn.content {
             Value::String(piece) if reply.text.is_empty() => reply.text = piece,
             Value::String(piece) => reply.text += &piece,
-            parts => reply
-                .text
-                .extend(list(&parts).iter().map(|part| text(&part["text"]))),
+            parts => reply.text.extend(list(&parts).iter().map(|part| text(&part["text"]))),
         }
         if let Some(refusal) = turn.refusal.filter(|refusal| !refusal.is_empty()) {
             reply.text += &refusal;
@@ -183,10 +169,7 @@ impl Parts {
         }
         // Some servers send the same text under both keys.
         let reasoning = [
-            (
-                "reasoning_content",
-                turn.reasoning_content.as_deref().unwrap_or_default(),
-            ),
+            ("reasoning_content", turn.reasoning_content.as_deref().unwrap_or_default()),
             ("reasoning", text(&turn.reasoning)),
         ];
         if let Some((key, piece)) = reasoning.into_iter().find(|(_, piece)| !piece.is_empty()) {
@@ -204,9 +187,7 @@ impl Parts {
             }
         }
         for mut call in turn.tool_calls.into_iter().flatten() {
-            let index = call
-                .as_object_mut()
-                .and_then(|call| call.shift_remove("index"));
+            let index = call.as_object_mut().and_then(|call| call.shift_remove("index"));
             let index = index.unwrap_or_default();
             // Some servers give every call the same index, or none, but a new id.
             let id = text(&call["id"]);
@@ -245,10 +226,9 @@ impl Parts {
             if let Some(key) = self.reasoning_key {
                 turn[key] = reply.reasoning.as_str().into();
             }
-            for (key, items) in [
-                ("reasoning_details", self.reasoning_details),
-                ("tool_calls", calls),
-            ] {
+            for (key, items) in
+                [("reasoning_details", self.reasoning_details), ("tool_calls", calls)]
+            {
                 if !items.is_empty() {
                     turn[key] = items.into();
                 }

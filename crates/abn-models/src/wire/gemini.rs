@@ -42,10 +42,7 @@ pub fn write(dialect: &Dialect, request: &Request) -> Result<Vec<u8>, Failure> {
             json!({"name": tool.name, "description": tool.description,
                 "parametersJsonSchema": tool.parameters})
         });
-        body.set(
-            "tools",
-            json!([{"functionDeclarations": tools.collect::<Value>()}]),
-        );
+        body.set("tools", json!([{"functionDeclarations": tools.collect::<Value>()}]));
     }
     body.edit("generationConfig", |config| {
         let config = object(config);
@@ -167,28 +164,14 @@ impl Stream for Parts {
             return Ok(Progress::End);
         }
         // Usage is a running total, so only one that comes with the stop or after it is final.
-        let candidate = chunk
-            .candidates
-            .into_iter()
-            .flatten()
-            .next()
-            .unwrap_or_default();
-        let blocked = chunk.prompt_feedback["blockReason"]
-            .as_str()
-            .map(|_| Stop::Refused);
-        self.stop = blocked
-            .or(candidate.finish_reason.as_deref().and_then(stop))
-            .or(self.stop);
+        let candidate = chunk.candidates.into_iter().flatten().next().unwrap_or_default();
+        let blocked = chunk.prompt_feedback["blockReason"].as_str().map(|_| Stop::Refused);
+        self.stop = blocked.or(candidate.finish_reason.as_deref().and_then(stop)).or(self.stop);
         if self.stop.is_some() && chunk.usage_metadata.is_object() {
             self.usage = chunk.usage_metadata;
         }
         self.model = chunk.model_version.or(self.model.take());
-        for part in candidate
-            .content
-            .and_then(|content| content.parts)
-            .into_iter()
-            .flatten()
-        {
+        for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
             let continued = self.parts.last_mut().filter(|last| {
                 is_bare_text(last) && is_bare_text(&part) && last["thought"] == part["thought"]
             });
@@ -228,11 +211,7 @@ impl Stream for Parts {
         };
         reply.stop = stop;
         usage::meter(Protocol::Gemini, self.usage, &mut reply);
-        if self
-            .parts
-            .iter()
-            .any(|part| part.get("thoughtSignature").is_some())
-        {
+        if self.parts.iter().any(|part| part.get("thoughtSignature").is_some()) {
             reply.verbatim = verbatim(Protocol::Gemini, self.parts, &reply);
         }
         Ending::Whole(reply)

@@ -44,9 +44,7 @@ fn add_message<'a>(message: &'a Message, items: &mut Vec<Item<'a>>) {
         let text =
             (!message.text.is_empty()).then(|| json!({"type": "input_text", "text": message.text}));
         let content: Value = images.chain(text).collect();
-        items.push(Item::Built(
-            json!({"role": message.role, "content": content}),
-        ));
+        items.push(Item::Built(json!({"role": message.role, "content": content})));
     } else if only_text || !message.text.is_empty() {
         items.push(match message.role {
             // The type is optional, but llama.cpp needs it here.
@@ -58,10 +56,8 @@ fn add_message<'a>(message: &'a Message, items: &mut Vec<Item<'a>>) {
     }
     // With an `id`, a call would need the reasoning item that came with it.
     items.extend(message.tool_calls.iter().map(|call| {
-        Item::Built(
-            json!({"type": "function_call", "call_id": call.id, "name": call.name,
-            "arguments": call.arguments}),
-        )
+        Item::Built(json!({"type": "function_call", "call_id": call.id, "name": call.name,
+            "arguments": call.arguments}))
     }));
 }
 
@@ -112,9 +108,7 @@ impl Response {
                 "message" if answered && item["phase"] == "commentary" => {}
                 "message" => {
                     for part in list(&item["content"]) {
-                        reply
-                            .text
-                            .extend([text(&part["text"]), text(&part["refusal"])]);
+                        reply.text.extend([text(&part["text"]), text(&part["refusal"])]);
                         if part["type"] == "refusal" {
                             reply.stop = Stop::Refused;
                         }
@@ -122,9 +116,7 @@ impl Response {
                 }
                 "reasoning" => {
                     let parts = list(&item["summary"]).iter().chain(list(&item["content"]));
-                    reply
-                        .reasoning
-                        .extend(parts.map(|part| text(&part["text"])));
+                    reply.reasoning.extend(parts.map(|part| text(&part["text"])));
                 }
                 "function_call" => reply.tool_calls.push(ToolCall {
                     id: text(&item["call_id"]).to_owned(),

@@ -39,18 +39,10 @@ fn part(value: &Value) -> u64 {
     count(value).unwrap_or(0)
 }
 
-const CHAT: [&str; 4] = [
-    "prompt_tokens",
-    "prompt_tokens_details",
-    "completion_tokens",
-    "completion_tokens_details",
-];
-const RESPONSES: [&str; 4] = [
-    "input_tokens",
-    "input_tokens_details",
-    "output_tokens",
-    "output_tokens_details",
-];
+const CHAT: [&str; 4] =
+    ["prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"];
+const RESPONSES: [&str; 4] =
+    ["input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details"];
 
 fn openai(raw: &Value, keys: [&str; 4]) -> Option<Usage> {
     let [input, input_details, output, output_details] = keys.map(|key| &raw[key]);
@@ -106,11 +98,7 @@ fn gemini(raw: &Value) -> Option<Usage> {
 /// Keeps the parts within their totals. Chat's count of cache writes can overlap its reads.
 fn consistent(mut usage: Usage) -> Usage {
     let mut left = usage.input;
-    for part in [
-        &mut usage.cached_input,
-        &mut usage.cache_write_long,
-        &mut usage.cache_write,
-    ] {
+    for part in [&mut usage.cached_input, &mut usage.cache_write_long, &mut usage.cache_write] {
         *part = left.min(*part);
         left -= *part;
     }
@@ -135,7 +123,5 @@ fn billed(raw: &Value) -> Option<Usd> {
 pub fn service_in(raw: &Value) -> Service {
     let tiers = ["service_tier", "speed", "serviceTier", "trafficType"];
     let mut tiers = tiers.into_iter().map(|key| service(text(&raw[key])));
-    tiers
-        .find(|tier| *tier != Service::Standard)
-        .unwrap_or_default()
+    tiers.find(|tier| *tier != Service::Standard).unwrap_or_default()
 }

@@ -24,12 +24,7 @@ pub async fn start(provider: &str) -> (Vendor, Client) {
 }
 
 pub fn requests() -> Vec<(u64, Request)> {
-    let requests = [
-        ask("two\nlines"),
-        capped("cut short", 1),
-        ask("bad"),
-        ask("long"),
-    ];
+    let requests = [ask("two\nlines"), capped("cut short", 1), ask("bad"), ask("long")];
     [0, 7, 8, u64::MAX].into_iter().zip(requests).collect()
 }
 
@@ -52,37 +47,20 @@ async fn a_batch_gives_each_request_its_outcome_and_matches_the_bill() {
 
         let results = results(&client, &id).await;
         let replies: Vec<_> = results.iter().flat_map(|(_, result)| result).collect();
-        let seen: Vec<_> = replies
-            .iter()
-            .map(|reply| (reply.text.as_str(), reply.stop))
-            .collect();
+        let seen: Vec<_> = replies.iter().map(|reply| (reply.text.as_str(), reply.stop)).collect();
         assert_eq!(
             seen,
-            [
-                ("TWO\nLINES", Stop::Finished),
-                ("CUT ", Stop::Length),
-                ("", Stop::Context)
-            ]
+            [("TWO\nLINES", Stop::Finished), ("CUT ", Stop::Length), ("", Stop::Context)]
         );
         assert!(
-            replies
-                .iter()
-                .all(|reply| reply.service == Service::Batch && reply.time.is_none())
+            replies.iter().all(|reply| reply.service == Service::Batch && reply.time.is_none())
         );
         let failure = results[2].1.as_ref().unwrap_err();
-        assert_eq!(
-            (failure.kind, failure.maybe_billed),
-            (FailureKind::Rejected, false)
-        );
-        assert!(
-            failure.message.ends_with("not with [redacted]"),
-            "{failure}"
-        );
+        assert_eq!((failure.kind, failure.maybe_billed), (FailureKind::Rejected, false));
+        assert!(failure.message.ends_with("not with [redacted]"), "{failure}");
 
         let usages = replies.iter().map(|reply| reply.usage.unwrap());
-        let tokens = usages.fold((0, 0), |sum, usage| {
-            (sum.0 + usage.input, sum.1 + usage.output)
-        });
+        let tokens = usages.fold((0, 0), |sum, usage| (sum.0 + usage.input, sum.1 + usage.output));
         let bill = vendor.bill();
         assert_eq!(tokens, (bill.input_tokens, bill.output_tokens));
         assert_eq!((bill.batches, bill.batched_calls), (1, 2));
@@ -94,19 +72,10 @@ async fn a_batch_whose_id_was_lost_is_found_by_its_label() {
     for provider in SELLERS {
         let (vendor, client) = start(provider).await;
         vendor.set_batches(Phase::Unacknowledged);
-        assert!(
-            client
-                .submit_batch("lost", &requests())
-                .await
-                .unwrap_err()
-                .maybe_billed
-        );
+        assert!(client.submit_batch("lost", &requests()).await.unwrap_err().maybe_billed);
         vendor.set_batches(Phase::Ended);
         for label in ["a", "b", "c", "d"] {
-            client
-                .submit_batch(label, &[(1, ask("other"))])
-                .await
-                .unwrap();
+            client.submit_batch(label, &[(1, ask("other"))]).await.unwrap();
         }
         assert_eq!(client.find_batch("never").await, Ok(None));
         let found = client.find_batch("lost").await.unwrap();

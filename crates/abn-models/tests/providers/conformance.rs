@@ -12,19 +12,10 @@ use super::*;
 async fn text_arrives_intact_and_no_token_is_counted_twice() {
     let text = "naïve \"quotes\"\n\ndata: 日本語 🦀";
     let answer = Answer {
-        tokens: Some(Tokens {
-            input: 1000,
-            cached: 600,
-            output: 200,
-            reasoning: 150,
-        }),
+        tokens: Some(Tokens { input: 1000, cached: 600, output: 200, reasoning: 150 }),
         ..Answer::text(text)
     };
-    let usage = Usage {
-        cached_input: 600,
-        reasoning: 150,
-        ..Usage::plain(1000, 200)
-    };
+    let usage = Usage { cached_input: 600, reasoning: 150, ..Usage::plain(1000, 200) };
     for way in every_way() {
         let vendor = always(answer.clone());
         let client = client(&vendor.url(), way.clone()).await;
@@ -33,25 +24,16 @@ async fn text_arrives_intact_and_no_token_is_counted_twice() {
         assert_eq!((reply.text.as_str(), reply.stop), (text, Stop::Finished));
         assert_eq!(reply.usage, Some(usage));
         assert_eq!(way["stream"], reply.first_token.is_some());
-        let stored = json!(Reply {
-            first_token: None,
-            ..reply
-        });
+        let stored = json!(Reply { first_token: None, ..reply });
         let keys: Vec<_> = stored.as_object().unwrap().keys().collect();
-        assert_eq!(
-            keys,
-            ["text", "stop", "usage", "raw_usage", "served_model", "time"]
-        );
+        assert_eq!(keys, ["text", "stop", "usage", "raw_usage", "served_model", "time"]);
     }
 }
 
 #[tokio::test]
 async fn missing_usage_is_unknown() {
     for way in every_way() {
-        let answer = Answer {
-            hides_usage: true,
-            ..Answer::text("4")
-        };
+        let answer = Answer { hides_usage: true, ..Answer::text("4") };
         let reply = once(way, answer, &ask("2 + 2?")).await.unwrap();
         assert_eq!((reply.text.as_str(), reply.usage), ("4", None));
     }
@@ -69,34 +51,20 @@ async fn null_content_is_an_empty_reply() {
 #[tokio::test]
 async fn a_refusal_is_a_reply() {
     for way in every_way() {
-        let answer = Answer {
-            refuses: true,
-            ..Answer::text("I will not.")
-        };
+        let answer = Answer { refuses: true, ..Answer::text("I will not.") };
         let reply = once(way, answer, &ask("Do it.")).await.unwrap();
-        assert_eq!(
-            (reply.text.as_str(), reply.stop),
-            ("I will not.", Stop::Refused)
-        );
+        assert_eq!((reply.text.as_str(), reply.stop), ("I will not.", Stop::Refused));
     }
 }
 
 #[tokio::test]
 async fn the_cap_is_the_requests_or_else_the_models() {
     for way in every_way() {
-        for cap in [
-            json!({"max_output_tokens": 3}),
-            json!({"params": {"max_tokens": 3}}),
-        ] {
+        for cap in [json!({"max_output_tokens": 3}), json!({"params": {"max_tokens": 3}})] {
             for (request, tokens) in [(ask("Go."), 3), (capped("Go.", 5), 5)] {
                 let keys = with(way.clone(), cap.clone());
-                let reply = once(keys, Answer::text("x".repeat(99)), &request)
-                    .await
-                    .unwrap();
-                assert_eq!(
-                    (reply.stop, reply.usage.unwrap().output),
-                    (Stop::Length, tokens)
-                );
+                let reply = once(keys, Answer::text("x".repeat(99)), &request).await.unwrap();
+                assert_eq!((reply.stop, reply.usage.unwrap().output), (Stop::Length, tokens));
             }
         }
     }
@@ -142,10 +110,7 @@ async fn signed_reasoning_goes_back_unchanged_or_not_at_all() {
         let client = client(&vendor.url(), way.clone()).await;
         let reply = client.send(&rich_request()).await.result.unwrap();
         assert_eq!(reply.text, "Looking.");
-        assert_eq!(
-            Some(&reply.reasoning),
-            thoughtful_calls().reasoning.as_ref()
-        );
+        assert_eq!(Some(&reply.reasoning), thoughtful_calls().reasoning.as_ref());
         assert_eq!(reply.reasoning_retained, None);
         let calls = reply.tool_calls.iter();
         let calls = calls.map(|call| (call.name.clone(), call.arguments.parse().unwrap()));
@@ -154,90 +119,48 @@ async fn signed_reasoning_goes_back_unchanged_or_not_at_all() {
         for keep in [true, false] {
             let next = client.send(&follow_up(rich_request(), &reply, keep)).await;
             let says = keep && way["provider"] == "openai-responses";
-            assert_eq!(
-                next.result.unwrap().reasoning_retained,
-                says.then_some(true)
-            );
+            assert_eq!(next.result.unwrap().reasoning_retained, says.then_some(true));
             let sent = vendor.prompts().pop().unwrap().body.to_string();
             assert_eq!(sent.contains("c2ln00000001"), keep);
             assert_eq!(sent.contains("Two cities"), keep);
-            assert!(
-                ["Looking.", "Zürich", "result 1"]
-                    .iter()
-                    .all(|text| sent.contains(text))
-            );
-            assert_eq!(
-                sent.matches("\"call_1_1\"").count(),
-                2,
-                "a call and its result"
-            );
+            assert!(["Looking.", "Zürich", "result 1"].iter().all(|text| sent.contains(text)));
+            assert_eq!(sent.matches("\"call_1_1\"").count(), 2, "a call and its result");
         }
 
         let altered = json!(reply).to_string().replace("c2ln0", "c2ln9");
-        let altered = follow_up(
-            rich_request(),
-            &serde_json::from_str(&altered).unwrap(),
-            true,
-        );
-        assert_eq!(
-            client.send(&altered).await.result.unwrap_err().kind,
-            FailureKind::Rejected
-        );
+        let altered = follow_up(rich_request(), &serde_json::from_str(&altered).unwrap(), true);
+        assert_eq!(client.send(&altered).await.result.unwrap_err().kind, FailureKind::Rejected);
     }
 }
 
 #[tokio::test]
 async fn another_protocols_reasoning_is_dropped() {
-    let first = once(
-        json!({"provider": "anthropic"}),
-        thoughtful_calls(),
-        &rich_request(),
-    )
-    .await;
+    let first = once(json!({"provider": "anthropic"}), thoughtful_calls(), &rich_request()).await;
     let request = follow_up(rich_request(), &first.unwrap(), true);
     for way in every_way().filter(|way| way["provider"] != "anthropic") {
-        assert_eq!(
-            once(way, Answer::text("ok"), &request).await.unwrap().text,
-            "ok"
-        );
+        assert_eq!(once(way, Answer::text("ok"), &request).await.unwrap().text, "ok");
     }
 }
 
 #[tokio::test]
 async fn a_cut_response_is_no_answer_and_may_be_billed() {
     for way in every_way() {
-        let answer = Answer {
-            delivery: Delivery::Cut,
-            ..Answer::text("The answer is 1")
-        };
+        let answer = Answer { delivery: Delivery::Cut, ..Answer::text("The answer is 1") };
         let failure = once(way, answer, &ask("Go.")).await.unwrap_err();
-        assert_eq!(
-            (failure.kind, failure.maybe_billed),
-            (FailureKind::Transient, true)
-        );
+        assert_eq!((failure.kind, failure.maybe_billed), (FailureKind::Transient, true));
     }
 }
 
 #[tokio::test]
 async fn the_time_limit_is_a_reply_and_the_timeout_a_failure() {
     let check = async |way: Value| {
-        let vendor = always(Answer {
-            delivery: Delivery::Stalled,
-            ..Answer::text("So far")
-        });
+        let vendor = always(Answer { delivery: Delivery::Stalled, ..Answer::text("So far") });
         let client = client(&vendor.url(), with(way.clone(), json!({"timeout": "50ms"}))).await;
         let failure = client.send(&ask("Go.")).await.result.unwrap_err();
-        assert_eq!(
-            (failure.kind, failure.maybe_billed),
-            (FailureKind::Transient, true),
-            "{way}"
-        );
+        assert_eq!((failure.kind, failure.maybe_billed), (FailureKind::Transient, true), "{way}");
 
         // The shorter timeout does not undercut it.
-        let request = Request {
-            time_limit: Some(Duration::from_millis(300)),
-            ..ask("Go.")
-        };
+        let request = Request { time_limit: Some(Duration::from_millis(300)), ..ask("Go.") };
         let reply = client.send(&request).await.result.unwrap();
         assert_eq!((reply.stop, reply.usage), (Stop::Time, None), "{way}");
         assert!(reply.time >= request.time_limit && "So far".starts_with(&reply.text));
@@ -249,10 +172,7 @@ async fn the_time_limit_is_a_reply_and_the_timeout_a_failure() {
 async fn the_input_bound_covers_all_that_is_sent() {
     for way in every_way() {
         let vendor = always(thoughtful_calls());
-        let keys = with(
-            way,
-            json!({"params": {"response_format": {"schema": "s".repeat(9000)}}}),
-        );
+        let keys = with(way, json!({"params": {"response_format": {"schema": "s".repeat(9000)}}}));
         let client = client(&vendor.url(), keys.clone()).await;
         let mut request = ask(&"語".repeat(3000));
         request.tools = vec![lookup(); 100];
@@ -262,10 +182,7 @@ async fn the_input_bound_covers_all_that_is_sent() {
         client.send(&request).await.result.unwrap();
         let sent = vendor.prompts()[1].body.to_string().len() as u64;
         let bound = input_bound(&model(keys), &request);
-        assert!(
-            (sent..2 * sent).contains(&bound),
-            "{bound} for {sent} bytes"
-        );
+        assert!((sent..2 * sent).contains(&bound), "{bound} for {sent} bytes");
     }
 }
 

@@ -50,16 +50,12 @@ async fn errors_are_told_apart() {
                 false => Answer::raw(*status, &[], body),
             };
             let result = once(way.clone(), answer, &capped("Go.", 100)).await;
-            let found = result
-                .as_ref()
-                .map(|reply| reply.stop)
-                .map_err(|failure| failure.kind);
+            let found = result.as_ref().map(|reply| reply.stop).map_err(|failure| failure.kind);
             assert_eq!(found, *expected, "{body}");
             match result {
-                Ok(reply) => assert_eq!(
-                    reply.usage,
-                    (reply.stop == Stop::Context).then(Usage::default)
-                ),
+                Ok(reply) => {
+                    assert_eq!(reply.usage, (reply.stop == Stop::Context).then(Usage::default))
+                }
                 Err(failure) => {
                     assert_eq!(failure.maybe_billed, *status == 200, "{body}");
                     assert!(failure.kind != Fatal || failure.message.contains("\nhelp: "));
@@ -74,28 +70,16 @@ async fn the_servers_advice_is_taken() {
     let delay = json!({"error": {"details": [{"retryDelay": "2.5s"}]}});
     let cases: [(&[_], _, _); 6] = [
         (&[("retry-after", "7")], Throttled, 7000),
-        (
-            &[("retry-after", "7"), ("retry-after-ms", "250")],
-            Throttled,
-            250,
-        ),
-        (
-            &[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")],
-            Throttled,
-            0,
-        ),
+        (&[("retry-after", "7"), ("retry-after-ms", "250")], Throttled, 250),
+        (&[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")], Throttled, 0),
         (&[("retry-after", "-1")], Throttled, 2500),
         (&[], Throttled, 2500),
         (&[("x-should-retry", "false")], Rejected, 2500),
     ];
     for (headers, kind, wait) in cases {
-        let failure = once(json!({}), Answer::raw(429, headers, &delay), &ask("Go."))
-            .await
-            .unwrap_err();
-        assert_eq!(
-            (failure.kind, failure.retry_after),
-            (kind, Some(Duration::from_millis(wait)))
-        );
+        let failure =
+            once(json!({}), Answer::raw(429, headers, &delay), &ask("Go.")).await.unwrap_err();
+        assert_eq!((failure.kind, failure.retry_after), (kind, Some(Duration::from_millis(wait))));
     }
 }
 
@@ -108,15 +92,9 @@ async fn a_success_with_no_quota_left_is_kept() {
         ("anthropic-ratelimit-tokens-remaining", "900"),
         ("anthropic-ratelimit-tokens-reset", "2020-01-01T00:00:00Z"),
     ];
-    let vendor = always(Answer::raw(
-        200,
-        &headers,
-        json!({"choices": [{"message": {"content": "4"}}]}),
-    ));
-    let exchange = client(&vendor.url(), json!({}))
-        .await
-        .send(&ask("Go."))
-        .await;
+    let vendor =
+        always(Answer::raw(200, &headers, json!({"choices": [{"message": {"content": "4"}}]})));
+    let exchange = client(&vendor.url(), json!({})).await.send(&ask("Go.")).await;
     assert_eq!(exchange.result.unwrap().text, "4");
     let window = |limit, remaining, reset| {
         Some(Window {
@@ -127,10 +105,7 @@ async fn a_success_with_no_quota_left_is_kept() {
     };
     assert_eq!(
         exchange.quota,
-        Quota {
-            requests: window(Some(60), 0, 62_500),
-            tokens: window(None, 900, 0)
-        }
+        Quota { requests: window(Some(60), 0, 62_500), tokens: window(None, 900, 0) }
     );
 }
 
@@ -152,11 +127,7 @@ async fn an_endless_reply_is_given_up() {
     for stream in [false, true] {
         let client = client(&vendor.url(), json!({"stream": stream})).await;
         let failure = client.send(&ask("Go.")).await.result.unwrap_err();
-        assert_eq!(
-            (failure.kind, failure.maybe_billed),
-            (Rejected, true),
-            "{failure}"
-        );
+        assert_eq!((failure.kind, failure.maybe_billed), (Rejected, true), "{failure}");
     }
 }
 
@@ -191,22 +162,10 @@ async fn the_cap_reaches_a_server_that_rejects_one_spelling() {
 
 #[tokio::test]
 async fn a_complaint_about_the_caps_value_drops_neither_spelling() {
-    let vendor = always(Answer::raw(
-        400,
-        &[],
-        json!({"error": "max_tokens is too large"}),
-    ));
+    let vendor = always(Answer::raw(400, &[], json!({"error": "max_tokens is too large"})));
     let client = client(&vendor.url(), json!({})).await;
     for sent in 0..2 {
-        assert_eq!(
-            client
-                .send(&capped("Go.", 9))
-                .await
-                .result
-                .unwrap_err()
-                .kind,
-            Rejected
-        );
+        assert_eq!(client.send(&capped("Go.", 9)).await.result.unwrap_err().kind, Rejected);
         let body = &vendor.prompts()[sent].body;
         assert!(body["max_tokens"] == 9 && body["max_completion_tokens"] == 9);
     }

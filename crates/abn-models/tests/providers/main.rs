@@ -24,10 +24,7 @@ fn every_way() -> impl Iterator<Item = Value> {
     let ways =
         |provider| [false, true].map(|stream| json!({"provider": provider, "stream": stream}));
     // The last line printed says which one a test failed on.
-    PROVIDERS
-        .into_iter()
-        .flat_map(ways)
-        .inspect(|way| println!("{way}"))
+    PROVIDERS.into_iter().flat_map(ways).inspect(|way| println!("{way}"))
 }
 
 fn with(mut keys: Value, more: Value) -> Value {
@@ -44,9 +41,7 @@ fn model(keys: Value) -> Model {
 async fn client(url: &str, keys: Value) -> Client {
     let env = |name: &str| Some(if name == "PLACEHOLDER" { "EMPTY" } else { KEY }.to_owned());
     let model = model(with(json!({"base_url": url}), keys));
-    Client::with_environment(&model, Path::new("."), &env)
-        .await
-        .unwrap()
+    Client::with_environment(&model, Path::new("."), &env).await.unwrap()
 }
 
 fn always(answer: Answer) -> Vendor {
@@ -54,17 +49,11 @@ fn always(answer: Answer) -> Vendor {
 }
 
 fn ask(text: &str) -> Request {
-    Request {
-        messages: vec![Message::new(Role::User, text)],
-        ..Request::default()
-    }
+    Request { messages: vec![Message::new(Role::User, text)], ..Request::default() }
 }
 
 fn capped(text: &str, cap: u64) -> Request {
-    Request {
-        max_output_tokens: Some(cap),
-        ..ask(text)
-    }
+    Request { max_output_tokens: Some(cap), ..ask(text) }
 }
 
 /// Sends one request to a server with one answer, and checks that it was sent once.
@@ -113,8 +102,6 @@ fn follow_up(mut request: Request, reply: &Reply, keep_reasoning: bool) -> Reque
     turn.verbatim.take_if(|_| !keep_reasoning);
     let calls = reply.tool_calls.iter().enumerate();
     let results = calls.map(|(index, call)| call.result(format!("result {index}"), index == 1));
-    request
-        .messages
-        .extend([turn, Message::from_results(results.collect())]);
+    request.messages.extend([turn, Message::from_results(results.collect())]);
     request
 }

@@ -11,14 +11,8 @@ fn parse(value: Value) -> Result<Model, String> {
 #[test]
 fn the_short_form_round_trips() {
     let short = parse(json!("openrouter/meta/llama:free")).unwrap();
-    assert_eq!(
-        (short.provider, short.name.as_str()),
-        (Provider::Openrouter, "meta/llama:free")
-    );
-    assert_eq!(
-        json!(short),
-        json!({"provider": "openrouter", "name": "meta/llama:free"})
-    );
+    assert_eq!((short.provider, short.name.as_str()), (Provider::Openrouter, "meta/llama:free"));
+    assert_eq!(json!(short), json!({"provider": "openrouter", "name": "meta/llama:free"}));
     let long = model(json!({"timeout": "90s", "params": {"b": 1, "a": 2}, "max_output_tokens": 5}));
     for model in [short, long] {
         assert_eq!(parse(json!(model)), Ok(model));
@@ -29,14 +23,8 @@ fn the_short_form_round_trips() {
 fn mistakes_in_either_form_are_named() {
     for (value, start) in [
         (json!("gpt"), "`gpt` names no provider"),
-        (
-            json!("opnai/gpt"),
-            "unknown variant `opnai`, expected one of",
-        ),
-        (
-            json!({"provider": "openai", "nme": "gpt"}),
-            "unknown field `nme`, expected one of",
-        ),
+        (json!("opnai/gpt"), "unknown variant `opnai`, expected one of"),
+        (json!({"provider": "openai", "nme": "gpt"}), "unknown field `nme`, expected one of"),
         (json!({"provider": "openai"}), "missing field `name`"),
     ] {
         let error = parse(value).unwrap_err();
@@ -156,10 +144,7 @@ fn only_loopback_is_this_machine() {
 #[test]
 fn the_worst_case_knows_of_a_dearer_tier() {
     let service = |params| model(json!({"params": params})).dearest_service();
-    assert_eq!(
-        service(json!({"service_tier": "priority"})),
-        Service::Priority
-    );
+    assert_eq!(service(json!({"service_tier": "priority"})), Service::Priority);
     assert_eq!(service(json!({"speed": "fast"})), Service::Priority);
     assert_eq!(service(json!({"service_tier": "flex"})), Service::Standard);
 }

@@ -49,14 +49,7 @@ fn usage_is_normalised() {
     for (protocol, raw, expected) in cases {
         let reply = metered(protocol, raw.clone());
         let counts = |u: Usage| {
-            [
-                u.input,
-                u.cached_input,
-                u.cache_write,
-                u.cache_write_long,
-                u.output,
-                u.reasoning,
-            ]
+            [u.input, u.cached_input, u.cache_write, u.cache_write_long, u.output, u.reasoning]
         };
         assert_eq!(reply.usage.map(counts), expected, "{raw}");
         assert_eq!(reply.raw_usage, raw);
@@ -68,33 +61,18 @@ fn the_providers_figure_and_tier_are_kept() {
     let billed = |usage| metered(Protocol::Chat, usage).billed;
     let upstream = json!({"cost": 0.25, "cost_details": {"upstream_inference_cost": 1.0}});
     assert_eq!(billed(upstream.clone()), Usd::from_dollars(0.25));
-    assert_eq!(
-        billed(with(upstream, json!({"is_byok": true}))),
-        Usd::from_dollars(1.25)
-    );
-    assert_eq!(
-        billed(json!({"cost_in_usd_ticks": 200_000_000})),
-        Usd::from_dollars(0.02)
-    );
+    assert_eq!(billed(with(upstream, json!({"is_byok": true}))), Usd::from_dollars(1.25));
+    assert_eq!(billed(json!({"cost_in_usd_ticks": 200_000_000})), Usd::from_dollars(0.02));
     assert_eq!(billed(json!({})), None);
 
-    assert_eq!(
-        read(Protocol::Chat, json!({"service_tier": "flex"})).service,
-        Service::Flex
-    );
+    assert_eq!(read(Protocol::Chat, json!({"service_tier": "flex"})).service, Service::Flex);
     assert_eq!(
         read(Protocol::Responses, json!({"service_tier": "fast"})).service,
         Service::Priority
     );
     let fast = json!({"service_tier": "standard", "speed": "fast"});
-    assert_eq!(
-        metered(Protocol::Anthropic, fast).service,
-        Service::Priority
-    );
-    assert_eq!(
-        metered(Protocol::Gemini, json!({"serviceTier": "flex"})).service,
-        Service::Flex
-    );
+    assert_eq!(metered(Protocol::Anthropic, fast).service, Service::Priority);
+    assert_eq!(metered(Protocol::Gemini, json!({"serviceTier": "flex"})).service, Service::Flex);
 }
 
 #[test]
@@ -104,10 +82,7 @@ fn reasoning_that_was_sent_need_not_be_retained() {
         (Protocol::Anthropic, "thinking_dropped", false),
         (Protocol::Anthropic, "thinking_mismatch_allowed", true),
     ] {
-        let reply = read(
-            protocol,
-            json!({"input_transformations": [{"type": change}]}),
-        );
+        let reply = read(protocol, json!({"input_transformations": [{"type": change}]}));
         assert_eq!(reply.reasoning_retained, Some(retained));
     }
 }
@@ -129,10 +104,7 @@ fn filters_are_refusals() {
 fn commentary_is_not_part_of_the_answer() {
     let message =
         |phase, text| json!({"type": "message", "phase": phase, "content": [{"text": text}]});
-    let output = [
-        message("commentary", "Maybe 3."),
-        message("final_answer", "4"),
-    ];
+    let output = [message("commentary", "Maybe 3."), message("final_answer", "4")];
     let reply = read(Protocol::Responses, json!({"output": output}));
     assert_eq!(reply.text, "4");
     assert_eq!(reply.verbatim.unwrap().items, output);
@@ -142,13 +114,7 @@ fn commentary_is_not_part_of_the_answer() {
 async fn a_server_that_will_not_stream_is_understood() {
     let body = json!({"choices": [{"message": {"content": "4"}}]});
     let answer = Answer::raw(200, &[("content-type", "application/json")], body);
-    assert_eq!(
-        once(json!({"stream": true}), answer, &ask("Go."))
-            .await
-            .unwrap()
-            .text,
-        "4"
-    );
+    assert_eq!(once(json!({"stream": true}), answer, &ask("Go.")).await.unwrap().text, "4");
 }
 
 #[tokio::test]
@@ -169,10 +135,7 @@ async fn streams_share_connections_except_with_llama_cpp() {
         for _ in 0..2 {
             client.send(&ask("Go.")).await;
         }
-        assert_eq!(
-            vendor.prompts()[1].headers.contains_key("connection"),
-            closes
-        );
+        assert_eq!(vendor.prompts()[1].headers.contains_key("connection"), closes);
     }
 }
 

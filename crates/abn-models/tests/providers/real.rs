@@ -12,21 +12,13 @@ use super::*;
 /// What `sdk_types.py` objects to.
 fn objections(samples: &[Value]) -> String {
     let mut python = Command::new(std::env::var("ABN_PYTHON").expect("ABN_PYTHON is set"))
-        .arg(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/providers/sdk_types.py"
-        ))
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/providers/sdk_types.py"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
     let input = json!(samples).to_string();
-    python
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(input.as_bytes())
-        .unwrap();
+    python.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = python.wait_with_output().unwrap();
     assert!(output.status.success());
     String::from_utf8(output.stdout).unwrap()
@@ -46,22 +38,14 @@ async fn both_sides_of_the_wire_fit_the_sdks_types() {
     for way in every_way() {
         let vendor = Vendor::start(|prompt| match prompt.text().as_str() {
             "Look these up." => thoughtful_calls(),
-            text => Answer {
-                refuses: text == "no",
-                ..Answer::text("A few words.")
-            },
+            text => Answer { refuses: text == "no", ..Answer::text("A few words.") },
         });
         let client = client(&vendor.url(), way).await;
         let mut reply = client.send(&rich_request()).await.result.unwrap();
         // Reasoning in Chat is other servers' addition, which OpenAI's types lack.
-        reply
-            .verbatim
-            .take_if(|turn| turn.protocol == abn_core::Protocol::Chat);
+        reply.verbatim.take_if(|turn| turn.protocol == abn_core::Protocol::Chat);
         let [kept, dropped] = [true, false].map(|keep| follow_up(rich_request(), &reply, keep));
-        let effortless = Request {
-            effort: Some("none".into()),
-            ..ask("no")
-        };
+        let effortless = Request { effort: Some("none".into()), ..ask("no") };
         for request in [kept, dropped, effortless, capped("Go.", 1)] {
             client.send(&request).await.result.unwrap();
         }
@@ -71,10 +55,7 @@ async fn both_sides_of_the_wire_fit_the_sdks_types() {
         let (vendor, client) = batches::start(provider).await;
         for phase in [Phase::Ended, Phase::Expiring, Phase::Refusing] {
             vendor.set_batches(phase);
-            let id = client
-                .submit_batch("one", &batches::requests())
-                .await
-                .unwrap();
+            let id = client.submit_batch("one", &batches::requests()).await.unwrap();
             client.poll_batch(&id).await.unwrap();
         }
         samples.extend(traffic(&vendor));
@@ -84,9 +65,7 @@ async fn both_sides_of_the_wire_fit_the_sdks_types() {
     // The same check catches a wrong key deep inside a request of each protocol.
     samples.retain(|sample| sample["kind"].as_str().unwrap().ends_with("request"));
     samples.retain(|sample| sample.to_string().contains("\"description\""));
-    let misspelt = json!(samples)
-        .to_string()
-        .replace("\"description\"", "\"descriptoin\"");
+    let misspelt = json!(samples).to_string().replace("\"description\"", "\"descriptoin\"");
     let caught = objections(&serde_json::from_str::<Vec<_>>(&misspelt).unwrap());
     assert_eq!((caught.lines().count(), samples.len()), (24, 24));
 }
@@ -96,9 +75,7 @@ async fn both_sides_of_the_wire_fit_the_sdks_types() {
 async fn three_protocols_agree_on_a_real_server() {
     let url = std::env::var("ABN_LLAMA_URL").expect("ABN_LLAMA_URL is set");
     let mut request = capped("Count from one to fifty.", 8);
-    request
-        .messages
-        .insert(0, Message::new(Role::System, "Be thorough."));
+    request.messages.insert(0, Message::new(Role::System, "Be thorough."));
     let mut counts = Vec::new();
     for way in every_way().filter(|way| way["provider"] != "gemini") {
         let keys = with(way.clone(), json!({"params": {"temperature": 0}}));
@@ -117,14 +94,7 @@ async fn three_protocols_agree_on_a_real_server() {
             name: "lookup".into(),
             arguments: r#"{"city":"Oslo"}"#.into(),
         };
-        let talk = follow_up(
-            talk,
-            &Reply {
-                tool_calls: vec![call],
-                ..reply
-            },
-            true,
-        );
+        let talk = follow_up(talk, &Reply { tool_calls: vec![call], ..reply }, true);
         let usage = client.send(&talk).await.result.unwrap().usage.unwrap();
         assert!(usage.input <= input_bound(&model(keys), &talk));
 
@@ -142,18 +112,11 @@ async fn the_embedded_model_resolves_and_keeps_the_models_cap() {
     let keys = json!({"provider": "local", "name": "HuggingFaceTB/SmolLM2-135M-Instruct",
         "version": "mine", "params": {"max_tokens": 1, "temperature": 0}});
     let (mut resolved, here) = (model(keys.clone()), Path::new("."));
-    abn_models::resolve(&mut resolved, here, &|_| {})
-        .await
-        .unwrap();
-    assert_eq!(
-        resolved.weights.map(|weights| (weights / 1e6).round()),
-        Some(135.0)
-    );
+    abn_models::resolve(&mut resolved, here, &|_| {}).await.unwrap();
+    assert_eq!(resolved.weights.map(|weights| (weights / 1e6).round()), Some(135.0));
     assert_ne!(resolved.identity(), model(keys).identity());
     let mut again = resolved.clone();
-    abn_models::resolve(&mut again, here, &|_| {})
-        .await
-        .unwrap();
+    abn_models::resolve(&mut again, here, &|_| {}).await.unwrap();
     assert_eq!(again, resolved);
 
     let client = Client::new(&resolved, here).await.unwrap();

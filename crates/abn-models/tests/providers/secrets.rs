@@ -18,18 +18,12 @@ async fn an_echoed_key_is_in_nothing_that_comes_back() {
         },
     ];
     for way in every_way() {
-        for keys in [
-            json!({"api_key_env": "K"}),
-            json!({"headers": {"X-Api-Key": "Key ${K}"}}),
-        ] {
+        for keys in [json!({"api_key_env": "K"}), json!({"headers": {"X-Api-Key": "Key ${K}"}})] {
             for answer in &answers {
                 let vendor = always(answer.clone());
                 let client = client(&vendor.url(), with(way.clone(), keys.clone())).await;
                 let shown = format!("{:?} {client:?}", client.send(&ask("Go.")).await);
-                assert!(
-                    !shown.contains("sk-test") && !shown.contains("u{1b}"),
-                    "{shown}"
-                );
+                assert!(!shown.contains("sk-test") && !shown.contains("u{1b}"), "{shown}");
                 assert!(shown.contains("[redacted]"), "{shown}");
             }
         }
@@ -45,10 +39,7 @@ async fn a_placeholder_key_leaves_replies_alone() {
 
 #[tokio::test]
 async fn a_vendors_usual_key_is_for_its_own_host() {
-    for provider in PROVIDERS
-        .into_iter()
-        .chain(["openai", "azure", "openrouter", "xai"])
-    {
+    for provider in PROVIDERS.into_iter().chain(["openai", "azure", "openrouter", "xai"]) {
         let vendor = always(Answer::text("ok"));
         let client = client(&vendor.url(), json!({"provider": provider})).await;
         client.send(&ask("Go.")).await.result.unwrap();
@@ -56,14 +47,8 @@ async fn a_vendors_usual_key_is_for_its_own_host() {
     }
     for (url, variable) in [
         ("https://api.openai.com/v1", Some("OPENAI_API_KEY")),
-        (
-            "https://OpenRouter.ai:443/api/v1/",
-            Some("OPENROUTER_API_KEY"),
-        ),
-        (
-            "https://mine.openai.azure.com",
-            Some("AZURE_OPENAI_API_KEY"),
-        ),
+        ("https://OpenRouter.ai:443/api/v1/", Some("OPENROUTER_API_KEY")),
+        ("https://mine.openai.azure.com", Some("AZURE_OPENAI_API_KEY")),
         ("http://api.openai.com/v1", None),
         ("https://api.openai.com.example.com/v1", None),
         ("https://example.com/api.openai.com", None),
@@ -81,27 +66,18 @@ async fn a_missing_or_broken_key_is_found_before_any_call() {
             None,
             "api_key_env: the environment variable ANTHROPIC_API_KEY",
         ),
-        (
-            json!({"api_key_env": "MINE"}),
-            Some(" "),
-            "api_key_env: the environment variable MINE",
-        ),
+        (json!({"api_key_env": "MINE"}), Some(" "), "api_key_env: the environment variable MINE"),
         (
             json!({"headers": {"api-key": "${MINE}"}}),
             None,
             "headers.api-key: the environment variable MINE",
         ),
-        (
-            json!({}),
-            Some("sk-a\nb"),
-            "api_key_env: the value holds a line break",
-        ),
+        (json!({}), Some("sk-a\nb"), "api_key_env: the value holds a line break"),
     ];
     for (keys, value, start) in cases {
         let env = |_: &str| value.map(str::to_owned);
-        let problem = Client::with_environment(&model(keys), Path::new("."), &env)
-            .await
-            .unwrap_err();
+        let problem =
+            Client::with_environment(&model(keys), Path::new("."), &env).await.unwrap_err();
         assert!(problem.to_string().starts_with(start), "{problem}");
     }
 }
@@ -111,13 +87,8 @@ async fn a_redirect_is_not_followed() {
     let elsewhere = always(Answer::text("ok"));
     let location = format!("{}/chat/completions", elsewhere.url());
     let redirect = Answer::raw(307, &[("location", &location)], "");
-    let failure = once(json!({"api_key_env": "K"}), redirect, &ask("Go."))
-        .await
-        .unwrap_err();
-    assert_eq!(
-        (failure.kind, elsewhere.prompts().len()),
-        (FailureKind::Fatal, 0)
-    );
+    let failure = once(json!({"api_key_env": "K"}), redirect, &ask("Go.")).await.unwrap_err();
+    assert_eq!((failure.kind, elsewhere.prompts().len()), (FailureKind::Fatal, 0));
 }
 
 /// Runs another test of this binary, as a process's environment is not safe to change.
@@ -130,9 +101,6 @@ fn loopback_goes_through_no_proxy() {
         .env("http_proxy", proxy.url())
         .output()
         .unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"),
-        "{output:?}"
-    );
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
     assert!(proxy.prompts().is_empty());
 }
