@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::syntax::{is_default, one_or_many};
 use crate::{
-    Cell, Extraction, Grader, Grid, Harness, Merge, Model, Problem, SandboxConfig, TaskFile,
-    Topology, Track, Usd,
+    Cell, Extraction, Grader, Grid, Harness, Merge, Model, Problem, SandboxConfig, SandboxKind,
+    TaskFile, Topology, Track, Usd,
 };
 
 /// An abn experiment: tasks, the systems that attempt them, and the resources to vary.
@@ -85,18 +85,14 @@ impl Experiment {
         if self.tasks.is_empty() {
             return Err(Problem::new("tasks", "there are no tasks", "add `- file: tasks.jsonl`"));
         }
-        if let Some(file) = self.tasks.iter().find(|file| self.graders_of(file).is_empty()) {
-            let cause = format!("nothing grades the tasks of {}", file.file.display());
-            return Err(Problem::new(
-                "graders",
-                cause,
-                "add `graders: [{type: exact}]` or another type",
-            ));
-        }
         if self.systems.is_empty() {
             return Err(Problem::new("systems", "there are no systems", "add one with a `model`"));
         }
-        self.sandbox.check().map_err(|problem| problem.under(&["sandbox"]))?;
+        check_layer(&self.sandbox)?;
+        for (place, file) in self.tasks.iter().enumerate() {
+            check_layer(&file.sandbox)
+                .map_err(|problem| problem.under(&["tasks", &place.to_string()]))?;
+        }
         for Cast { model, path, .. } in self.cast() {
             if model.batch && path.len() != 3 {
                 return Err(Problem::new(
@@ -189,4 +185,11 @@ impl Experiment {
             }
         })
     }
+}
+
+/// An experiment may choose the engine and leave the images to its tasks.
+fn check_layer(sandbox: &SandboxConfig) -> Result<(), Problem> {
+    let kind =
+        sandbox.kind.filter(|kind| !matches!(kind, SandboxKind::Docker | SandboxKind::Podman));
+    SandboxConfig { kind, ..sandbox.clone() }.check().map_err(|problem| problem.under(&["sandbox"]))
 }

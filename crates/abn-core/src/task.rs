@@ -69,6 +69,18 @@ pub struct Hidden {
     pub files: Files,
     /// Replace those of the task's file and of the experiment.
     pub graders: Vec<Grader>,
+    pub solution: Solution,
+}
+
+/// A known way to pass a task, by which to check its graders. Empty if there is none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Solution {
+    /// A reply.
+    pub answer: Option<String>,
+    /// Laid over the working folder.
+    pub files: Files,
+    /// Files for `/solution`, and the shell command that then does the task.
+    pub script: Option<(Files, String)>,
 }
 
 impl TaskRow {

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::syntax::{is_default, maybe_many, one_or_many};
-use crate::{Extraction, Grader, Role};
+use crate::{Extraction, Grader, Role, SandboxConfig};
 
 /// A file of tasks, and how to read it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskFile {
-    /// JSONL, JSON, CSV, TSV, YAML or Parquet, gzipped or not. Relative to the experiment file.
+    /// JSONL, JSON, CSV, TSV, YAML or Parquet, gzipped or not, or a folder of Harbor tasks.
+    /// Relative to the experiment file.
     pub file: PathBuf,
     /// Names the columns of a table that has no header.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -38,6 +39,16 @@ pub struct TaskFile {
     /// The folder that image files must be in, relative to the experiment file. By default the task file's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_folder: Option<PathBuf>,
+    /// What every task's working folder starts with: a path from the experiment file, a list of
+    /// paths, or a mapping of names to text, to `{path: PATH}` or to `{field: NAME}`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<Value>,
+    /// Like `files`, but brought in only for the graders, once the agent has stopped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hidden_files: Option<Value>,
+    /// Replaces keys of the experiment's `sandbox`, and of each task's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sandbox: SandboxConfig,
     /// Keeps the rows in which each of these fields has the value, or one of a list of values.
     #[serde(default, skip_serializing_if = "is_default")]
     pub filter: BTreeMap<String, Value>,
@@ -63,11 +74,7 @@ pub struct TaskFile {
     #[serde(default, skip_serializing_if = "is_default")]
     pub suite: Option<String>,
     /// Added to each task's own tags.
-    #[serde(
-        default,
-        deserialize_with = "one_or_many",
-        skip_serializing_if = "is_default"
-    )]
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
     pub tags: Vec<String>,
     /// The minutes that a person needs for one of the file's tasks.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -76,11 +83,7 @@ pub struct TaskFile {
     #[serde(default, skip_serializing_if = "is_default")]
     pub answer: Option<Extraction>,
     /// Replaces the experiment's `graders` for these tasks.
-    #[serde(
-        default,
-        deserialize_with = "one_or_many",
-        skip_serializing_if = "is_default"
-    )]
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
     pub graders: Vec<Grader>,
 }
 
@@ -118,6 +121,24 @@ pub struct Fields {
     /// The minutes that a person needs for the task.
     #[serde(skip_serializing_if = "is_default")]
     pub human_minutes: Option<String>,
+    /// Fields that hold a task's own starting files, or paths from the task file. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub files: Option<Vec<String>>,
+    /// The same, for files that only graders see.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub hidden_files: Option<Vec<String>>,
+    /// A reply that passes. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub solution: Option<Vec<String>>,
+    /// Files that pass when laid over the working folder. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub solution_files: Option<Vec<String>>,
+    /// What a simulated user knows and wants. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub user: Option<Vec<String>>,
+    /// A task's own `image`, `workdir`, `env`, `memory` and `disk`. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub sandbox: Option<Vec<String>>,
 }
 
 /// One turn of a conversation.

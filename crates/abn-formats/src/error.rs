@@ -1,7 +1,7 @@
 use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
-use abn_core::TaskRow;
+use abn_core::{Problem, TaskRow};
 
 /// A mistake in a user's file. Its `Display` is the whole message, safe to print on a terminal.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,11 +87,7 @@ pub(crate) struct Flaw {
 
 impl Flaw {
     pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self {
-            place: Place::File,
-            cause: cause.into(),
-            fix: fix.into(),
-        }
+        Self { place: Place::File, cause: cause.into(), fix: fix.into() }
     }
 
     /// Sets the place, unless a closer one is known.
@@ -106,15 +102,19 @@ impl Flaw {
         self.at(Place::Line(line))
     }
 
+    /// Adds another way to fix it.
+    pub fn or(self, fix: &str) -> Self {
+        Self { fix: format!("{}; {fix}", self.fix), ..self }
+    }
+
+    /// As a mistake in a key of the experiment file.
+    pub fn under(self, key: &str) -> Problem {
+        Problem::new(key, self.cause, self.fix)
+    }
+
     pub fn of(self, path: &Path) -> Error {
         let Self { place, cause, fix } = self;
-        Error {
-            path: path.to_owned(),
-            place,
-            excerpt: None,
-            cause,
-            fix,
-        }
+        Error { path: path.to_owned(), place, excerpt: None, cause, fix }
     }
 }
 
@@ -131,11 +131,7 @@ pub(crate) fn quote(text: &str) -> String {
 
 pub(crate) fn quote_all(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 30;
-    let shown: Vec<_> = names
-        .iter()
-        .take(SHOWN)
-        .map(|name| quote(name.as_ref()))
-        .collect();
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quote(name.as_ref())).collect();
     shown.join(", ") + if names.len() > SHOWN { ", ..." } else { "" }
 }
 
@@ -150,9 +146,7 @@ pub(crate) fn closest<'a>(word: &str, names: &'a [impl AsRef<str>]) -> Option<&'
             word.len().min(name.len()) >= 3 && (name.starts_with(&word) || word.starts_with(&name));
         (edits <= word.len().max(name.len()).div_ceil(4) || begins).then_some(edits)
     };
-    let near = names
-        .iter()
-        .filter_map(|name| Some((distance(name.as_ref())?, name.as_ref())));
+    let near = names.iter().filter_map(|name| Some((distance(name.as_ref())?, name.as_ref())));
     near.min().map(|(_, name)| name)
 }
 

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use abn_core::{Experiment, Problem, TaskRow};
+use abn_core::{Experiment, Problem, TaskFile, TaskRow};
 use serde_saphyr::{Error as YamlError, MessageFormatter, UserMessageFormatter};
 
 use crate::error::{Error, Flaw, Place, closest, quote, shorten, suggest};
@@ -27,16 +27,24 @@ impl ExperimentFile {
             .and_then(Lines::into_text)
             .map_err(|flaw| flaw.of(path))?;
         let (experiment, root) = parse(&text).map_err(|flaw| with_excerpt(flaw.of(path), &text))?;
-        let file = Self {
-            experiment,
-            path: path.to_owned(),
-            text,
-            root,
-        };
-        file.experiment
-            .check()
-            .map_err(|problem| file.explain(problem))?;
+        let file = Self { experiment, path: path.to_owned(), text, root };
+        let checked = file.experiment.check().and_then(|()| file.check_graders());
+        checked.map_err(|problem| file.explain(problem))?;
         Ok(file)
+    }
+
+    /// Harbor tasks bring their own graders. A name without an extension is meant as such a folder.
+    fn check_graders(&self) -> Result<(), Problem> {
+        let is_file = |path: &Path| path.extension().is_some() && !self.beside(path).is_dir();
+        let ungraded = |file: &&TaskFile| self.experiment.graders_of(file).is_empty();
+        match self.experiment.tasks.iter().filter(ungraded).find(|file| is_file(&file.file)) {
+            Some(file) => Err(Problem::new(
+                "graders",
+                format!("nothing grades the tasks of {}", file.file.display()),
+                "add `graders: [{type: exact}]` or another type",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// What the paths in the file are relative to.
@@ -46,17 +54,26 @@ impl ExperimentFile {
 
     /// Points at the problem's key or, if the file leaves that out, at its nearest parent.
     pub fn explain(&self, problem: Problem) -> Error {
-        let mut node = &self.root;
-        for key in &problem.path {
-            match node.child(key) {
-                Some(child) => node = child,
-                // A list of one may be written without the list.
-                None if key == "0" => {}
-                None => break,
-            }
-        }
+        let (Ok(node) | Err(node)) = self.node(&problem.path);
         let flaw = Flaw::new(problem.cause, problem.fix).on_line(node.line);
         with_excerpt(flaw.of(&self.path), &self.text)
+    }
+
+    /// Whether the file spells a key out, even if only as its default.
+    pub(crate) fn has_key(&self, path: &[&str]) -> bool {
+        self.node(path).is_ok()
+    }
+
+    /// The node at `path`, or else its nearest parent.
+    fn node(&self, path: &[impl AsRef<str>]) -> Result<&Node, &Node> {
+        path.iter().map(AsRef::as_ref).try_fold(&self.root, |node, key| {
+            // A list of one may be written without the list.
+            node.child(key).or((key == "0").then_some(node)).ok_or(node)
+        })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The tasks of all files, in the order in which they are written.
@@ -71,27 +88,20 @@ impl ExperimentFile {
 }
 
 pub(crate) fn folder_of(file: &Path) -> &Path {
-    let parent = file
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty());
+    let parent = file.parent().filter(|parent| !parent.as_os_str().is_empty());
     parent.unwrap_or(Path::new("."))
 }
 
 fn parse(text: &str) -> Result<(Experiment, Node), Flaw> {
     let mut documents = yaml::parse(text)?.into_iter();
     let start = "an experiment has the keys `name`, `tasks`, `graders` and `systems`; `abn init` writes one";
-    let root = documents
-        .next()
-        .ok_or_else(|| Flaw::new("the file is empty", start))?;
+    let root = documents.next().ok_or_else(|| Flaw::new("the file is empty", start))?;
     if !matches!(root.kind, Kind::Map(_)) {
         return Err(Flaw::new("this is not an experiment", start).on_line(root.line));
     }
     if let Some(second) = documents.next() {
-        return Err(Flaw::new(
-            "a second document starts here",
-            "keep one experiment in a file",
-        )
-        .on_line(second.line));
+        return Err(Flaw::new("a second document starts here", "keep one experiment in a file")
+            .on_line(second.line));
     }
     // Otherwise `stop: [no]` and `007` would reach a model as `false` and `7`.
     let options = serde_saphyr::options! {
@@ -106,41 +116,22 @@ fn parse(text: &str) -> Result<(Experiment, Node), Flaw> {
 }
 
 fn reword(error: &YamlError, root: &Node) -> Flaw {
-    let line = error
-        .location()
-        .map_or(root.line, |location| location.line());
+    let line = error.location().map_or(root.line, |location| location.line());
     // Serde buffers a mapping that has a `type`, and then knows only roughly where it was.
-    let line_of = |word: &str| {
-        around(root, line)
-            .find_map(|node| find(node, word, line))
-            .unwrap_or(line)
-    };
+    let line_of =
+        |word: &str| around(root, line).find_map(|node| find(node, word, line)).unwrap_or(line);
     match error {
-        YamlError::SerdeUnknownField {
-            field, expected, ..
-        } => Flaw::new(
-            format!("unknown key {}", quote(field)),
-            suggest(field, expected),
-        )
-        .on_line(line_of(field)),
-        YamlError::SerdeUnknownVariant {
-            variant, expected, ..
-        } => Flaw::new(
-            format!("unknown value {}", quote(variant)),
-            suggest(variant, expected),
-        )
-        .on_line(line_of(variant)),
-        YamlError::SerdeMissingField { field, .. } => missing(field, root, line),
-        YamlError::SerdeInvalidType {
-            unexpected,
-            expected,
-            ..
+        YamlError::SerdeUnknownField { field, expected, .. } => {
+            Flaw::new(format!("unknown key {}", quote(field)), suggest(field, expected))
+                .on_line(line_of(field))
         }
-        | YamlError::SerdeInvalidValue {
-            unexpected,
-            expected,
-            ..
-        } => {
+        YamlError::SerdeUnknownVariant { variant, expected, .. } => {
+            Flaw::new(format!("unknown value {}", quote(variant)), suggest(variant, expected))
+                .on_line(line_of(variant))
+        }
+        YamlError::SerdeMissingField { field, .. } => missing(field, root, line),
+        YamlError::SerdeInvalidType { unexpected, expected, .. }
+        | YamlError::SerdeInvalidValue { unexpected, expected, .. } => {
             let value = unexpected.split(['`', '"']).nth(1);
             let found = value.map_or_else(|| in_plain_words(unexpected).to_owned(), quote);
             wrong_kind(&found, expected).on_line(value.map_or(line, line_of))
@@ -165,9 +156,7 @@ fn custom(message: &str, line: u64, line_of: impl Fn(&str) -> u64) -> Flaw {
             Flaw::new(cause, suggest(word, names))
         }
         _ => {
-            let (cause, fix) = message
-                .split_once("; ")
-                .unwrap_or((message, "correct this value"));
+            let (cause, fix) = message.split_once("; ").unwrap_or((message, "correct this value"));
             Flaw::new(cause, fix)
         }
     };
@@ -185,11 +174,10 @@ fn missing(field: &str, root: &Node, line: u64) -> Flaw {
         .flatten()
         .find(|(key, _)| field == "type" && closest(key, &[field]).is_some());
     match slip {
-        Some((key, node)) => Flaw::new(
-            format!("unknown key {}", quote(key)),
-            suggest(key, &[field]),
-        )
-        .on_line(node.line),
+        Some((key, node)) => {
+            Flaw::new(format!("unknown key {}", quote(key)), suggest(key, &[field]))
+                .on_line(node.line)
+        }
         None => Flaw::new(
             format!("the key `{field}` is missing"),
             format!("add `{field}:` here, indented like the keys that it belongs with"),
@@ -200,15 +188,8 @@ fn missing(field: &str, root: &Node, line: u64) -> Flaw {
 
 fn wrong_kind(found: &str, expected: &str) -> Flaw {
     let expected = in_plain_words(expected);
-    let quotes = if expected == "text" {
-        ", in quotes if it looks like anything else"
-    } else {
-        ""
-    };
-    Flaw::new(
-        format!("{found} is not {expected}"),
-        format!("write {expected}{quotes}"),
-    )
+    let quotes = if expected == "text" { ", in quotes if it looks like anything else" } else { "" };
+    Flaw::new(format!("{found} is not {expected}"), format!("write {expected}{quotes}"))
 }
 
 fn in_plain_words(kind: &str) -> &str {
@@ -245,13 +226,8 @@ fn find(node: &Node, word: &str, near: u64) -> Option<u64> {
         Kind::Map(_) => node.child(word).map(|child| child.line),
         Kind::List(_) => None,
     };
-    let below = node
-        .children()
-        .into_iter()
-        .filter_map(|child| find(child, word, near));
-    own.into_iter()
-        .chain(below)
-        .min_by_key(|line| line.abs_diff(near))
+    let below = node.children().into_iter().filter_map(|child| find(child, word, near));
+    own.into_iter().chain(below).min_by_key(|line| line.abs_diff(near))
 }
 
 fn with_excerpt(mut error: Error, text: &str) -> Error {
@@ -267,18 +243,11 @@ fn with_excerpt(mut error: Error, text: &str) -> Error {
 /// Errors end up in CI logs, and a mistaken line is just where a key is pasted.
 fn without_secrets(line: &str) -> String {
     let lower = line.to_ascii_lowercase();
-    let words = [
-        "key", "auth", "secret", "password", "token:", "token\"", "headers", "base_url",
-    ];
+    let words = ["key", "auth", "secret", "password", "token:", "token\"", "headers", "base_url"];
     let starts = words.iter().filter_map(|word| {
-        lower
-            .find(word)
-            .filter(|_| *word != "base_url" || line.contains(['@', '?']))
+        lower.find(word).filter(|_| *word != "base_url" || line.contains(['@', '?']))
     });
-    match starts
-        .min()
-        .and_then(|start| Some(start + line[start..].find(':')?))
-    {
+    match starts.min().and_then(|start| Some(start + line[start..].find(':')?)) {
         Some(colon) if colon + 1 < line.len() => format!("{} ...", &line[..=colon]),
         _ => line.to_owned(),
     }

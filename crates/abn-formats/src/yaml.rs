@@ -30,10 +30,9 @@ impl Node {
         match &self.kind {
             Kind::Scalar(_) => None,
             Kind::List(items) => items.get(key.parse::<usize>().ok()?),
-            Kind::Map(entries) => entries
-                .iter()
-                .find(|(name, _)| **name == *key)
-                .map(|(_, node)| node),
+            Kind::Map(entries) => {
+                entries.iter().find(|(name, _)| **name == *key).map(|(_, node)| node)
+            }
         }
     }
 
@@ -50,10 +49,7 @@ impl Node {
             Kind::Scalar(datum) => datum,
             Kind::List(items) => Datum::List(items.into_iter().map(Self::into_datum).collect()),
             Kind::Map(entries) => Datum::Map(
-                entries
-                    .into_iter()
-                    .map(|(key, node)| (key, node.into_datum()))
-                    .collect(),
+                entries.into_iter().map(|(key, node)| (key, node.into_datum())).collect(),
             ),
         }
     }
@@ -65,19 +61,14 @@ impl Node {
             _ => 0,
         };
         let below = self.children().into_iter().map(Self::measure);
-        below.fold((size_of::<Self>() + text, 0), |all, one| {
-            (all.0 + one.0, all.1.max(one.1 + 1))
-        })
+        below.fold((size_of::<Self>() + text, 0), |all, one| (all.0 + one.0, all.1.max(one.1 + 1)))
     }
 }
 
 /// The documents of `text` that are not empty.
 pub fn parse(text: &str) -> Result<Vec<Node>, Flaw> {
-    let mut builder = Builder {
-        events: Parser::new_from_str(text),
-        anchors: HashMap::new(),
-        copied: 0,
-    };
+    let mut builder =
+        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), copied: 0 };
     let mut documents = Vec::new();
     while let Some(node) = builder.node(0)? {
         if !matches!(node.kind, Kind::Scalar(Datum::Null)) {
@@ -104,9 +95,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Builder<
             }
             let anchor = event.anchor_id();
             let kind = match event {
-                Event::Scalar {
-                    value, style, tag, ..
-                } => {
+                Event::Scalar { value, style, tag, .. } => {
                     let is_text = !style.is_plain()
                         || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                     Kind::Scalar(if is_text {
@@ -129,9 +118,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Builder<
                         .on_line(line)
                     };
                     let node = self.anchors.get(&anchor_id).ok_or_else(circular)?;
-                    copy(node, depth, &mut self.copied)
-                        .map_err(|flaw| flaw.on_line(line))?
-                        .kind
+                    copy(node, depth, &mut self.copied).map_err(|flaw| flaw.on_line(line))?.kind
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
                 _ => continue,

@@ -1,6 +1,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::{Number, Value};
+
 /// A value from a file. Unlike a JSON value, it keeps a number's digits and can hold bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Datum {
@@ -71,10 +73,25 @@ impl Datum {
 
     /// The list or mapping that a cell holds as JSON, since a table cannot nest.
     pub fn unpacked(&self) -> Option<Self> {
-        let text = self
-            .text()
-            .filter(|text| text.trim_start().starts_with(['[', '{']))?;
+        let text = self.text().filter(|text| text.trim_start().starts_with(['[', '{']))?;
         super::json::parse(text).ok()
+    }
+
+    /// A number that JSON would give other digits becomes text, and bytes become null.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Null | Self::Bytes(_) => Value::Null,
+            Self::Bool(value) => (*value).into(),
+            Self::Number(digits) => match digits.parse::<Number>() {
+                Ok(number) if number.to_string() == *digits => number.into(),
+                _ => digits.as_str().into(),
+            },
+            Self::Text(text) => text.as_str().into(),
+            Self::List(items) => items.iter().map(Self::to_json).collect(),
+            Self::Map(entries) => {
+                entries.iter().map(|(name, value)| (&**name, value.to_json())).collect()
+            }
+        }
     }
 
     pub fn kind(&self) -> &'static str {
@@ -90,14 +107,27 @@ impl Datum {
     }
 }
 
+impl From<&Value> for Datum {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Number(number) => Self::Number(number.to_string()),
+            Value::String(text) => Self::Text(text.clone()),
+            Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
+            Value::Object(entries) => Self::Map(
+                entries.iter().map(|(name, value)| (name.as_str().into(), value.into())).collect(),
+            ),
+        }
+    }
+}
+
 /// Whether two names differ only in letter case, spaces, `_` and `-`: `Task ID` is `task_id`.
 pub fn same_name(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         let is_gap =
             |c: &char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}');
-        name.chars()
-            .filter(move |c| !is_gap(c))
-            .flat_map(char::to_lowercase)
+        name.chars().filter(move |c| !is_gap(c)).flat_map(char::to_lowercase)
     }
     letters(one).eq(letters(other))
 }

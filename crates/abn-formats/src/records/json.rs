@@ -68,24 +68,14 @@ pub fn document(text: String) -> Result<Stream, Flaw> {
         spans.push((line, start..start + value.get().len()));
     }
     let share_lines = spans.windows(2).any(|pair| pair[0].0 == pair[1].0);
-    Ok(Box::new(spans.into_iter().zip(1..).map(
-        move |((line, span), position)| {
-            let place = if share_lines {
-                Place::Record(position)
-            } else {
-                Place::Line(line)
-            };
-            record(place, parse(&text[span]).map_err(|flaw| flaw.at(place))?)
-        },
-    )))
+    Ok(Box::new(spans.into_iter().zip(1..).map(move |((line, span), position)| {
+        let place = if share_lines { Place::Record(position) } else { Place::Line(line) };
+        record(place, parse(&text[span]).map_err(|flaw| flaw.at(place))?)
+    })))
 }
 
 pub fn parse(text: &str) -> Result<Datum, Flaw> {
-    let checked = if text.starts_with('{') {
-        text
-    } else {
-        from_str::<&RawValue>(text)?.get()
-    };
+    let checked = if text.starts_with('{') { text } else { from_str::<&RawValue>(text)?.get() };
     datum(checked, 0)
 }
 
@@ -111,11 +101,7 @@ fn datum(raw: &str, depth: usize) -> Result<Datum, Flaw> {
         }
         b'[' => {
             let items = from_str::<Vec<&RawValue>>(raw)?.into_iter();
-            Datum::List(
-                items
-                    .map(|item| datum(item.get(), depth + 1))
-                    .collect::<Result<_, _>>()?,
-            )
+            Datum::List(items.map(|item| datum(item.get(), depth + 1)).collect::<Result<_, _>>()?)
         }
         b'"' if raw.contains('\\') => Datum::Text(from_str(raw)?),
         b'"' => Datum::Text(raw[1..raw.len() - 1].to_owned()),
@@ -137,13 +123,7 @@ fn malformed(error: &serde_json::Error) -> Flaw {
     } else {
         "JSON has double quotes, no comments, no NaN and no comma after the last item"
     };
-    Flaw::new(
-        format!(
-            "this is not valid JSON: {what} at column {}",
-            error.column()
-        ),
-        fix,
-    )
+    Flaw::new(format!("this is not valid JSON: {what} at column {}", error.column()), fix)
 }
 
 /// An object's entries in order, repeated names included.

@@ -29,11 +29,7 @@ pub fn decompressed(path: &Path, max_bytes: u64) -> Result<(Box<dyn Read>, bool)
         return Err(too_large("the file", max_bytes));
     }
     let mut file = BufReader::new(file);
-    if file
-        .fill_buf()
-        .map_err(unreadable)?
-        .starts_with(b"\x1f\x8b")
-    {
+    if file.fill_buf().map_err(unreadable)?.starts_with(b"\x1f\x8b") {
         return Ok((Box::new(MultiGzDecoder::new(file)), true));
     }
     Ok((Box::new(file), false))
@@ -52,10 +48,7 @@ pub fn unreadable(error: io::Error) -> Flaw {
 impl Lines {
     pub fn open(path: &Path, max_bytes: u64) -> Result<Self, Flaw> {
         let (bytes, _) = decompressed(path, max_bytes)?;
-        let text = DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(bytes);
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Ok(Self {
             reader: BufReader::with_capacity(BUFFER, Box::new(text)),
             ahead: VecDeque::new(),
@@ -70,9 +63,7 @@ impl Lines {
         self.number += 1;
         match self.ahead.pop_front() {
             Some(ahead) => *line = ahead,
-            None => self
-                .fetch(line, MAX_LINE)
-                .map_err(|flaw| flaw.on_line(self.number))?,
+            None => self.fetch(line, MAX_LINE).map_err(|flaw| flaw.on_line(self.number))?,
         }
         Ok(!line.is_empty())
     }
@@ -81,8 +72,7 @@ impl Lines {
     pub fn peek(&mut self, most: usize) -> Result<Vec<String>, Flaw> {
         while self.ahead.len() < most && self.bytes < MAX_LINE as u64 {
             let (mut line, number) = (String::new(), self.ahead.len() as u64 + 1);
-            self.fetch(&mut line, MAX_LINE)
-                .map_err(|flaw| flaw.on_line(number))?;
+            self.fetch(&mut line, MAX_LINE).map_err(|flaw| flaw.on_line(number))?;
             if line.is_empty() {
                 break;
             }
@@ -95,8 +85,7 @@ impl Lines {
         let (mut text, mut line) = (String::new(), String::new());
         loop {
             self.number += 1;
-            self.fetch(&mut line, usize::MAX)
-                .map_err(|flaw| flaw.on_line(self.number))?;
+            self.fetch(&mut line, usize::MAX).map_err(|flaw| flaw.on_line(self.number))?;
             if line.is_empty() {
                 return Ok(text);
             }
@@ -129,10 +118,7 @@ impl Lines {
         }
         let fix = "save the file as UTF-8; a spreadsheet calls that \"CSV UTF-8\"";
         if bytes.contains(&0) {
-            return Err(Flaw::new(
-                "this line holds a NUL, as UTF-16 and binary files do",
-                fix,
-            ));
+            return Err(Flaw::new("this line holds a NUL, as UTF-16 and binary files do", fix));
         }
         *line =
             String::from_utf8(bytes).map_err(|_| Flaw::new("this line is not UTF-8 text", fix))?;

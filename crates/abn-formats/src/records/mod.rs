@@ -64,11 +64,7 @@ impl Records {
     /// Takes the format from the file's extension, before any `.gz`.
     pub fn open(path: &Path, options: Options<'_>) -> Result<Self, Error> {
         let (stream, layout) = open(path, options).map_err(|flaw| flaw.of(path))?;
-        Ok(Self {
-            path: path.to_owned(),
-            stream,
-            layout,
-        })
+        Ok(Self { path: path.to_owned(), stream, layout })
     }
 
     /// `None` unless the file is a table of text.
@@ -107,10 +103,7 @@ fn open(path: &Path, options: Options<'_>) -> Result<(Stream, Option<Layout>), F
         _ => {
             let fix =
                 "save it as .jsonl, .json, .csv, .tsv, .yaml or .parquet, with or without .gz";
-            return Err(Flaw::new(
-                "the file's name does not end in a known format",
-                fix,
-            ));
+            return Err(Flaw::new("the file's name does not end in a known format", fix));
         }
     };
     Ok((stream, None))
@@ -118,13 +111,7 @@ fn open(path: &Path, options: Options<'_>) -> Result<(Stream, Option<Layout>), F
 
 fn yaml_records(text: &str) -> Result<Stream, Flaw> {
     let mut documents = yaml::parse(text)?;
-    if let [
-        Node {
-            kind: Kind::Map(entries),
-            ..
-        },
-    ] = &documents[..]
-    {
+    if let [Node { kind: Kind::Map(entries), .. }] = &documents[..] {
         let is_map = |node: &Node| matches!(node.kind, Kind::Map(_));
         let lists = entries.iter().filter(
             |(_, node)| matches!(&node.kind, Kind::List(items) if items.first().is_none_or(is_map)),
@@ -137,23 +124,15 @@ fn yaml_records(text: &str) -> Result<Stream, Flaw> {
         Kind::List(items) => items,
         _ => vec![node],
     });
-    Ok(Box::new(nodes.map(|node| {
-        record(Place::Line(node.line), node.into_datum())
-    })))
+    Ok(Box::new(nodes.map(|node| record(Place::Line(node.line), node.into_datum()))))
 }
 
 /// Picks the records out of a mapping that wraps them. With no list, the mapping is itself a record.
 fn only_list<T>(mut lists: Vec<(&str, T)>) -> Result<Option<T>, Flaw> {
     if lists.len() > 1 {
         let names: Vec<_> = lists.iter().map(|(name, _)| name).collect();
-        let cause = format!(
-            "the file holds several lists of records: {}",
-            quote_all(&names)
-        );
-        return Err(Flaw::new(
-            cause,
-            "save the one that you want as a file of its own",
-        ));
+        let cause = format!("the file holds several lists of records: {}", quote_all(&names));
+        return Err(Flaw::new(cause, "save the one that you want as a file of its own"));
     }
     Ok(lists.pop().map(|(_, list)| list))
 }
@@ -162,10 +141,8 @@ fn record(place: Place, fields: Datum) -> Result<Record, Flaw> {
     match fields {
         Datum::Map(_) => Ok(Record { place, fields }),
         _ => {
-            let cause = format!(
-                "this is {}, where a record with named fields should be",
-                fields.kind()
-            );
+            let cause =
+                format!("this is {}, where a record with named fields should be", fields.kind());
             let fix = r#"write each record like {"name": "value"}; a file that is one JSON list must end in .json"#;
             Err(Flaw::new(cause, fix).at(place))
         }
@@ -173,10 +150,7 @@ fn record(place: Place, fields: Datum) -> Result<Record, Flaw> {
 }
 
 pub(crate) fn too_deep() -> Flaw {
-    Flaw::new(
-        format!("values are nested past the limit of {MAX_DEPTH} levels"),
-        "flatten them",
-    )
+    Flaw::new(format!("values are nested past the limit of {MAX_DEPTH} levels"), "flatten them")
 }
 
 pub(crate) fn too_large(what: &str, limit: u64) -> Flaw {

@@ -28,9 +28,7 @@ impl Spelling {
 pub fn with_decimal_point(text: &str) -> String {
     match Spelling::of(text) {
         Spelling::Other => text.to_owned(),
-        _ => text
-            .replace(|c: char| c == '.' || c.is_whitespace(), "")
-            .replace(',', "."),
+        _ => text.replace(|c: char| c == '.' || c.is_whitespace(), "").replace(',', "."),
     }
 }
 
@@ -40,9 +38,7 @@ fn is_number(text: &str, mark: char, separators: &[char]) -> bool {
         part.strip_prefix(['-', '+']).unwrap_or(part)
     }
     let (text, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = unsigned(text)
-        .split_once(mark)
-        .unwrap_or((unsigned(text), "0"));
+    let (whole, fraction) = unsigned(text).split_once(mark).unwrap_or((unsigned(text), "0"));
     let mut groups = whole.split(separators);
     let first = groups.next().unwrap_or_default();
     let can_lead = first.len() <= 3 && !first.starts_with('0');

@@ -17,16 +17,11 @@ pub fn rows(path: &Path, max_bytes: u64) -> Result<Stream, Flaw> {
         // Parquet is read from its end, which a gzip stream cannot seek to.
         (stream, true) => {
             let mut bytes = Vec::new();
-            stream
-                .take(max_bytes.saturating_add(1))
-                .read_to_end(&mut bytes)
-                .map_err(unreadable)?;
+            stream.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
             if bytes.len() as u64 > max_bytes {
                 return Err(too_large());
             }
-            Box::new(guarded(|| {
-                SerializedFileReader::new(bytes::Bytes::from(bytes))
-            })?)
+            Box::new(guarded(|| SerializedFileReader::new(bytes::Bytes::from(bytes)))?)
         }
         (_, false) => {
             let file = File::open(path).map_err(unreadable)?;
@@ -34,18 +29,12 @@ pub fn rows(path: &Path, max_bytes: u64) -> Result<Stream, Flaw> {
         }
     };
     let metadata = reader.metadata();
-    let declared = metadata
-        .row_groups()
-        .iter()
-        .map(|group| group.total_byte_size() as u64);
+    let declared = metadata.row_groups().iter().map(|group| group.total_byte_size() as u64);
     if declared.fold(0, u64::saturating_add) > max_bytes {
         return Err(too_large());
     }
     let columns = metadata.file_metadata().schema_descr().columns();
-    if columns
-        .iter()
-        .any(|column| column.path().parts().len() > MAX_DEPTH)
-    {
+    if columns.iter().any(|column| column.path().parts().len() > MAX_DEPTH) {
         return Err(too_deep());
     }
     let mut rows = RowIter::from_file_into(reader);
@@ -54,16 +43,10 @@ pub fn rows(path: &Path, max_bytes: u64) -> Result<Stream, Flaw> {
     Ok(Box::new(std::iter::from_fn(move || {
         position += 1;
         let place = Place::Record(position);
-        let record = guarded(|| rows.next().transpose())
-            .transpose()?
-            .and_then(|row| {
-                let fields = map(row, &mut bytes);
-                if bytes > max_bytes {
-                    Err(too_large())
-                } else {
-                    Ok(Record { place, fields })
-                }
-            });
+        let record = guarded(|| rows.next().transpose()).transpose()?.and_then(|row| {
+            let fields = map(row, &mut bytes);
+            if bytes > max_bytes { Err(too_large()) } else { Ok(Record { place, fields }) }
+        });
         Some(record.map_err(|flaw| flaw.at(place)))
     })))
 }
@@ -76,19 +59,12 @@ fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, Fl
         Err(_) => "it is damaged, or has a type of column that is not supported".to_owned(),
     };
     let fix = "check that it was downloaded whole, or write it again with Snappy, Zstandard or gzip compression";
-    Err(Flaw::new(
-        format!("the file cannot be read as Parquet: {reason}"),
-        fix,
-    ))
+    Err(Flaw::new(format!("the file cannot be read as Parquet: {reason}"), fix))
 }
 
 fn map(row: Row, bytes: &mut u64) -> Datum {
     let columns = row.into_columns().into_iter();
-    Datum::Map(
-        columns
-            .map(|(name, field)| (name.into(), datum(field, bytes)))
-            .collect(),
-    )
+    Datum::Map(columns.map(|(name, field)| (name.into(), datum(field, bytes))).collect())
 }
 
 fn datum(field: Field, bytes: &mut u64) -> Datum {
@@ -98,12 +74,9 @@ fn datum(field: Field, bytes: &mut u64) -> Datum {
         Field::Str(text) => Datum::Text(text),
         Field::Bytes(data) => Datum::Bytes(data.data().to_vec()),
         Field::Group(row) => map(row, bytes),
-        Field::ListInternal(list) => Datum::List(
-            list.elements()
-                .iter()
-                .map(|item| datum(item.clone(), bytes))
-                .collect(),
-        ),
+        Field::ListInternal(list) => {
+            Datum::List(list.elements().iter().map(|item| datum(item.clone(), bytes)).collect())
+        }
         Field::MapInternal(map) => {
             let entry = |(key, value): &(Field, Field)| {
                 (

@@ -50,21 +50,15 @@ impl Reading {
         // A title is narrower than the header. Data is not, even if a cell happens to be a known name.
         let (mut header, mut widest) = (None, 0);
         for (at, (_, cells)) in rows.iter().enumerate() {
-            let score = known
-                .iter()
-                .filter(|name| cells.iter().any(|cell| same_name(cell, name)))
-                .count();
+            let score =
+                known.iter().filter(|name| cells.iter().any(|cell| same_name(cell, name))).count();
             let stands_out = filled(cells) > widest || score > 1 && score == filled(cells);
             if score > header.map_or(0, |(best, _)| best) && stands_out {
                 header = Some((score, at));
             }
             widest = widest.max(filled(cells));
         }
-        Self {
-            delimiter,
-            rows,
-            header,
-        }
+        Self { delimiter, rows, header }
     }
 
     /// The number of cells in a typical row.
@@ -80,50 +74,35 @@ impl Table {
         let head = lines.peek(HEAD)?;
         let declared = head
             .first()
-            .and_then(|line| {
-                line.trim_start_matches('"')
-                    .strip_prefix("sep=")?
-                    .bytes()
-                    .next()
-            })
+            .and_then(|line| line.trim_start_matches('"').strip_prefix("sep=")?.bytes().next())
             .filter(u8::is_ascii);
         let delimiters = declared.map_or(vec![usual, b',', b';', b'\t', b'|'], |one| vec![one]);
         let skip = usize::from(declared.is_some());
         let given: Vec<_> = options.columns.iter().map(String::as_str).collect();
-        let known = if given.is_empty() {
-            options.known_names
-        } else {
-            &[]
-        };
-        let readings = delimiters
-            .into_iter()
-            .map(|delimiter| Reading::new(&head, skip, delimiter, known));
+        let known = if given.is_empty() { options.known_names } else { &[] };
+        let readings =
+            delimiters.into_iter().map(|delimiter| Reading::new(&head, skip, delimiter, known));
         let rank = |reading: &Reading| match reading.header {
             Some((score, at)) => (score, filled(&reading.rows[at].1)),
             None if !given.is_empty() && reading.width() == given.len() => (0, usize::MAX),
             None => (0, reading.width()),
         };
-        let reading = readings
-            .min_by_key(|reading| Reverse(rank(reading)))
-            .expect("there is a delimiter");
+        let reading =
+            readings.min_by_key(|reading| Reverse(rank(reading))).expect("there is a delimiter");
 
         let header = reading.header.map(|(_, at)| &reading.rows[at]);
         let names: Vec<Arc<str>> = match header {
-            Some((_, cells)) => cells[..used(cells)]
-                .iter()
-                .map(|cell| cell.trim().into())
-                .collect(),
-            None if given.is_empty() => (1..=reading.width())
-                .map(|number| number.to_string().into())
-                .collect(),
+            Some((_, cells)) => {
+                cells[..used(cells)].iter().map(|cell| cell.trim().into()).collect()
+            }
+            None if given.is_empty() => {
+                (1..=reading.width()).map(|number| number.to_string().into()).collect()
+            }
             None => given.iter().map(|name| Arc::from(*name)).collect(),
         };
         let start = header.map_or(skip as u64, |(line, _)| *line);
-        let named: Vec<_> = names
-            .iter()
-            .filter(|name| !name.is_empty())
-            .map(|name| (name.clone(), ()))
-            .collect();
+        let named: Vec<_> =
+            names.iter().filter(|name| !name.is_empty()).map(|name| (name.clone(), ())).collect();
         if let Some(name) = repeated(&named) {
             return Err(Flaw::new(
                 format!("two columns are named {}", quote(name)),
@@ -136,29 +115,17 @@ impl Table {
             lines.read(&mut line)?;
         }
         let is_padded = header.is_some_and(|(_, cells)| {
-            names.len() > 1
-                && cells[1..names.len()]
-                    .iter()
-                    .all(|cell| cell.starts_with(' '))
+            names.len() > 1 && cells[1..names.len()].iter().all(|cell| cell.starts_with(' '))
         });
         let layout = Layout {
             delimiter: reading.delimiter,
             is_named: header.is_some() || !given.is_empty(),
         };
-        Ok(Self {
-            lines,
-            line,
-            names,
-            is_padded,
-            layout,
-        })
+        Ok(Self { lines, line, names, is_padded, layout })
     }
 
     fn cells(&mut self) -> Result<Option<Vec<String>>, Flaw> {
-        let mut row = Row {
-            cells: Vec::with_capacity(self.names.len()),
-            open: None,
-        };
+        let mut row = Row { cells: Vec::with_capacity(self.names.len()), open: None };
         let mut bytes = 0;
         while self.lines.read(&mut self.line)? {
             bytes += self.line.len();
@@ -170,10 +137,7 @@ impl Table {
             }
         }
         match row.open {
-            Some(_) => Err(Flaw::new(
-                "a quote opens in this row and never closes",
-                QUOTING,
-            )),
+            Some(_) => Err(Flaw::new("a quote opens in this row and never closes", QUOTING)),
             None => Ok(None),
         }
     }
@@ -204,16 +168,8 @@ impl Table {
                 "fill in the row or remove it, and put double quotes around a cell that spans lines",
             ));
         }
-        let named = self
-            .names
-            .iter()
-            .zip(cells)
-            .filter(|(name, _)| !name.is_empty());
-        Ok(Datum::Map(
-            named
-                .map(|(name, cell)| (name.clone(), Datum::Text(cell)))
-                .collect(),
-        ))
+        let named = self.names.iter().zip(cells).filter(|(name, _)| !name.is_empty());
+        Ok(Datum::Map(named.map(|(name, cell)| (name.clone(), Datum::Text(cell))).collect()))
     }
 }
 
@@ -232,9 +188,7 @@ impl Iterator for Table {
                 cells => cells.and_then(|cells| self.fields(cells)),
             };
             return Some(
-                fields
-                    .map(|fields| Record { place, fields })
-                    .map_err(|flaw| flaw.at(place)),
+                fields.map(|fields| Record { place, fields }).map_err(|flaw| flaw.at(place)),
             );
         }
     }
@@ -246,10 +200,7 @@ fn filled(cells: &[String]) -> usize {
 
 /// The number of cells up to the last one that is not blank.
 fn used(cells: &[String]) -> usize {
-    cells
-        .iter()
-        .rposition(|cell| !cell.trim().is_empty())
-        .map_or(0, |last| last + 1)
+    cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
 }
 
 const QUOTING: &str =
@@ -276,11 +227,8 @@ impl Row {
                 ));
             }
             let continued = self.open.is_some();
-            let inside = if continued {
-                Some(rest)
-            } else {
-                rest.trim_start_matches(' ').strip_prefix('"')
-            };
+            let inside =
+                if continued { Some(rest) } else { rest.trim_start_matches(' ').strip_prefix('"') };
             let mut quoted = None;
             if let Some(inside) = inside {
                 let mut cell = self.open.take().unwrap_or_default();

@@ -13,10 +13,7 @@ const TURN_OFF: &str = "if this is not multiple choice, add `fields: {choices: [
 /// The file's own labels for the choices, if any, and their texts.
 pub fn read(row: &Datum, fields: &[String]) -> Result<(Vec<String>, Vec<String>), Flaw> {
     let texts = |items: &[Datum], field| {
-        items
-            .iter()
-            .map(|item| text_of(item, field))
-            .collect::<Result<Vec<_>, _>>()
+        items.iter().map(|item| text_of(item, field)).collect::<Result<Vec<_>, _>>()
     };
     let (labels, mut choices) = match fields {
         [] => return Ok(Default::default()),
@@ -36,9 +33,8 @@ pub fn read(row: &Datum, fields: &[String]) -> Result<(Vec<String>, Vec<String>)
                     entries.iter().map(entry).collect::<Result<_, Flaw>>()?
                 }
                 (Datum::List(items), ..) => {
-                    let labels = items
-                        .iter()
-                        .filter_map(|item| Some(item.get("label")?.text()?.to_owned()));
+                    let labels =
+                        items.iter().filter_map(|item| Some(item.get("label")?.text()?.to_owned()));
                     (labels.collect(), texts(items, field)?)
                 }
                 _ if value.is_blank() => return Ok(Default::default()),
@@ -64,10 +60,7 @@ pub fn read(row: &Datum, fields: &[String]) -> Result<(Vec<String>, Vec<String>)
     while choices.pop_if(|choice| choice.is_empty()).is_some() {}
     if choices.len() == 1 || choices.len() > 26 {
         return Err(Flaw::new(
-            format!(
-                "a task needs 2 to 26 choices, and this one has {}",
-                choices.len()
-            ),
+            format!("a task needs 2 to 26 choices, and this one has {}", choices.len()),
             format!("correct the row or, {TURN_OFF}"),
         ));
     }
@@ -82,12 +75,7 @@ pub fn read(row: &Datum, fields: &[String]) -> Result<(Vec<String>, Vec<String>)
 
 fn text_of(choice: &Datum, field: &str) -> Result<String, Flaw> {
     let choice = choice.get("text").unwrap_or(choice);
-    Ok(if choice.is_blank() {
-        ""
-    } else {
-        scalar(choice, field)?.trim()
-    }
-    .to_owned())
+    Ok(if choice.is_blank() { "" } else { scalar(choice, field)?.trim() }.to_owned())
 }
 
 fn letter(at: usize) -> char {
@@ -95,10 +83,7 @@ fn letter(at: usize) -> char {
 }
 
 pub fn lettered(choices: &[String]) -> String {
-    let lines = choices
-        .iter()
-        .enumerate()
-        .map(|(at, choice)| format!("{}. {choice}", letter(at)));
+    let lines = choices.iter().enumerate().map(|(at, choice)| format!("{}. {choice}", letter(at)));
     lines.collect::<Vec<_>>().join("\n")
 }
 
@@ -131,16 +116,8 @@ fn listed(text: &str) -> (Vec<String>, bool) {
     let (mut choices, mut is_last) = (Vec::new(), false);
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let option = |at: usize| {
-            let rest = line
-                .strip_prefix('(')
-                .unwrap_or(line)
-                .strip_prefix(letter(at))?;
-            Some(
-                rest.strip_prefix([')', '.', ':'])?
-                    .strip_prefix(' ')?
-                    .trim()
-                    .to_owned(),
-            )
+            let rest = line.strip_prefix('(').unwrap_or(line).strip_prefix(letter(at))?;
+            Some(rest.strip_prefix([')', '.', ':'])?.strip_prefix(' ')?.trim().to_owned())
         };
         is_last = true;
         match (option(0), option(choices.len())) {
@@ -154,12 +131,7 @@ fn listed(text: &str) -> (Vec<String>, bool) {
 
 /// 1 for `B`, `b`, `(B)` or `B.`.
 fn letter_position(target: &str) -> Option<usize> {
-    match target
-        .trim()
-        .trim_start_matches('(')
-        .trim_end_matches([')', '.'])
-        .as_bytes()
-    {
+    match target.trim().trim_start_matches('(').trim_end_matches([')', '.']).as_bytes() {
         [letter] if letter.is_ascii_alphabetic() => {
             Some(usize::from(letter.to_ascii_uppercase() - b'A'))
         }
@@ -185,11 +157,9 @@ fn position(way: ChoiceBy, target: &str, choices: &[String], labels: &[String]) 
     };
     let at = match way {
         ChoiceBy::Letter if labels.is_empty() => letter_position(target),
-        ChoiceBy::Letter => labels.iter().position(|label| {
-            label
-                .trim()
-                .eq_ignore_ascii_case(target.trim_matches(['(', ')']))
-        }),
+        ChoiceBy::Letter => labels
+            .iter()
+            .position(|label| label.trim().eq_ignore_ascii_case(target.trim_matches(['(', ')']))),
         ChoiceBy::Text => only(&|choice| choice == target)
             .or_else(|| only(&|choice| choice.eq_ignore_ascii_case(target))),
         ChoiceBy::IndexFrom0 => index(),
@@ -217,31 +187,19 @@ pub fn letter_targets(
             WAYS.map(|(way, _)| position(way, &target, choices, labels))
         })
         .collect();
-    let fitted = |way: usize| {
-        readings
-            .iter()
-            .filter(|reading| reading[way].is_some())
-            .count()
-    };
+    let fitted = |way: usize| readings.iter().filter(|reading| reading[way].is_some()).count();
     let fits = |way: &usize| {
-        declared.map_or(fitted(*way) == readings.len(), |declared| {
-            declared == WAYS[*way].0
-        })
+        declared.map_or(fitted(*way) == readings.len(), |declared| declared == WAYS[*way].0)
     };
     let mut ways: Vec<_> = (0..WAYS.len()).filter(fits).collect();
     if ways.is_empty() {
         // Letters and texts may be mixed. Otherwise the best way finds the row that is out of line.
-        let best = (0..WAYS.len())
-            .rev()
-            .max_by_key(|way| fitted(*way))
-            .expect("there are ways");
+        let best = (0..WAYS.len()).rev().max_by_key(|way| fitted(*way)).expect("there are ways");
         ways = if best < 2 { vec![0, 1] } else { vec![best] };
     }
     for ((at, _), reading) in tasks.iter().zip(&readings) {
         let draft = &mut drafts[*at];
-        let mut found = ways
-            .iter()
-            .filter_map(|way| Some((WAYS[*way].1, letter(reading[*way]?))));
+        let mut found = ways.iter().filter_map(|way| Some((WAYS[*way].1, letter(reading[*way]?))));
         let Some((way, right)) = found.next() else {
             let cause = format!(
                 "the target {} does not name exactly one of the {} choices",

@@ -49,6 +49,14 @@ impl Content {
         }
     }
 
+    /// Adds a part that most tasks lack, unless it is empty.
+    pub fn add_part(&mut self, name: &str, part: &Self) {
+        if !part.0.is_empty() {
+            self.add_text(name);
+            self.add_bytes(&part.0);
+        }
+    }
+
     pub fn add_text(&mut self, text: &str) {
         self.add_bytes(text.trim().as_bytes());
     }
@@ -60,10 +68,7 @@ impl Content {
 
     /// Completes the content with the task's images and target, and hashes it.
     pub fn id(&mut self, input: &[Message], target: Option<&Value>) -> String {
-        input
-            .iter()
-            .flat_map(|message| &message.images)
-            .for_each(|image| self.add_text(image));
+        input.iter().flat_map(|message| &message.images).for_each(|image| self.add_text(image));
         match target {
             Some(Value::String(text)) => self.add_text(text),
             Some(other) => {
@@ -100,9 +105,8 @@ pub fn make_unique(drafts: &mut [Draft]) -> Result<(), Error> {
     for (first, mut group) in twins {
         let mut places = HashSet::new();
         // One row read twice is a file listed twice, not a duplicate in the data.
-        if let Some(again) = group
-            .iter()
-            .find(|at| !places.insert((&drafts[**at].row.path, drafts[**at].row.line)))
+        if let Some(again) =
+            group.iter().find(|at| !places.insert((&drafts[**at].row.path, drafts[**at].row.line)))
         {
             return Err(clash(&drafts[first], &drafts[*again]));
         }

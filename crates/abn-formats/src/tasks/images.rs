@@ -20,10 +20,7 @@ pub struct Images<'a> {
 
 impl<'a> Images<'a> {
     pub fn new(base: &'a Path, folder: Option<PathBuf>) -> Self {
-        Self {
-            base,
-            folder: folder.unwrap_or_else(|| base.to_owned()),
-        }
+        Self { base, folder: folder.unwrap_or_else(|| base.to_owned()) }
     }
 
     /// Adds the image, or list of images, that `value` holds.
@@ -55,9 +52,8 @@ impl<'a> Images<'a> {
             return Ok(text.to_owned());
         }
         if text.starts_with("data:") {
-            let bytes = text
-                .split_once(";base64,")
-                .and_then(|(_, data)| BASE64_STANDARD.decode(data).ok());
+            let bytes =
+                text.split_once(";base64,").and_then(|(_, data)| BASE64_STANDARD.decode(data).ok());
             return data_url(&bytes.unwrap_or_default(), "the `data:` URL in this row");
         }
         let name = quote(text);
@@ -69,25 +65,11 @@ impl<'a> Images<'a> {
         }
         let unreadable = |error: std::io::Error| {
             let fix = "give a path from the task file's folder or, if this is no image, add `fields: {images: []}`";
-            Flaw::new(
-                format!("the image {name} cannot be read: {}", error.kind()),
-                fix,
-            )
+            Flaw::new(format!("the image {name} cannot be read: {}", error.kind()), fix)
         };
-        let path = self
-            .base
-            .join(text.replace('\\', "/"))
-            .canonicalize()
-            .map_err(unreadable)?;
-        if !self
-            .folder
-            .canonicalize()
-            .is_ok_and(|folder| path.starts_with(folder))
-        {
-            let cause = format!(
-                "the image {name} is outside the folder {}",
-                self.folder.display()
-            );
+        let path = self.base.join(text.replace('\\', "/")).canonicalize().map_err(unreadable)?;
+        if !self.folder.canonicalize().is_ok_and(|folder| path.starts_with(folder)) {
+            let cause = format!("the image {name} is outside the folder {}", self.folder.display());
             return Err(Flaw::new(
                 cause,
                 "move it there, or allow a wider folder with `image_folder`",

@@ -34,20 +34,14 @@ impl<'a> Templates<'a> {
                 "keep one of them",
             ));
         }
-        let prompt = file
-            .prompt
-            .iter()
-            .map(|source| (Role::User, "prompt".to_owned(), source));
+        let prompt = file.prompt.iter().map(|source| (Role::User, "prompt".to_owned(), source));
         let messages = file
             .messages
             .iter()
             .enumerate()
             .map(|(at, turn)| (turn.role, format!("messages.{at}.content"), &turn.content));
-        let mut templates = Self {
-            environment: None,
-            turns: Vec::new(),
-            variables: BTreeSet::new(),
-        };
+        let mut templates =
+            Self { environment: None, turns: Vec::new(), variables: BTreeSet::new() };
         for (role, name, source) in prompt.chain(messages) {
             let environment = templates.environment.get_or_insert_with(environment);
             let added = environment.add_template_owned(name.clone(), source.as_str());
@@ -55,9 +49,7 @@ impl<'a> Templates<'a> {
                 let fix = "write a field as `{{ name }}`, and put other braces between `{% raw %}` and `{% endraw %}`";
                 problem(&name, format!("the template is malformed: {}", describe(&error)), fix.to_owned())
             })?;
-            templates
-                .variables
-                .extend(template.undeclared_variables(false));
+            templates.variables.extend(template.undeclared_variables(false));
             templates.turns.push((role, name));
         }
         Ok(templates)
@@ -80,10 +72,8 @@ impl<'a> Templates<'a> {
                 || environment.globals().any(|(global, _)| global == name)
         };
         for (_, turn) in &self.turns {
-            let variables = environment
-                .get_template(turn)
-                .expect("it was added")
-                .undeclared_variables(false);
+            let variables =
+                environment.get_template(turn).expect("it was added").undeclared_variables(false);
             if let Some(name) = variables.iter().filter(|name| !is_known(name)).min() {
                 return Err(problem(
                     turn,
@@ -117,11 +107,7 @@ impl<'a> Templates<'a> {
         let (mut context, mut blank) = (Vec::new(), Vec::new());
         let mut is_empty = true;
         for name in &self.variables {
-            let field = mapping
-                .input
-                .as_ref()
-                .filter(|_| name == "input")
-                .unwrap_or(name);
+            let field = mapping.input.as_ref().filter(|_| name == "input").unwrap_or(name);
             let datum = row.get(field);
             match datum.filter(|datum| !datum.is_blank()) {
                 Some(datum) => {
@@ -176,17 +162,11 @@ fn environment<'a>() -> Environment<'a> {
 }
 
 fn describe(error: &minijinja::Error) -> String {
-    error
-        .detail()
-        .map_or_else(|| error.kind().to_string(), str::to_owned)
+    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
 }
 
 fn problem(turn: &str, cause: String, fix: String) -> Problem {
-    Problem {
-        path: turn.split('.').map(str::to_owned).collect(),
-        cause,
-        fix,
-    }
+    Problem { path: turn.split('.').map(str::to_owned).collect(), cause, fix }
 }
 
 fn template_value(datum: &Datum) -> Value {
@@ -199,18 +179,13 @@ fn template_value(datum: &Datum) -> Value {
                 .parse::<i128>()
                 .map(Value::from)
                 .or_else(|_| text.parse::<f64>().map(Value::from));
-            number
-                .ok()
-                .filter(|number| number.to_string() == *text)
-                .unwrap_or_else(|| text.into())
+            number.ok().filter(|number| number.to_string() == *text).unwrap_or_else(|| text.into())
         }
         Datum::Text(text) => text.into(),
         Datum::Bytes(bytes) => Value::from_bytes(bytes.clone()),
         Datum::List(items) => items.iter().map(template_value).collect::<Vec<_>>().into(),
         Datum::Map(entries) => Value::from_pairs(
-            entries
-                .iter()
-                .map(|(name, value)| (name.clone(), template_value(value))),
+            entries.iter().map(|(name, value)| (name.clone(), template_value(value))),
         ),
     }
 }
@@ -222,23 +197,13 @@ pub fn read(
     images: &Images,
     content: &mut Content,
 ) -> Result<Vec<Message>, Flaw> {
-    let field = mapping
-        .input
-        .as_deref()
-        .expect("a file without templates has an input field");
+    let field = mapping.input.as_deref().expect("a file without templates has an input field");
     let input = row.get(field).filter(|input| **input != Datum::Null);
     let input = input.ok_or_else(|| {
-        Flaw::new(
-            format!("this row has no {}", quote(field)),
-            "add it, or remove the row",
-        )
+        Flaw::new(format!("this row has no {}", quote(field)), "add it, or remove the row")
     })?;
     content.add(input);
-    let unpacked = if same_name(field, "messages") {
-        input.unpacked()
-    } else {
-        None
-    };
+    let unpacked = if same_name(field, "messages") { input.unpacked() } else { None };
     match unpacked.as_ref().unwrap_or(input) {
         Datum::List(turns) => turns.iter().map(|turn| message(turn, images)).collect(),
         _ => Ok(vec![Message::new(Role::User, scalar(input, field)?)]),
@@ -248,15 +213,9 @@ pub fn read(
 fn message(turn: &Datum, images: &Images) -> Result<Message, Flaw> {
     let malformed = || {
         let fix = r#"write each like {"role": "user", "content": "..."}, or turn other lists into text with `prompt`"#;
-        Flaw::new(
-            "the input is a list, but not of messages with a `role` and a `content`",
-            fix,
-        )
+        Flaw::new("the input is a list, but not of messages with a `role` and a `content`", fix)
     };
-    let role = turn
-        .get("role")
-        .and_then(Datum::text)
-        .ok_or_else(malformed)?;
+    let role = turn.get("role").and_then(Datum::text).ok_or_else(malformed)?;
     let role = match role.trim().to_lowercase().as_str() {
         "system" | "developer" => Role::System,
         "user" => Role::User,

@@ -7,6 +7,7 @@ use super::images::Images;
 use super::input::{self, Templates};
 use super::mapping::Mapping;
 use super::target::Targets;
+use super::world::{World, Worlds};
 use super::{choices, is_duration, scalar};
 use crate::error::{Flaw, quote};
 use crate::records::{Datum, Spelling, with_decimal_point};
@@ -18,6 +19,7 @@ pub struct Maker<'a> {
     pub templates: Templates<'a>,
     pub targets: Targets,
     pub images: Images<'a>,
+    pub worlds: Worlds<'a>,
     pub content: Content,
     /// Whether to look for choices in the input. To other graders than `choice`, `(B)` is plain text.
     pub adopts_choices: bool,
@@ -26,6 +28,7 @@ pub struct Maker<'a> {
 pub struct Made {
     pub task: Task,
     pub input: Vec<Message>,
+    pub world: World,
     pub has_own_id: bool,
     /// The file's own names for the choices, if it has any.
     pub labels: Vec<String>,
@@ -33,13 +36,7 @@ pub struct Made {
 
 impl Maker<'_> {
     pub fn make(&mut self, row: &Datum) -> Result<Made, Flaw> {
-        let Self {
-            file,
-            mapping,
-            templates,
-            content,
-            ..
-        } = self;
+        let Self { file, mapping, templates, content, .. } = self;
         let (labels, mut choices) = choices::read(row, &mapping.choices)?;
         let target = match value(row, &mapping.target) {
             Some(target) => Some(self.targets.read(target, !choices.is_empty())?),
@@ -57,10 +54,7 @@ impl Maker<'_> {
             self.images.read(images, &mut question.images)?;
         }
         if question.text.trim_start().is_empty() && question.images.is_empty() {
-            return Err(Flaw::new(
-                "the input is empty",
-                "fill it in, or remove the row",
-            ));
+            return Err(Flaw::new("the input is empty", "fill it in, or remove the row"));
         }
         choices.iter().for_each(|choice| content.add_text(choice));
         if !choices.is_empty() && !mapping.template_shows_choices {
@@ -69,6 +63,7 @@ impl Maker<'_> {
             choices = choices::adopt(&mut question.text, templates.is_empty());
         }
 
+        let world = self.worlds.make(row, content)?;
         let own_id = ids::read(row, &mapping.id, file.fields.id.is_some())?;
         let has_own_id = own_id.is_some();
         let mut id = own_id.unwrap_or_else(|| content.id(&input, target.as_ref()));
@@ -85,12 +80,7 @@ impl Maker<'_> {
             human_minutes: self.human_minutes(row)?.or(self.file.human_minutes),
             ..Task::default()
         };
-        Ok(Made {
-            task,
-            input,
-            has_own_id,
-            labels,
-        })
+        Ok(Made { task, input, world, has_own_id, labels })
     }
 
     fn human_minutes(&self, row: &Datum) -> Result<Option<f64>, Flaw> {
@@ -112,14 +102,12 @@ impl Maker<'_> {
     }
 }
 
-fn value<'a>(row: &'a Datum, field: &Option<String>) -> Option<&'a Datum> {
+pub fn value<'a>(row: &'a Datum, field: &Option<String>) -> Option<&'a Datum> {
     row.get(field.as_ref()?).filter(|value| !value.is_blank())
 }
 
 fn label(row: &Datum, field: &Option<String>) -> Result<Option<String>, Flaw> {
-    let text = value(row, field)
-        .zip(field.as_ref())
-        .map(|(value, field)| scalar(value, field));
+    let text = value(row, field).zip(field.as_ref()).map(|(value, field)| scalar(value, field));
     Ok(text.transpose()?.map(|text| text.trim().to_owned()))
 }
 

@@ -11,15 +11,8 @@ use crate::records::{Record, same_name};
 
 // Each part's own name, and then those that stand in for it.
 const ID: &[&str] = &["id", "task_id", "unique_id", "question_id", "problem_id"];
-const INPUT: &[&str] = &[
-    "input",
-    "prompt",
-    "question",
-    "problem",
-    "query",
-    "instruction",
-    "messages",
-];
+const INPUT: &[&str] =
+    &["input", "prompt", "question", "problem", "query", "instruction", "messages"];
 const TARGET: &[&str] = &[
     "target",
     "answer",
@@ -55,23 +48,11 @@ pub struct Mapping {
 /// The names that a table's header may have.
 pub fn known_names<'a>(file: &'a TaskFile, templates: &'a Templates) -> Vec<&'a str> {
     let fields = &file.fields;
-    let single = [
-        &fields.input,
-        &fields.target,
-        &fields.tier,
-        &fields.group,
-        &fields.suite,
-    ]
-    .into_iter()
-    .flatten();
-    let several = [&fields.id, &fields.choices, &fields.images]
+    let single = [&fields.input, &fields.target, &fields.tier, &fields.group, &fields.suite]
         .into_iter()
-        .flatten()
         .flatten();
-    let own = single
-        .chain(several)
-        .chain(&templates.variables)
-        .map(String::as_str);
+    let several = [&fields.id, &fields.choices, &fields.images].into_iter().flatten().flatten();
+    let own = single.chain(several).chain(&templates.variables).map(String::as_str);
     let mut names: Vec<_> = own.chain([ID, INPUT, TARGET].concat()).collect();
     names.sort_unstable();
     names.dedup();
@@ -79,29 +60,16 @@ pub fn known_names<'a>(file: &'a TaskFile, templates: &'a Templates) -> Vec<&'a 
 }
 
 impl Mapping {
-    pub fn new(
-        file: &TaskFile,
-        records: &[Record],
-        templates: &Templates,
-    ) -> Result<Self, Problem> {
-        let names = Names::of(records);
+    pub fn new(file: &TaskFile, names: &Names, templates: &Templates) -> Result<Self, Problem> {
         let fields = &file.fields;
-        let uses = |name: &str| {
-            templates
-                .variables
-                .iter()
-                .any(|variable| same_name(variable, name))
-        };
+        let uses =
+            |name: &str| templates.variables.iter().any(|variable| same_name(variable, name));
         // A value fixed for the file gives way only to a field that was asked for.
         let label =
             |key, asked, is_fixed: bool| names.one(key, asked, &[key][usize::from(is_fixed)..]);
 
         let needs_input = templates.is_empty() || uses("input");
-        let input = names.one(
-            "input",
-            &fields.input,
-            if needs_input { INPUT } else { &[] },
-        )?;
+        let input = names.one("input", &fields.input, if needs_input { INPUT } else { &[] })?;
         if needs_input && input.is_none() {
             let cause = format!(
                 "{} has no field `input`, only {}",
@@ -115,16 +83,10 @@ impl Mapping {
             ));
         }
         let is_guess = fields.input.is_none() && names.matching(&["input"]).is_empty();
-        if let (true, [context, ..], Some(input)) = (
-            is_guess && templates.is_empty(),
-            &names.matching(CONTEXT)[..],
-            &input,
-        ) {
-            let cause = format!(
-                "the model would get {} without {}",
-                quote(input),
-                quote(context)
-            );
+        if let (true, [context, ..], Some(input)) =
+            (is_guess && templates.is_empty(), &names.matching(CONTEXT)[..], &input)
+        {
+            let cause = format!("the model would get {} without {}", quote(input), quote(context));
             let fix = format!(
                 "join them with `prompt: \"{{{{ {context} }}}} {{{{ {input} }}}}\"`, or confirm with `fields: {{input: {input}}}`"
             );
@@ -173,17 +135,8 @@ impl<'a> Names<'a> {
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         let mut previous: &[(Arc<str>, _)] = &[];
         for entries in records.iter().map(|record| record.fields.entries()) {
-            if !entries
-                .iter()
-                .map(|entry| &entry.0)
-                .eq(previous.iter().map(|entry| &entry.0))
-            {
-                all.extend(
-                    entries
-                        .iter()
-                        .map(|entry| &*entry.0)
-                        .filter(|name| seen.insert(*name)),
-                );
+            if !entries.iter().map(|entry| &entry.0).eq(previous.iter().map(|entry| &entry.0)) {
+                all.extend(entries.iter().map(|entry| &*entry.0).filter(|name| seen.insert(*name)));
                 previous = entries;
             }
         }
@@ -204,32 +157,19 @@ impl<'a> Names<'a> {
 
     /// Refuses a path that no record has. `key` is where the experiment gives it.
     pub fn require(&self, key: &str, path: &str) -> Result<(), Problem> {
-        if self
-            .records
-            .iter()
-            .any(|record| record.fields.get(path).is_some())
-        {
+        if self.records.iter().any(|record| record.fields.get(path).is_some()) {
             return Ok(());
         }
         let fix = match path
             .rsplit_once('.')
             .and_then(|(parent, last)| Some((self.records[0].fields.get(parent)?, last)))
         {
-            Some((parent, last)) if !parent.entries().is_empty() => suggest(
-                last,
-                &parent
-                    .entries()
-                    .iter()
-                    .map(|entry| &*entry.0)
-                    .collect::<Vec<_>>(),
-            ),
+            Some((parent, last)) if !parent.entries().is_empty() => {
+                suggest(last, &parent.entries().iter().map(|entry| &*entry.0).collect::<Vec<_>>())
+            }
             _ => suggest(path, &self.all),
         };
-        Err(Problem::new(
-            key,
-            format!("no row has a field {}", quote(path)),
-            fix,
-        ))
+        Err(Problem::new(key, format!("no row has a field {}", quote(path)), fix))
     }
 
     fn one(
@@ -238,12 +178,32 @@ impl<'a> Names<'a> {
         asked: &Option<String>,
         usual: &[&str],
     ) -> Result<Option<String>, Problem> {
-        Ok(self
-            .many(key, &asked.clone().map(|path| vec![path]), usual)?
-            .pop())
+        Ok(self.many(key, &asked.clone().map(|path| vec![path]), usual)?.pop())
     }
 
-    fn many(
+    pub fn at_most_one(
+        &self,
+        key: &str,
+        asked: &Option<Vec<String>>,
+    ) -> Result<Option<String>, Problem> {
+        let mut fields = self.many(key, asked, &[key])?;
+        if fields.len() > 1 {
+            let cause = format!("the {key} is one field");
+            return Err(Problem::new(key, cause, "keep one of these").under(&["fields"]));
+        }
+        Ok(fields.pop())
+    }
+
+    /// Data sets use such names for other things too, so a field that was not asked for must be text.
+    pub fn text(&self, key: &str, asked: &Option<Vec<String>>) -> Result<Option<String>, Problem> {
+        let is_text = |field: &String| {
+            let mut values = self.records.iter().filter_map(|record| record.fields.get(field));
+            values.all(|value| value.is_blank() || value.text().is_some())
+        };
+        Ok(self.at_most_one(key, asked)?.filter(|field| asked.is_some() || is_text(field)))
+    }
+
+    pub fn many(
         &self,
         key: &str,
         asked: &Option<Vec<String>>,
@@ -251,8 +211,7 @@ impl<'a> Names<'a> {
     ) -> Result<Vec<String>, Problem> {
         if let Some(paths) = asked {
             for path in paths {
-                self.require(key, path)
-                    .map_err(|problem| problem.under(&["fields"]))?;
+                self.require(key, path).map_err(|problem| problem.under(&["fields"]))?;
             }
             return Ok(paths.clone());
         }
@@ -266,10 +225,7 @@ impl<'a> Names<'a> {
             [] => Ok(Vec::new()),
             [only] => Ok(vec![only.to_owned()]),
             ref several => {
-                let cause = format!(
-                    "the {key} could be any of the fields {}",
-                    quote_all(several)
-                );
+                let cause = format!("the {key} could be any of the fields {}", quote_all(several));
                 Err(Problem::new(
                     "file",
                     cause,
@@ -282,16 +238,10 @@ impl<'a> Names<'a> {
     /// Columns such as `A`, `B`, `C` or `option_a`, `option_b`.
     fn lettered(&self) -> Vec<String> {
         let run = |(prefix, least): (&str, usize)| {
-            let column = |letter| {
-                self.matching(&[&format!("{prefix}{letter}")])
-                    .pop()
-                    .map(str::to_owned)
-            };
+            let column =
+                |letter| self.matching(&[&format!("{prefix}{letter}")]).pop().map(str::to_owned);
             Some(('A'..='Z').map_while(column).collect::<Vec<_>>()).filter(|run| run.len() >= least)
         };
-        [("option", 2), ("choice", 2), ("", 3)]
-            .into_iter()
-            .find_map(run)
-            .unwrap_or_default()
+        [("option", 2), ("choice", 2), ("", 3)].into_iter().find_map(run).unwrap_or_default()
     }
 }

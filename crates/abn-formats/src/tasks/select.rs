@@ -15,9 +15,7 @@ pub fn filter(records: &mut Vec<Record>, file: &TaskFile) -> Result<(), Problem>
     let drop = conditions(records, &file.exclude).map_err(|problem| problem.under(&["exclude"]))?;
     records.retain(|record| {
         let holds = |(field, wanted): &(&str, HashSet<String>)| {
-            values(record, field)
-                .iter()
-                .any(|value| wanted.contains(value))
+            values(record, field).iter().any(|value| wanted.contains(value))
         };
         keep.iter().all(holds) && !drop.iter().any(holds)
     });
@@ -35,27 +33,20 @@ fn conditions<'a>(
 ) -> Result<Vec<(&'a str, HashSet<String>)>, Problem> {
     let condition = |(field, wanted): (&'a String, &Value)| {
         Names::of(records).require(field, field)?;
-        let present: BTreeSet<_> = records
-            .iter()
-            .flat_map(|record| values(record, field))
-            .collect();
-        let wanted = wanted
-            .as_array()
-            .map_or(std::slice::from_ref(wanted), Vec::as_slice)
-            .iter()
-            .map(|value| match value {
-                Value::Null => String::new(),
-                Value::String(text) => comparable(text),
-                other => comparable(&other.to_string()),
-            });
+        let present: BTreeSet<_> =
+            records.iter().flat_map(|record| values(record, field)).collect();
+        let wanted =
+            wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice).iter().map(
+                |value| match value {
+                    Value::Null => String::new(),
+                    Value::String(text) => comparable(text),
+                    other => comparable(&other.to_string()),
+                },
+            );
         let wanted: Vec<_> = wanted.collect();
         if let Some(absent) = wanted.iter().find(|value| !present.contains(*value)) {
             let cause = format!("no row has the value {} in {}", quote(absent), quote(field));
-            return Err(Problem::new(
-                field,
-                cause,
-                suggest(absent, &Vec::from_iter(present)),
-            ));
+            return Err(Problem::new(field, cause, suggest(absent, &Vec::from_iter(present))));
         }
         Ok((field.as_str(), wanted.into_iter().collect()))
     };
@@ -66,9 +57,7 @@ fn values(record: &Record, field: &str) -> Vec<String> {
     let value = record.fields.get(field).unwrap_or(&Datum::Null);
     let unpacked = value.unpacked();
     let items = unpacked.as_ref().unwrap_or(value).items().iter();
-    items
-        .map(|item| comparable(item.text().unwrap_or_default()))
-        .collect()
+    items.map(|item| comparable(item.text().unwrap_or_default())).collect()
 }
 
 /// Undoes what formats and spreadsheets do to a value: `TRUE` is `true`, and `2.0` is `2`.
@@ -77,10 +66,7 @@ fn comparable(text: &str) -> String {
     if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
         return text.to_lowercase();
     }
-    text.strip_suffix(".0")
-        .filter(|whole| whole.parse::<i64>().is_ok())
-        .unwrap_or(text)
-        .to_owned()
+    text.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(text).to_owned()
 }
 
 /// Keeps the tasks of file `index` whose ids draw the lowest lots, so the order of rows is no matter.

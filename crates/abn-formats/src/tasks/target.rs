@@ -24,12 +24,8 @@ impl Targets {
         layout: Option<Layout>,
         graders: &[Grader],
     ) -> Result<Self, Problem> {
-        let pattern = file
-            .target_pattern
-            .as_deref()
-            .map(Regex::new)
-            .transpose()
-            .map_err(|error| {
+        let pattern =
+            file.target_pattern.as_deref().map(Regex::new).transpose().map_err(|error| {
                 let error = error.to_string();
                 let reason = error.rsplit("error: ").next().unwrap_or_default();
                 Problem::new(
@@ -42,12 +38,8 @@ impl Targets {
             pattern,
             decimal: file.decimal,
             delimiter: layout.map(|layout| layout.delimiter),
-            is_numeric: graders
-                .iter()
-                .any(|grader| matches!(grader.check, Check::Numeric { .. })),
-            is_json: graders
-                .iter()
-                .any(|grader| matches!(grader.check, Check::Json { .. })),
+            is_numeric: graders.iter().any(|grader| matches!(grader.check, Check::Numeric { .. })),
+            is_json: graders.iter().any(|grader| matches!(grader.check, Check::Json { .. })),
         })
     }
 
@@ -62,11 +54,7 @@ impl Targets {
             (None, Datum::Number(digits)) => return Ok(digits.as_str().into()),
             (None, _) => return nested(target, self.is_json),
         };
-        Ok(if has_choices {
-            text.into()
-        } else {
-            self.with_point(text)?.into()
-        })
+        Ok(if has_choices { text.into() } else { self.with_point(text)?.into() })
     }
 
     /// Spreadsheets separate cells with `;` where the comma is the decimal mark.
@@ -84,10 +72,7 @@ impl Targets {
                     with_decimal_point(text)
                 );
                 Err(Flaw::new(
-                    format!(
-                        "the meaning of {} depends on the file's decimal mark",
-                        quote(text)
-                    ),
+                    format!("the meaning of {} depends on the file's decimal mark", quote(text)),
                     fix,
                 ))
             }
@@ -98,12 +83,7 @@ impl Targets {
 
 fn extract<'a>(pattern: &Regex, text: &'a str) -> Result<&'a str, Flaw> {
     let last = pattern.captures_iter(text).filter_map(|groups| {
-        let found = groups
-            .iter()
-            .skip(1)
-            .flatten()
-            .next()
-            .unwrap_or(groups.get_match());
+        let found = groups.iter().skip(1).flatten().next().unwrap_or(groups.get_match());
         Some(found.as_str().trim()).filter(|found| !found.is_empty())
     });
     last.last().ok_or_else(|| {
@@ -116,18 +96,13 @@ fn extract<'a>(pattern: &Regex, text: &'a str) -> Result<&'a str, Flaw> {
 
 /// The number on a last line like `#### 1,250`, which is how GSM8K ends its solutions.
 fn worked_solution(text: &str) -> Option<String> {
-    let number = text
-        .trim_end()
-        .rsplit('\n')
-        .next()?
-        .strip_prefix("####")?
-        .trim();
+    let number = text.trim_end().rsplit('\n').next()?.strip_prefix("####")?.trim();
     let plain = number.replace(',', "");
     (Spelling::of(number) != Spelling::Comma && plain.parse::<f64>().is_ok_and(f64::is_finite))
         .then_some(plain)
 }
 
-fn nested(target: &Datum, is_json: bool) -> Result<Value, Flaw> {
+pub fn nested(target: &Datum, is_json: bool) -> Result<Value, Flaw> {
     let nested = |inner| nested(inner, is_json);
     Ok(match target {
         Datum::Null => Value::Null,
@@ -164,10 +139,6 @@ fn nested(target: &Datum, is_json: bool) -> Result<Value, Flaw> {
 }
 
 fn significant(number: &str) -> String {
-    let digits = number
-        .split(['e', 'E'])
-        .next()
-        .unwrap_or_default()
-        .replace(['-', '.'], "");
+    let digits = number.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "");
     digits.trim_matches('0').to_owned()
 }

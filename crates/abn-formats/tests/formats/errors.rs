@@ -73,9 +73,7 @@ fn mistakes_in_an_experiment() {
 fn a_problem_points_at_its_key_or_the_nearest_parent() {
     let file = Folder::new().read(EXPERIMENT).unwrap();
     let line = |key, parents: &[&str]| {
-        file.explain(Problem::new(key, "cause", "fix").under(parents))
-            .place
-            .number()
+        file.explain(Problem::new(key, "cause", "fix").under(parents)).place.number()
     };
     assert_eq!(line("weight", &["graders", "1"]), 8);
     assert_eq!(line("api_key_env", &["systems", "base", "model"]), 11);
@@ -96,9 +94,7 @@ fn a_missing_target_can_be_refused_by_its_row() {
 #[test]
 fn mistakes_in_a_task_file() {
     let deep = format!("{{\"input\": {}{}}}", "[".repeat(100), "]".repeat(100));
-    let aliases: String = (0..30)
-        .map(|n| format!("a{0}: &a{0} [*a{n}, *a{n}]\n", n + 1))
-        .collect();
+    let aliases: String = (0..30).map(|n| format!("a{0}: &a{0} [*a{n}, *a{n}]\n", n + 1)).collect();
     let aliases = format!("a0: &a0 {}\n{aliases}", "x".repeat(10_000));
     let sums = "input,target,topic\n1 + 1,2,algebra\n";
     let mut messages = String::new();
@@ -117,31 +113,15 @@ fn mistakes_in_a_task_file() {
         ("t.jsonl", r#"{"prompt": "a", "question": "b"}"#, ""),
         ("t.jsonl", r#"{"question": "a", "context": "b"}"#, ""),
         ("t.jsonl", r#"{"input": {"text": "a"}}"#, ""),
-        (
-            "t.jsonl",
-            r#"{"input": [{"role": "usr", "content": "a"}]}"#,
-            "",
-        ),
-        (
-            "t.jsonl",
-            r#"{"input": "a", "hint": null}"#,
-            "prompt: '{{ input }} {{ hint }}'",
-        ),
+        ("t.jsonl", r#"{"input": [{"role": "usr", "content": "a"}]}"#, ""),
+        ("t.jsonl", r#"{"input": "a", "hint": null}"#, "prompt: '{{ input }} {{ hint }}'"),
         (
             "t.jsonl",
             "{\"input\": \"a\", \"hint\": 1}\n{\"input\": \"b\"}",
             "prompt: '{{ input }} {{ hint }}'",
         ),
-        (
-            "t.jsonl",
-            r#"{"input": "a", "choices": [2, 1], "target": 2}"#,
-            "",
-        ),
-        (
-            "t.jsonl",
-            r#"{"input": "a", "choices": ["x", "y"], "target": "C"}"#,
-            "",
-        ),
+        ("t.jsonl", r#"{"input": "a", "choices": [2, 1], "target": 2}"#, ""),
+        ("t.jsonl", r#"{"input": "a", "choices": ["x", "y"], "target": "C"}"#, ""),
         (
             "t.jsonl",
             r#"{"input": "a", "target": [123456789012345678901234567891]}"#,
@@ -178,11 +158,6 @@ fn mistakes_in_a_task_file() {
     add("t.csv", b"input\ncaf\xe9", "");
     add("t.csv.gz", &gzip(sums)[..30], "");
     add("t.jsonl", &vec![b' '; (64 << 20) + 1], "");
-    writeln!(
-        messages,
-        "{}",
-        Folder::new().tasks("{file: gone.csv}").unwrap_err()
-    )
-    .unwrap();
+    writeln!(messages, "{}", Folder::new().tasks("{file: gone.csv}").unwrap_err()).unwrap();
     insta::assert_snapshot!(messages);
 }

@@ -49,50 +49,29 @@ proptest! {
 #[test]
 fn the_seed_picks_the_subset() {
     let rows: Vec<_> = (0..100).map(|input| (input, 0, 0)).collect();
-    assert_ne!(
-        tasks(&rows, "sample: 10"),
-        tasks(&rows, "sample: 10, sample_seed: 1")
-    );
+    assert_ne!(tasks(&rows, "sample: 10"), tasks(&rows, "sample: 10, sample_seed: 1"));
 }
 
 #[test]
 fn content_ids_never_change() {
     // Stored results are paired by these ids.
     let rows = load("t.csv", "input,target\n1 + 1,2\n1 + 1,2", "").unwrap();
-    assert_eq!(
-        [&rows[0].task.id, &rows[1].task.id],
-        ["d6b7ba746704cb94", "d6b7ba746704cb94-2"]
-    );
+    assert_eq!([&rows[0].task.id, &rows[1].task.id], ["d6b7ba746704cb94", "d6b7ba746704cb94-2"]);
 }
 
 #[test]
 fn ids_across_files() {
     let (own, none) = ("id,input\n1,q", "input\nq");
-    let folder = Folder::new()
-        .with("a.csv", own)
-        .with("b.csv", own)
-        .with("c.csv", none)
-        .with("d.csv", none);
+    let folder =
+        Folder::new().with("a.csv", own).with("b.csv", own).with("c.csv", none).with("d.csv", none);
     let clash = folder.tasks("{file: a.csv}, {file: b.csv}").unwrap_err();
-    assert!(
-        clash.starts_with("b.csv:2: duplicate id `1`: it is also at a.csv:2"),
-        "{clash}"
-    );
-    let rows = folder
-        .tasks("{file: a.csv}, {file: b.csv, id_prefix: b/, sample: 1}")
-        .unwrap();
+    assert!(clash.starts_with("b.csv:2: duplicate id `1`: it is also at a.csv:2"), "{clash}");
+    let rows = folder.tasks("{file: a.csv}, {file: b.csv, id_prefix: b/, sample: 1}").unwrap();
     assert_eq!(
-        rows.iter()
-            .map(|row| (&*row.task.id, row.task.file))
-            .collect::<Vec<_>>(),
+        rows.iter().map(|row| (&*row.task.id, row.task.file)).collect::<Vec<_>>(),
         [("1", 0), ("b/1", 1)]
     );
     let rows = folder.tasks("{file: c.csv}, {file: d.csv}").unwrap();
     assert_eq!(rows[1].task.id, format!("{}-2", rows[0].task.id));
-    assert!(
-        folder
-            .tasks("{file: c.csv}, {file: c.csv}")
-            .unwrap_err()
-            .contains("id_prefix")
-    );
+    assert!(folder.tasks("{file: c.csv}, {file: c.csv}").unwrap_err().contains("id_prefix"));
 }

@@ -1,8 +1,10 @@
 mod errors;
+mod harbor;
 mod ids;
 mod public_sets;
 mod tables;
 mod tasks;
+mod worlds;
 
 use std::fs;
 use std::io::Write;
@@ -38,9 +40,7 @@ impl Folder {
     fn tasks(&self, entries: &str) -> Result<Vec<TaskRow>, String> {
         let experiment =
             format!("name: test\ntasks: [{entries}]\ngraders: [{{type: exact}}]\n{SYSTEMS}");
-        self.read(&experiment)
-            .and_then(|file| file.tasks())
-            .map_err(|error| self.message(&error))
+        self.read(&experiment).and_then(|file| file.tasks()).map_err(|error| self.message(&error))
     }
 
     fn message(&self, error: &Error) -> String {
@@ -51,9 +51,7 @@ impl Folder {
 
 /// The tasks of one file, read with these extra keys.
 fn load(name: &str, content: impl AsRef<[u8]>, keys: &str) -> Result<Vec<TaskRow>, String> {
-    Folder::new()
-        .with(name, content)
-        .tasks(&format!("{{file: {name}, {keys}}}"))
+    Folder::new().with(name, content).tasks(&format!("{{file: {name}, {keys}}}"))
 }
 
 /// All but where the tasks were found.

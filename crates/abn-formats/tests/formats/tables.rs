@@ -12,16 +12,11 @@ fn cells_arrive_intact() {
     let saved =
         "\u{feff}id,input,target\r\n007,\"Añade 1, 2\ny \"\"3\"\"\",6\r\nb,Half of 14,007\r\n";
     let rows = load("t.csv", saved, "").unwrap();
-    assert_eq!(
-        (&*rows[0].task.id, &*rows[0].input[0].text),
-        ("007", "Añade 1, 2\ny \"3\"")
-    );
+    assert_eq!((&*rows[0].task.id, &*rows[0].input[0].text), ("007", "Añade 1, 2\ny \"3\""));
     assert_eq!(targets(&rows), json!(["6", "007"]));
     assert_eq!([rows[0].line, rows[1].line], [2, 4]);
     assert!(
-        load("t.csv", format!("{saved}\r\nc,1,2,3\r\n"), "")
-            .unwrap_err()
-            .starts_with("t.csv:6: ")
+        load("t.csv", format!("{saved}\r\nc,1,2,3\r\n"), "").unwrap_err().starts_with("t.csv:6: ")
     );
 }
 
@@ -30,10 +25,7 @@ fn spreadsheet_habits_change_nothing() {
     let clean = essence(load("t.csv", CLEAN, "").unwrap());
     let delimited = |by: &str| CLEAN.replace(',', by).replace(&format!("1{by} 2"), "1, 2");
     let utf16 = |text: String| {
-        format!("\u{feff}{text}")
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect()
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
     };
     let mut saved: Vec<Vec<u8>> = [
         delimited(";"),
@@ -42,9 +34,7 @@ fn spreadsheet_habits_change_nothing() {
         format!("sep=|\n{}", delimited("|")),
         format!("Sums, as of March\n\nInput\n,,\n{CLEAN},,\n\n"),
         CLEAN.replace("id,input,target", "ID, Input ,TARGET"),
-        CLEAN
-            .replace("target\n", "target,,\n")
-            .replace("6\n", "6,,\n"),
+        CLEAN.replace("target\n", "target,,\n").replace("6\n", "6,,\n"),
         CLEAN.replace("6\n", "6\nid,input,target\n"),
         CLEAN.replace("target\n", "target\r").replace("6\n", "6\r"),
     ]
@@ -63,12 +53,7 @@ fn spreadsheet_habits_change_nothing() {
 
 #[test]
 fn a_table_without_a_header_may_quote_every_cell() {
-    let rows = load(
-        "t.csv",
-        r#""Sky, by day?","red","blue","green","pink","B""#,
-        "",
-    )
-    .unwrap();
+    let rows = load("t.csv", r#""Sky, by day?","red","blue","green","pink","B""#, "").unwrap();
     assert_eq!(rows[0].task.choices, ["red", "blue", "green", "pink"]);
 }
 
@@ -93,13 +78,9 @@ fn a_choice_that_is_a_column_name_is_no_header() {
 fn decimal_commas_are_read_or_refused() {
     let read = |delimiter: char, cell: &str, keys: &str| {
         let text = format!("input{delimiter}target\nq{delimiter}\"{cell}\"");
-        load(
-            "t.csv",
-            text,
-            &format!("graders: {{type: numeric}}, {keys}"),
-        )
-        .ok()
-        .map(|rows| targets(&rows)[0].clone())
+        load("t.csv", text, &format!("graders: {{type: numeric}}, {keys}"))
+            .ok()
+            .map(|rows| targets(&rows)[0].clone())
     };
     assert_eq!(read(';', "-3,50", ""), Some(json!("-3.50")));
     assert_eq!(read(';', "0,125", ""), Some(json!("0.125")));
@@ -116,14 +97,9 @@ fn decimal_commas_are_read_or_refused() {
 #[test]
 fn the_size_limit_counts_decompressed_bytes() {
     let folder = Folder::new().with("t.jsonl.gz", gzip("{}\n".repeat(1000)));
-    let options = Options {
-        known_names: &[],
-        columns: &[],
-        max_bytes: 300,
-    };
-    let mut records: Vec<_> = Records::open(&folder.0.path().join("t.jsonl.gz"), options)
-        .unwrap()
-        .collect();
+    let options = Options { known_names: &[], columns: &[], max_bytes: 300 };
+    let mut records: Vec<_> =
+        Records::open(&folder.0.path().join("t.jsonl.gz"), options).unwrap().collect();
     let error = records.pop().unwrap().unwrap_err();
     assert_eq!((records.len(), error.place), (100, Place::Line(101)));
     assert!(error.cause.contains("limit"));

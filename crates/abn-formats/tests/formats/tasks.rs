@@ -17,27 +17,18 @@ fn every_format_gives_the_same_tasks_with_every_digit() {
     let csv = "input,target\na,123456789012345678901234567890\nb,1.10\nc,007\nno,\n";
     let yaml = "- {input: a, target: 123456789012345678901234567890}\n- &b {input: b, target: 1.10}\n- {<<: *b, input: c, target: 007}\n- input: no\n";
     let clean = load("t.jsonl", records.join("\n"), "").unwrap();
-    assert_eq!(
-        targets(&clean),
-        json!(["123456789012345678901234567890", "1.10", "007", null])
-    );
+    assert_eq!(targets(&clean), json!(["123456789012345678901234567890", "1.10", "007", null]));
     assert_eq!(clean[3].task.target, None);
     for (name, text) in [
         ("t.json", format!("[{}]", records.join(",\n"))),
-        (
-            "t.json",
-            format!(r#"{{"words": ["x"], "examples": [{}]}}"#, records.join(",")),
-        ),
+        ("t.json", format!(r#"{{"words": ["x"], "examples": [{}]}}"#, records.join(","))),
         ("t.json", records.join("\n")),
         ("t.csv", csv.to_owned()),
         ("T.TSV", csv.replace(',', "\t")),
         ("t.yaml", yaml.to_owned()),
         ("t.yml", format!("about: sums\ntasks:\n{yaml}")),
     ] {
-        for rows in [
-            load(name, &text, ""),
-            load(&format!("{name}.gz"), gzip(&text), ""),
-        ] {
+        for rows in [load(name, &text, ""), load(&format!("{name}.gz"), gzip(&text), "")] {
             assert_eq!(essence(rows.unwrap()), essence(clean.clone()), "{text}");
         }
     }
@@ -46,12 +37,7 @@ fn every_format_gives_the_same_tasks_with_every_digit() {
 #[test]
 fn parquet_with_lists_structs_and_images() {
     let bytes = include_bytes!("nested.parquet");
-    let rows = load(
-        "t.parquet",
-        bytes,
-        "fields: {tags: meta.tags}, target_is: letter",
-    )
-    .unwrap();
+    let rows = load("t.parquet", bytes, "fields: {tags: meta.tags}, target_is: letter").unwrap();
     assert_eq!(rows[0].task.id, "9007199254740993");
     assert_eq!(rows[0].task.choices, ["dog", "red"]);
     assert_eq!(rows[0].task.tags, ["art", "easy"]);
@@ -59,12 +45,8 @@ fn parquet_with_lists_structs_and_images() {
     assert!(rows[1].input[0].images.is_empty());
     assert_eq!(targets(&rows), json!(["B", "A"]));
 
-    let rows = load(
-        "t.parquet.gz",
-        gzip(bytes),
-        "fields: {target: meta.price, choices: []}",
-    )
-    .unwrap();
+    let rows =
+        load("t.parquet.gz", gzip(bytes), "fields: {target: meta.price, choices: []}").unwrap();
     assert_eq!(targets(&rows), json!(["1.10", "0.05"]));
 }
 
@@ -101,14 +83,8 @@ fn a_worked_solution_gives_its_last_number() {
 #[test]
 fn numbers_inside_a_target_suit_its_grader() {
     let row = r#"{"input": "a", "target": [1.10, 2]}"#;
-    assert_eq!(
-        targets(&load("t.jsonl", row, "").unwrap()),
-        json!([["1.10", "2"]])
-    );
-    assert_eq!(
-        targets(&load("t.jsonl", row, "graders: {type: json}").unwrap()),
-        json!([[1.1, 2]])
-    );
+    assert_eq!(targets(&load("t.jsonl", row, "").unwrap()), json!([["1.10", "2"]]));
+    assert_eq!(targets(&load("t.jsonl", row, "graders: {type: json}").unwrap()), json!([[1.1, 2]]));
 }
 
 #[test]
@@ -123,15 +99,9 @@ fn conversations_from_data_and_from_templates() {
         {"role": "user", "content": [{"type": "text", "text": "1 + 1?"}]},
         {"role": "assistant", "content": "It is"},
     ]});
-    assert_eq!(
-        load("t.jsonl", data.to_string(), "").unwrap()[0].input,
-        expected
-    );
+    assert_eq!(load("t.jsonl", data.to_string(), "").unwrap()[0].input, expected);
     let keys = "messages: [{role: system, content: Be brief.}, {role: user, content: '{{ sum }}?'}, {role: assistant, content: It is}]";
-    assert_eq!(
-        load("t.csv", "Sum\n1 + 1", keys).unwrap()[0].input,
-        expected
-    );
+    assert_eq!(load("t.csv", "Sum\n1 + 1", keys).unwrap()[0].input, expected);
 }
 
 #[test]
@@ -141,10 +111,7 @@ fn choices_in_any_shape_become_lettered() {
             .to_string()
     };
     let clean = load("t.jsonl", list(json!("B")), "").unwrap().remove(0);
-    assert_eq!(
-        clean.input[0].text,
-        format!("Sky?\n\nA. red\nB. blue\nC. green\nD. pink{ASK}")
-    );
+    assert_eq!(clean.input[0].text, format!("Sky?\n\nA. red\nB. blue\nC. green\nD. pink{ASK}"));
     for (name, text, keys) in [
         ("t.jsonl", list(json!("(b)")), ""),
         ("t.jsonl", list(json!("blue")), ""),
@@ -160,16 +127,9 @@ fn choices_in_any_shape_become_lettered() {
         assert_eq!((&row.input, &row.task.choices), (&clean.input, &clean.task.choices), "{text}");
         assert_eq!(row.task.target, Some(json!("B")), "{text}");
     }
-    let own = load(
-        "t.jsonl",
-        list(json!("B")),
-        "prompt: '{{ lettered_choices }} {{ question }}'",
-    )
-    .unwrap();
-    assert_eq!(
-        own[0].input[0].text,
-        "A. red\nB. blue\nC. green\nD. pink Sky?"
-    );
+    let own = load("t.jsonl", list(json!("B")), "prompt: '{{ lettered_choices }} {{ question }}'")
+        .unwrap();
+    assert_eq!(own[0].input[0].text, "A. red\nB. blue\nC. green\nD. pink Sky?");
 }
 
 #[test]
@@ -189,17 +149,12 @@ fn the_whole_file_settles_where_indices_start() {
 fn options_in_the_input_are_choices_for_a_choice_grader() {
     let text = "Sky?\nOptions:\n(A) red\n(B) blue";
     let row = json!({"input": text, "target": "(B)"}).to_string();
-    let choice = load("t.jsonl", &row, "graders: {type: choice}")
-        .unwrap()
-        .remove(0);
+    let choice = load("t.jsonl", &row, "graders: {type: choice}").unwrap().remove(0);
     assert_eq!(choice.task.choices, ["red", "blue"]);
     assert_eq!(choice.task.target, Some(json!("B")));
     assert_eq!(choice.input[0].text, format!("{text}{ASK}"));
     let exact = load("t.jsonl", &row, "").unwrap().remove(0);
-    assert_eq!(
-        (&*exact.input[0].text, exact.task.target),
-        (text, Some(json!("(B)")))
-    );
+    assert_eq!((&*exact.input[0].text, exact.task.target), (text, Some(json!("(B)"))));
     assert_eq!(exact.task.id, choice.task.id);
 }
 
@@ -210,10 +165,8 @@ fn only_images_in_the_folder_are_sent() {
             .with("set/pics/a.gif", "GIF89a")
             .with("set/notes.png", "private")
             .with("b.gif", "GIF89a");
-        let folder = folder.with(
-            "set/t.jsonl",
-            json!({"input": "What is it?", "image": image}).to_string(),
-        );
+        let folder =
+            folder.with("set/t.jsonl", json!({"input": "What is it?", "image": image}).to_string());
         #[cfg(unix)]
         std::os::unix::fs::symlink("../b.gif", folder.0.path().join("set/link.gif")).unwrap();
         folder
@@ -223,22 +176,11 @@ fn only_images_in_the_folder_are_sent() {
     assert_eq!(images("pics/a.gif", "").unwrap(), GIF);
     assert_eq!(images("pics\\a.gif", "").unwrap(), GIF);
     assert_eq!(images(GIF, "").unwrap(), GIF);
-    assert_eq!(
-        images("https://example.com/a.png", "").unwrap(),
-        "https://example.com/a.png"
-    );
+    assert_eq!(images("https://example.com/a.png", "").unwrap(), "https://example.com/a.png");
     assert_eq!(images("../b.gif", "image_folder: .").unwrap(), GIF);
-    assert!(
-        images("../b.gif", "")
-            .unwrap_err()
-            .contains("outside the folder")
-    );
+    assert!(images("../b.gif", "").unwrap_err().contains("outside the folder"));
     #[cfg(unix)]
-    assert!(
-        images("link.gif", "")
-            .unwrap_err()
-            .contains("outside the folder")
-    );
+    assert!(images("link.gif", "").unwrap_err().contains("outside the folder"));
     assert!(images("notes.png", "").unwrap_err().contains("not a PNG"));
     assert!(images("pics", "").unwrap_err().contains("not a PNG"));
 }
@@ -247,11 +189,7 @@ fn only_images_in_the_folder_are_sent() {
 fn filters_compare_values_as_people_read_them() {
     let csv = "id,input,level,hard,topics\n1,a,1,TRUE,\"[\"\"x\"\"]\"\n2,b,2.0,TRUE,y\n3,c,3,FALSE,x\n4,,9,FALSE,";
     let ids = |keys| {
-        load("t.csv", csv, keys)
-            .unwrap()
-            .into_iter()
-            .map(|row| row.task.id)
-            .collect::<String>()
+        load("t.csv", csv, keys).unwrap().into_iter().map(|row| row.task.id).collect::<String>()
     };
     assert_eq!(ids("filter: {level: [2, 3]}"), "23");
     assert_eq!(ids("filter: {hard: true, topics: x}"), "1");
