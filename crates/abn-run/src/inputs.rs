@@ -165,6 +165,8 @@ async fn input_keys(
     sandboxes: &mut Sandboxes,
 ) -> Result<Vec<Key>> {
     let mut keys = Vec::with_capacity(rows.len());
+    // Rows often share one large set of files, which is quicker to recognise than to hash.
+    let mut files = (Files::default(), Files::default().key());
     for row in rows {
         let mut key = Key::of(&row.input);
         if let Some(setting) = &row.setting {
@@ -176,14 +178,10 @@ async fn input_keys(
             };
             // A folder that is built from counts through the image, wherever it lies.
             let sandbox = SandboxConfig { build: None, ..setting.sandbox.clone() };
-            key = Key::of(&(
-                key,
-                setting.files.key(),
-                sandbox,
-                image,
-                &setting.user,
-                setting.time_limit,
-            ));
+            if files.0 != setting.files {
+                files = (setting.files.clone(), setting.files.key());
+            }
+            key = Key::of(&(key, files.1, sandbox, image, &setting.user, setting.time_limit));
         }
         // Such graders cannot be applied later, so a change in them needs new attempts.
         keys.push(if graders.works_in_place(row) {
