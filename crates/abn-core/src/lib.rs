@@ -20,6 +20,7 @@ mod task;
 mod task_file;
 mod trial;
 mod units;
+mod vote;
 
 pub use attempt::*;
 pub use call::*;
@@ -40,3 +41,4 @@ pub use task::*;
 pub use task_file::*;
 pub use trial::*;
 pub use units::*;
+pub use vote::*;

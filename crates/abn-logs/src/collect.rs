@@ -1,0 +1,273 @@
+//! Gathers the trials of many sources under one list of tasks and one of cells.
+
+use std::collections::BTreeMap;
+
+use abn_core::{Cell, Conditions, Spent, Study, Task, Trial};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::find::{Format, stem};
+use crate::tasks::Tasks;
+use crate::{Earlier, Label, listed};
+
+/// Where a system came from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// What its source calls it.
+    pub name: String,
+    /// The ways to name its source, best first.
+    pub(crate) aliases: Vec<String>,
+    /// Counts the sources from 0.
+    pub source: usize,
+    pub earlier: Option<Earlier>,
+    /// Whether all of its planned trials are there.
+    pub is_complete: bool,
+}
+
+impl Origin {
+    pub(crate) fn answers_to(&self, text: &str) -> bool {
+        let is_alias = |text: &str| {
+            let text = text.trim_end_matches('/');
+            (self.aliases.iter()).any(|alias| alias.trim_end_matches('/') == text)
+        };
+        let after_name = text.strip_prefix(&self.name);
+        text.is_empty()
+            || text == self.name
+            || is_alias(text)
+            || after_name.is_some_and(|rest| rest.strip_prefix('@').is_some_and(is_alias))
+    }
+}
+
+pub struct Collection {
+    pub study: Study,
+    /// For each of the study's cells.
+    pub origins: Vec<Origin>,
+}
+
+pub(crate) struct System {
+    pub origin: Origin,
+    pub conditions: Conditions,
+    /// `None` for an experiment.
+    pub format: Option<Format>,
+    /// By task.
+    pub hashes: FxHashMap<usize, u64>,
+}
+
+pub struct Collector<'a> {
+    emit: &'a mut dyn FnMut(&Trial),
+    pub(crate) tasks: Tasks,
+    pub(crate) systems: Vec<System>,
+    /// Each cell's system, and its number of trials on each task.
+    cells: Vec<(usize, Cell, FxHashMap<u32, u32>)>,
+    pub(crate) sources: Vec<String>,
+    spent: Option<Spent>,
+    /// The seed, the notices and the counts.
+    study: Study,
+}
+
+impl<'a> Collector<'a> {
+    /// `emit` gets every trial, with its positions in the final study.
+    pub fn new(emit: &'a mut dyn FnMut(&Trial)) -> Self {
+        Self {
+            emit,
+            tasks: Tasks::default(),
+            systems: Vec::new(),
+            cells: Vec::new(),
+            sources: Vec::new(),
+            spent: None,
+            study: Study::default(),
+        }
+    }
+
+    /// Adds an experiment, as the user named it. `derive` gives its trials on `tasks`, of which
+    /// those in the cells that are `Some` are kept.
+    pub fn experiment<E>(
+        &mut self,
+        (source, earlier): (&str, Option<&Earlier>),
+        tasks: &[Task],
+        cells: &[Option<&Cell>],
+        derive: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Study, E>,
+    ) -> Result<(), E> {
+        let tasks = tasks.iter().map(|task| self.tasks.add(task.clone(), None));
+        let tasks: Vec<usize> = tasks.collect();
+        let mut next = self.cells.len()..;
+        let places: Vec<_> = (cells.iter().map(|cell| cell.and_then(|_| next.next()))).collect();
+        let study = derive(&mut |trial| {
+            if let Some(cell) = places[trial.cell] {
+                let task = tasks[trial.task];
+                (self.emit)(&Trial { cell, task, ..trial.clone() });
+            }
+        })?;
+
+        let mut systems = BTreeMap::new();
+        for &cell in cells.iter().flatten() {
+            let system = *systems.entry(&cell.system).or_insert_with(|| {
+                let conditions = study.systems[&cell.system].clone();
+                let hashes = tasks.iter().zip(conditions.task_hashes.iter());
+                let hashes = hashes.filter_map(|(task, hash)| Some((*task, (*hash)?)));
+                self.add_system(System {
+                    origin: Origin {
+                        name: cell.system.clone(),
+                        aliases: vec![study.name.clone(), stem(source), source.to_owned()],
+                        source: self.sources.len(),
+                        earlier: earlier.cloned(),
+                        is_complete: study.settled >= study.planned,
+                    },
+                    format: None,
+                    hashes: hashes.collect(),
+                    conditions,
+                })
+            });
+            self.add_cell(system, cell.clone());
+        }
+        if self.sources.is_empty() {
+            self.study.seed = study.seed;
+        }
+        self.study.settled += study.settled;
+        self.study.planned += study.planned;
+        // Runs of one experiment share their bill.
+        if !self.sources.contains(&study.name) {
+            self.spend(study.spent);
+        }
+        (study.notices.into_iter()).for_each(|notice| self.note(notice));
+        self.sources.push(study.name);
+        Ok(())
+    }
+
+    pub fn note(&mut self, notice: String) {
+        if !self.study.notices.contains(&notice) {
+            self.study.notices.push(notice);
+        }
+    }
+
+    pub(crate) fn add_system(&mut self, system: System) -> usize {
+        self.systems.push(system);
+        self.systems.len() - 1
+    }
+
+    pub(crate) fn add_cell(&mut self, system: usize, cell: Cell) -> usize {
+        self.cells.push((system, cell, FxHashMap::default()));
+        self.cells.len() - 1
+    }
+
+    /// Numbers a trial whose cell and task are set, and passes it on.
+    pub(crate) fn add_trial(&mut self, trial: &mut Trial) {
+        let count = self.cells[trial.cell].2.entry(trial.task as u32);
+        let count = count.or_default();
+        trial.number = u64::from(*count);
+        *count += 1;
+        (self.emit)(trial);
+    }
+
+    pub(crate) fn spend(&mut self, more: Spent) {
+        self.spent = Some(self.spent.map_or(more, |spent| together(spent, more)));
+    }
+
+    /// `labels` are laid over those of the sources.
+    pub fn finish(mut self, labels: &[Label]) -> Result<Collection, String> {
+        self.label(0, labels)?;
+        let names = self.names()?;
+        let formats: FxHashSet<_> = self.systems.iter().map(|system| system.format).collect();
+        if formats.len() > 1 {
+            self.note("Tasks from different tools are paired by id alone: nothing shows that their content is the same.".into());
+        }
+        let tasks = self.tasks.finish();
+        // Each tool hashes in its own way. Relative to the first hash that the same tool gave a
+        // task, a change still shows, and a difference between tools does not.
+        let mut firsts = FxHashMap::default();
+        let mut systems = BTreeMap::new();
+        for (system, name) in self.systems.iter_mut().zip(&names) {
+            let mut hashes = vec![None; system.hashes.keys().max().map_or(0, |last| last + 1)];
+            for (&task, &hash) in &system.hashes {
+                hashes[task] = Some(match formats.len() {
+                    1 => hash,
+                    _ => hash ^ *firsts.entry((system.format, task)).or_insert(hash),
+                });
+            }
+            system.conditions.task_hashes = hashes.into();
+            systems.insert(name.clone(), std::mem::take(&mut system.conditions));
+        }
+        let named = |(system, cell, _): (usize, Cell, _)| {
+            let origin = self.systems[system].origin.clone();
+            let system = names[system].clone();
+            (Cell { system, ..cell }, origin)
+        };
+        let (cells, origins) = self.cells.into_iter().map(named).unzip();
+        self.sources.dedup();
+        let study = Study {
+            name: self.sources.join(", "),
+            systems,
+            cells,
+            tasks,
+            spent: self.spent.unwrap_or_default(),
+            ..self.study
+        };
+        Ok(Collection { study, origins })
+    }
+
+    /// Labels the systems from position `first` on.
+    pub(crate) fn label(&mut self, first: usize, labels: &[Label]) -> Result<(), String> {
+        let systems = &mut self.systems[first..];
+        for label in labels {
+            let is_meant = |system: &System| system.origin.answers_to(&label.system);
+            if !systems.iter().any(is_meant) {
+                return Err(format!(
+                    "there is no system `{}` to label\nhelp: the systems are {}",
+                    label.system,
+                    listed(systems.iter().map(|system| &system.origin.name))
+                ));
+            }
+            for system in systems.iter_mut().filter(|system| is_meant(system)) {
+                label.apply(&mut system.conditions);
+            }
+        }
+        Ok(())
+    }
+
+    /// Systems of one name are never merged: each is called `NAME@SOURCE`.
+    fn names(&self) -> Result<Vec<String>, String> {
+        let origins = || self.systems.iter().map(|system| &system.origin);
+        let full = |origin: &Origin, alias: Option<&String>| {
+            let at = alias.map_or(String::new(), |alias| format!("@{alias}"));
+            let run = (origin.earlier.as_ref()).map_or(String::new(), |run| format!(",{run}"));
+            format!("{}{at}{run}", origin.name)
+        };
+        let choices = |origin: &Origin| -> Vec<String> {
+            let aliases = [None].into_iter().chain(origin.aliases.iter().map(Some));
+            aliases.map(|alias| full(origin, alias)).collect()
+        };
+        let mut claims: FxHashMap<String, usize> = FxHashMap::default();
+        for origin in origins() {
+            for choice in choices(origin).into_iter().collect::<FxHashSet<_>>() {
+                *claims.entry(choice).or_default() += 1;
+            }
+        }
+        let name = |origin: &Origin| {
+            let own = choices(origin).into_iter().find(|name| claims[name] == 1);
+            own.ok_or_else(|| {
+                let source = origin.aliases.last().unwrap_or(&origin.name);
+                format!("{source} is read twice\nhelp: give each source once")
+            })
+        };
+        origins().map(name).collect()
+    }
+}
+
+/// A total with an unknown part is unknown.
+pub(crate) fn together(a: Spent, b: Spent) -> Spent {
+    // No calls, though tokens may have been used, is how an unknown count is written.
+    let is_counted = |part: Spent| part.calls > 0 || part.output_tokens == Some(0);
+    Spent {
+        calls: if is_counted(a) && is_counted(b) { a.calls.saturating_add(b.calls) } else { 0 },
+        input_tokens: plus(a.input_tokens, b.input_tokens),
+        cached_input_tokens: plus(a.cached_input_tokens, b.cached_input_tokens),
+        output_tokens: plus(a.output_tokens, b.output_tokens),
+        usd: a.usd.zip(b.usd).map(|(a, b)| a + b),
+        unconfirmed_calls: a.unconfirmed_calls + b.unconfirmed_calls,
+        unconfirmed_usd: a.unconfirmed_usd.zip(b.unconfirmed_usd).map(|(a, b)| a + b),
+        max_cost: None,
+    }
+}
+
+pub(crate) fn plus(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a?.checked_add(b?)
+}

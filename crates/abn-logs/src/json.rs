@@ -1,0 +1,136 @@
+//! Streams JSON as Python writes it into types that keep only what is needed.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{Error, Result, fault, unreadable};
+
+pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
+    let file = File::open(path).map_err(|error| unreadable(path, error))?;
+    let bytes: Box<dyn Read> = match path.extension() {
+        Some(end) if end.eq_ignore_ascii_case("gz") => Box::new(MultiGzDecoder::new(file)),
+        _ => Box::new(file),
+    };
+    Ok(standard(bytes))
+}
+
+/// A file that is one value.
+pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_reader(BufReader::new(open(path)?)).map_err(|error| malformed(path, &error))
+}
+
+/// A file of values, one after another.
+pub fn each<T: DeserializeOwned>(path: &Path, mut take: impl FnMut(T)) -> Result<()> {
+    let values = serde_json::Deserializer::from_reader(BufReader::new(open(path)?));
+    for value in values.into_iter() {
+        take(value.map_err(|error| malformed(path, &error))?);
+    }
+    Ok(())
+}
+
+fn malformed(path: &Path, error: &serde_json::Error) -> Error {
+    let cause = format!("the log is cut short or damaged: {error}");
+    fault(path, cause, "copy it again once its tool has finished with it")
+}
+
+/// Drops a byte-order mark, and turns the bare `NaN` and `Infinity` into JSON.
+pub fn standard(bytes: impl Read) -> impl BufRead {
+    Standard {
+        source: BufReader::with_capacity(64 << 10, bytes),
+        ready: Cursor::default(),
+        state: State::Outside,
+    }
+}
+
+struct Standard<R> {
+    source: R,
+    ready: Cursor<Vec<u8>>,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Outside,
+    /// In a word that has been replaced.
+    Word,
+    Text,
+    Escape,
+}
+
+impl<R: BufRead> BufRead for Standard<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.ready.fill_buf()?.is_empty() {
+            let chunk = self.source.fill_buf()?;
+            if chunk.is_empty() {
+                break;
+            }
+            self.ready.set_position(0);
+            let ready = self.ready.get_mut();
+            ready.clear();
+            for &byte in chunk {
+                self.state = match (self.state, byte) {
+                    (State::Text, b'"') => State::Outside,
+                    (State::Text, b'\\') => State::Escape,
+                    (State::Text | State::Escape, _) | (_, b'"') => State::Text,
+                    (State::Word, b'A'..=b'Z' | b'a'..=b'z') | (_, 0xef | 0xbb | 0xbf) => continue,
+                    (_, b'N' | b'I') => {
+                        ready.extend(if byte == b'N' { b"null" } else { b"1e99" });
+                        self.state = State::Word;
+                        continue;
+                    }
+                    _ => State::Outside,
+                };
+                ready.push(byte);
+            }
+            let length = chunk.len();
+            self.source.consume(length);
+        }
+        self.ready.fill_buf()
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.ready.consume(amount);
+    }
+}
+
+impl<R: BufRead> Read for Standard<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?;
+        self.ready.read(buffer)
+    }
+}
+
+/// Text as it is, and any other value as JSON.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Those of `keys` that `config` sets. The rest are left out, as they may hold credentials.
+pub fn settings(config: &Map<String, Value>, keys: &[&str]) -> BTreeMap<String, String> {
+    let set = config.iter().filter(|(_, value)| !value.is_null());
+    set.filter(|(key, _)| keys.contains(&key.as_str()))
+        .map(|(key, value)| (key.clone(), text(value)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_bare_words_change_wherever_the_reads_end() {
+        let written = "\u{feff}[NaN,-Infinity, \"NaN \\\" Infinity \u{feff}\\\\\",null,NaN]";
+        let expected = "[null,-1e99, \"NaN \\\" Infinity \u{feff}\\\\\",null,null]";
+        for cut in 0..written.len() {
+            let (head, tail) = written.as_bytes().split_at(cut);
+            let read = io::read_to_string(standard(head.chain(tail))).unwrap();
+            assert_eq!(read, expected, "cut at {cut}");
+        }
+    }
+}

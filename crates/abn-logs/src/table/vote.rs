@@ -1,0 +1,84 @@
+//! What N agents would have scored by vote, from a table with many sampled answers to each task.
+
+use std::collections::BTreeMap;
+
+use abn_core::{Cost, Key, Outcome, Trial, elect, mix};
+use rustc_hash::FxHashMap;
+
+use crate::log::side_by_side;
+
+/// One row. It is kept until the table ends, so it holds less than a trial does.
+pub struct Attempt {
+    order: u64,
+    ballot: Option<u64>,
+    score: Option<f64>,
+    outcome: Outcome,
+    cost: Cost,
+}
+
+/// The attempts of one system, by task.
+#[derive(Default)]
+pub struct Pool(BTreeMap<usize, Vec<Attempt>>);
+
+impl Pool {
+    /// Rows go by their `number`. Those without one are shuffled, as a table that was sorted by
+    /// score or by answer would otherwise seat like with like.
+    pub fn add(&mut self, trial: &Trial, number: Option<u64>) {
+        let attempts = self.0.entry(trial.task).or_default();
+        attempts.push(Attempt {
+            order: number.unwrap_or_else(|| mix(trial.task as u64, attempts.len() as u64)),
+            ballot: trial.artifact,
+            score: trial.score,
+            outcome: trial.outcome,
+            cost: trial.cost,
+        });
+    }
+
+    pub fn sort(&mut self) {
+        for attempts in self.0.values_mut() {
+            attempts.sort_by_key(|attempt| attempt.order);
+        }
+    }
+
+    /// The most attempts that any task has.
+    pub fn depth(&self) -> u64 {
+        self.0.values().map(Vec::len).max().unwrap_or(0) as u64
+    }
+
+    /// A trial for each disjoint group of `agents` attempts. Those left over are not used.
+    pub fn trials(&self, system: &str, agents: u64) -> impl Iterator<Item = Trial> {
+        let seed = Key::of(system).short();
+        self.0.iter().flat_map(move |(&task, attempts)| {
+            let panels = attempts.chunks_exact(agents as usize).zip(0..);
+            panels.map(move |(panel, number)| Trial {
+                task,
+                ..vote(panel, mix(mix(seed, task as u64), number))
+            })
+        })
+    }
+}
+
+fn vote(panel: &[Attempt], seed: u64) -> Trial {
+    // A trial with a lost attempt is an error, not a trial with one agent fewer.
+    if panel.iter().any(|attempt| attempt.score.is_none()) {
+        return Trial::default();
+    }
+    let mut votes: FxHashMap<u64, u64> = FxHashMap::default();
+    for ballot in panel.iter().filter_map(|attempt| attempt.ballot) {
+        *votes.entry(ballot).or_default() += 1;
+    }
+    let artifact = elect(seed, votes);
+    // If all abstain, the first stands for them.
+    let winner = panel.iter().find(|attempt| attempt.ballot == artifact);
+    let winner = winner.expect("the winning ballot was cast");
+    let passed = panel.iter().filter(|attempt| attempt.outcome == Outcome::Passed);
+    let costs = panel.iter().map(|attempt| attempt.cost);
+    Trial {
+        outcome: winner.outcome,
+        score: winner.score,
+        cost: costs.reduce(side_by_side).unwrap_or_default(),
+        agents_passed: Some(passed.count() as u64),
+        artifact,
+        ..Trial::default()
+    }
+}
