@@ -13,8 +13,10 @@ use serde_json::json;
 use crate::Plan;
 use crate::cut::Cut;
 
-/// The output limit of a call that has no other: its worst case must be known.
-const DEFAULT_OUTPUT_CAP: u64 = 16_384;
+/// The output limit of a call that has no other, as its worst case must be known. Vendors' models
+/// need room to reason; other servers often have a short context, which must hold the limit too.
+const VENDOR_OUTPUT_CAP: u64 = 16_384;
+const OTHER_OUTPUT_CAP: u64 = 4096;
 
 /// Attempts that differ only in task and sample number.
 ///
@@ -162,7 +164,7 @@ impl Pool {
         let has_states = plan.experiment.systems[&self.system].harness.needs_sandbox();
         let cuts: BTreeSet<_> =
             self.uses.iter().filter(|_| has_states).map(|cell| cell.limits).collect();
-        self.marking = Key::of(&(cuts, self.is_verified)).short();
+        self.marking = Key::of(&(cuts, self.is_verified.then_some(plan.roster.verifier))).short();
     }
 
     /// The pool that merges the answers of one of its uses, once a repeat.
@@ -292,7 +294,8 @@ fn system_key(plan: &Plan, name: &str) -> Key {
 
 /// The limit on the output of one call of several.
 pub(crate) fn call_cap(model: &Model) -> u64 {
-    within_reach(model, model.output_cap().unwrap_or(DEFAULT_OUTPUT_CAP))
+    let usual = if model.vendor().is_some() { VENDOR_OUTPUT_CAP } else { OTHER_OUTPUT_CAP };
+    within_reach(model, model.output_cap().unwrap_or(usual))
 }
 
 /// Providers refuse a limit above the model's own.
@@ -323,8 +326,8 @@ fn bought_as(
     if !is_single_call {
         return Ok(limits);
     }
-    let asked = budget.into_iter().chain(model.output_cap()).min();
-    let tokens = asked.or(price.filter(|price| !price.is_free()).map(|_| DEFAULT_OUTPUT_CAP));
+    let is_capped = model.output_cap().is_some() || price.is_some_and(|price| !price.is_free());
+    let tokens = budget.or(is_capped.then(|| call_cap(model)));
     Ok(Limits {
         budget: tokens.map(|tokens| Budget::OutputTokens(within_reach(model, tokens))),
         ..limits

@@ -87,7 +87,7 @@ pub async fn run(
 
     let (edition, run, endpoints, benches) = store.atomically(|| -> Result<_> {
         let edition = edition.map_or_else(|| store.add_edition(name, salt), Ok)?;
-        let run = store.add_run(edition, &record(plan, &inputs.folder), &plan.roster)?;
+        let run = store.add_run(edition, &record(plan, &inputs.folder, options.scope), &plan.roster)?;
         for &task in &plan.order {
             store.put(plan.roster.inputs[task], &inputs.rows[task].input)?;
         }
@@ -222,13 +222,14 @@ fn bench(plan: &Plan, shelf: &Shelf<'_>, store: &Store, buys: bool) -> Result<Be
     Ok(Bench { seed: shelf.key.short(), lots, earlier: shelf.lots.clone() })
 }
 
-fn record(plan: &Plan, folder: &Path) -> Record {
+fn record(plan: &Plan, folder: &Path, scope: Scope) -> Record {
     Record {
         experiment: plan.experiment.clone(),
         started: Timestamp::now(),
         abn_version: env!("CARGO_PKG_VERSION").to_owned(),
         price_table: prices::VERSION.to_owned(),
         git_commit: git_commit(folder),
+        is_pilot: matches!(scope, Scope::Pilot(_)),
     }
 }
 

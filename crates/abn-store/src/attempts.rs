@@ -101,7 +101,7 @@ impl Store {
         if lots.is_empty() {
             return Ok(());
         }
-        let mut select = self.db.prepare_cached(&merged(lots.len())).map_err(Error::from)?;
+        let mut select = self.db.prepare_cached(&select_from(lots.len())).map_err(Error::from)?;
         let mut bind = || -> rusqlite::Result<()> {
             select.raw_bind_parameter(1, blob(task))?;
             select.raw_bind_parameter(2, samples.end.cast_signed())?;
@@ -173,19 +173,18 @@ impl Slot {
     }
 }
 
-/// One `SELECT` a lot, which SQLite merges as it reads; `IN` would make it sort every row first.
-fn merged(lots: usize) -> String {
-    let arms: Vec<_> = (0..lots)
-        .map(|rank| {
-            format!(
-                "SELECT a.sample, {rank}, a.at, a.error, a.body, m.body, m.error FROM attempts a
-                 LEFT JOIN marks m ON (m.lot, m.task, m.sample, m.rubric) = (a.lot, a.task, a.sample, ?3)
-                 WHERE a.lot = ?{} AND a.task = ?1 AND a.sample >= ?4 AND a.sample < ?2",
-                rank + 5
-            )
-        })
-        .collect();
-    arms.join(" UNION ALL ") + " ORDER BY 1, 2"
+fn select_from(lots: usize) -> String {
+    let ranked: Vec<_> = (0..lots).map(|rank| format!("({rank}, ?{})", rank + 5)).collect();
+    let (rank, from, lot, order) = match lots {
+        // The usual case comes in the order of its key, with nothing to sort.
+        1 => ("0", String::new(), "?5", "1"),
+        _ => ("column1", format!("(VALUES {}) CROSS JOIN", ranked.join(", ")), "column2", "1, 2"),
+    };
+    format!(
+        "SELECT a.sample, {rank}, a.at, a.error, a.body, m.body, m.error FROM {from} attempts a
+         LEFT JOIN marks m ON (m.lot, m.task, m.sample, m.rubric) = (a.lot, a.task, a.sample, ?3)
+         WHERE a.lot = {lot} AND a.task = ?1 AND a.sample >= ?4 AND a.sample < ?2 ORDER BY {order}"
+    )
 }
 
 fn row<'a>(columns: &'a rusqlite::Row<'a>, lots: &[Lot], task: Key) -> Result<Row<'a>> {

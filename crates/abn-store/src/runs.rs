@@ -27,6 +27,8 @@ pub struct Record {
     pub price_table: String,
     /// The commit that the experiment's folder was at.
     pub git_commit: Option<String>,
+    /// It bought only a sample, and so does not stand for the experiment if another run can.
+    pub is_pilot: bool,
 }
 
 /// An experiment's tasks, with the keys under which their inputs, attempts and marks are filed.
@@ -36,6 +38,8 @@ pub struct Roster {
     pub inputs: Vec<Key>,
     /// Recorded rather than worked out again, so that a later abn finds the same marks.
     pub rubrics: Vec<u64>,
+    /// The same for the verifier, in the pools that it rates.
+    pub verifier: u64,
     /// By system, a hash of its harness's files and sandbox.
     pub harnesses: BTreeMap<String, Key>,
     /// Whether some graders need the agent's own sandbox, so that attempts cannot be cut.
@@ -56,7 +60,12 @@ impl Store {
     }
 
     pub fn edition(&self, name: &str) -> Result<Option<Edition>> {
-        let latest = "SELECT id, salt FROM editions WHERE name = ? ORDER BY id DESC LIMIT 1";
+        // A fresh start that bought nothing does not push aside what was paid for.
+        let latest = "SELECT id, salt FROM editions e WHERE name = ?
+            ORDER BY salt IS NULL OR EXISTS (
+                SELECT 1 FROM runs r CROSS JOIN calls c ON c.id BETWEEN r.id << 32 AND (r.id << 32) + 0xffffffff
+                WHERE r.edition = e.id AND c.standing != 1
+            ) DESC, id DESC LIMIT 1";
         let read = |row: &rusqlite::Row<'_>| {
             Ok(Edition { id: row.get(0)?, salt: row.get::<_, Option<_>>(1)?.map(codec::key) })
         };
@@ -83,7 +92,8 @@ impl Store {
         let Some(edition) = self.edition(name)? else {
             return Ok(None);
         };
-        let latest = "SELECT record, roster FROM runs WHERE edition = ? ORDER BY id DESC LIMIT 1";
+        let latest = "SELECT record, roster FROM runs WHERE edition = ?
+            ORDER BY record ->> 'is_pilot', id DESC LIMIT 1";
         self.db.query_row_and_then(latest, [edition.id], |row| {
             let (record, roster) = (codec::parse(row, 0)?, self.content(codec::key(row.get(1)?))?);
             Ok(Some(Saved { edition, record, roster }))

@@ -80,6 +80,9 @@ fn run_and_report(buying: &Buying, scope: Scope, view: &View, global: &Global) -
     match halted {
         Some(reason) => {
             complain("stopped", &reason.to_string());
+            if buying.fresh {
+                complain("help", "leave out `--fresh` then, or it starts over under a new cap");
+            }
             status.or_else(|error| {
                 complain("error", &error.to_string());
                 Ok(Status::Incomplete)
@@ -168,6 +171,8 @@ async fn signal() -> std::io::Result<()> {
     {
         use tokio::signal::unix::{SignalKind, signal};
         let mut terminate = signal(SignalKind::terminate())?;
+        // A closed terminal does not stop the run: dying would lose the replies in flight.
+        let _ignored = signal(SignalKind::hangup())?;
         tokio::select! {
             interrupted = tokio::signal::ctrl_c() => interrupted,
             _ = terminate.recv() => Ok(()),

@@ -31,22 +31,13 @@ fn closed_form(agents: u32, in_time: f64) -> f64 {
         }
         let most = *votes[..3].iter().max().unwrap();
         let tied = votes[..3].iter().filter(|votes| **votes == most).count();
-        if most > 0 && votes[0] == most {
-            chance / tied as f64
-        } else {
-            0.0
-        }
+        if most > 0 && votes[0] == most { chance / tied as f64 } else { 0.0 }
     };
     (0..4_u32.pow(agents)).map(outcome).sum()
 }
 
 fn trials(cell: &Value) -> f64 {
-    cell["outcomes"]
-        .as_object()
-        .unwrap()
-        .values()
-        .map(number)
-        .sum()
+    cell["outcomes"].as_object().unwrap().values().map(number).sum()
 }
 
 /// Within four and a half standard errors, as the order in which requests arrive is not seeded.
@@ -95,11 +86,7 @@ fn the_matrix_is_bought_once() {
     assert_eq!(server.bill().requests, 2000);
     let cells = report["cells"].as_array().unwrap();
     assert_eq!(cells.len(), 80);
-    assert!(
-        cells
-            .iter()
-            .all(|cell| trials(cell) * number(&cell["agents"]) == 2000.0)
-    );
+    assert!(cells.iter().all(|cell| trials(cell) * number(&cell["agents"]) == 2000.0));
 
     let again = project.abn("run abn.yaml --json");
     again.says(0, &["Reusing 2000 of 2000"]);
@@ -115,10 +102,7 @@ fn derived_and_directly_bought_cells_agree_with_the_closed_form() {
         let mut project = Project::new(&server.base_url, 200);
         project.experiment["grid"] = json!({"agents": [1, 4], "output_tokens": [50, 500], "time": ["2s", "1h"], "direct": direct});
         check(&project.abn("run abn.yaml --json --concurrency 250").json(0));
-        assert_eq!(
-            server.bill().requests,
-            if direct { 200 * 5 * 4 } else { 200 * 4 }
-        );
+        assert_eq!(server.bill().requests, if direct { 200 * 5 * 4 } else { 200 * 4 });
     }
 }
 
@@ -136,10 +120,7 @@ fn a_raised_limit_gives_no_second_chance() {
     let raised = number(&project.run(0)["cells"][0]["quality"]["mean"]);
 
     assert_eq!(server.bill().calls, 1200);
-    assert!(
-        agrees(tight, 0.5, 600.0) && agrees(raised, 0.5, 600.0),
-        "{tight} {raised}"
-    );
+    assert!(agrees(tight, 0.5, 600.0) && agrees(raised, 0.5, 600.0), "{tight} {raised}");
     let with_a_second_chance = tight + (1.0 - tight) * raised;
     assert!(!agrees(with_a_second_chance, 0.5, 600.0));
 }
@@ -189,35 +170,25 @@ fn the_total_regime_buys_no_more_than_each_agent_may_use() {
         json!({"agents": [1, 2, 10, 2000], "output_tokens": [1000], "regime": ["total"]});
     let report = project.run(0);
     // Two agents finish, eight are cut at 100, and 2,000 could not each write a token.
-    assert_eq!(
-        (server.bill().calls, server.bill().output_tokens),
-        (10, 2 * 300 + 8 * 100)
-    );
-    let qualities: Vec<_> = (0..4)
-        .map(|cell| number(&report["cells"][cell]["quality"]["mean"]))
-        .collect();
+    assert_eq!((server.bill().calls, server.bill().output_tokens), (10, 2 * 300 + 8 * 100));
+    let qualities: Vec<_> =
+        (0..4).map(|cell| number(&report["cells"][cell]["quality"]["mean"])).collect();
     assert_eq!(qualities, [1.0, 1.0, 0.0, 0.0]);
     assert_eq!(report["cells"][2]["per_trial"]["output_tokens"], 1000.0);
-    project
-        .abn("report test")
-        .says(0, &["2 cells are too starved"]);
+    project.abn("report test").says(0, &["2 cells are too starved"]);
 }
 
 #[test]
 fn budgets_in_total_tokens_and_dollars_cut_at_the_same_token() {
     let server = Scripted::start(|asked| right(asked).tokens(40));
     let mut project = Project::new(&server.base_url, 3);
-    for grid in [
-        json!({"total_tokens": [49, 50]}),
-        json!({"usd": ["41x", "42x"], "base_budget": 0.00001}),
-    ] {
+    for grid in
+        [json!({"total_tokens": [49, 50]}), json!({"usd": ["41x", "42x"], "base_budget": 0.00001})]
+    {
         project.experiment["grid"] = grid;
         let cells = &project.run(0)["cells"];
         assert_eq!(
-            (
-                &cells[0]["outcomes"]["limit"],
-                &cells[1]["outcomes"]["passed"]
-            ),
+            (&cells[0]["outcomes"]["limit"], &cells[1]["outcomes"]["passed"]),
             (&json!(3), &json!(3))
         );
     }
@@ -227,10 +198,9 @@ fn budgets_in_total_tokens_and_dollars_cut_at_the_same_token() {
 #[test]
 fn told_budgets_and_efforts_are_bought_on_their_own() {
     let server = Scripted::start(|asked| {
-        let is_told = asked.text().contains(&format!(
-            "budget of {} output tokens",
-            asked.output_cap().unwrap()
-        ));
+        let is_told = asked
+            .text()
+            .contains(&format!("budget of {} output tokens", asked.output_cap().unwrap()));
         if is_told && asked.body["reasoning_effort"] == "high" {
             right(asked)
         } else {
@@ -241,10 +211,7 @@ fn told_budgets_and_efforts_are_bought_on_their_own() {
     project.experiment["grid"] =
         json!({"output_tokens": [10, 20], "tell_budget": true, "effort": ["low", "high"]});
     for cell in project.run(0)["cells"].as_array().unwrap() {
-        assert_eq!(
-            cell["outcomes"]["passed"],
-            if cell["effort"] == "high" { 5 } else { 0 }
-        );
+        assert_eq!(cell["outcomes"]["passed"], if cell["effort"] == "high" { 5 } else { 0 });
     }
     assert_eq!(server.bill().calls, 20);
 }
@@ -268,8 +235,24 @@ fn twins_get_their_own_attempts_and_a_system_its_own_grid() {
         json!({"model": model(&server.base_url), "grid": {"agents": 3, "repeats": 2}});
     let report = project.run(0);
     assert_eq!(server.bill().calls, 4 + 4 * 6);
-    assert_eq!(
-        [&report["cells"][0], &report["cells"][1]].map(trials),
-        [4.0, 8.0]
-    );
+    assert_eq!([&report["cells"][0], &report["cells"][1]].map(trials), [4.0, 8.0]);
+}
+
+#[test]
+fn the_grids_budget_replaces_the_models_own_limit() {
+    let server = Scripted::start(|asked| right(asked).tokens(50));
+    let mut project = Project::new(&server.base_url, 2);
+    project.model()["max_output_tokens"] = json!(20);
+    assert_eq!(project.run(0)["cells"][0]["outcomes"]["passed"], 2);
+    project.experiment["grid"] = json!({});
+    assert_eq!(project.run(0)["cells"][0]["outcomes"]["limit"], 2);
+}
+
+#[test]
+fn a_pool_can_have_hundreds_of_different_limits() {
+    let server = Scripted::start(right);
+    let mut project = Project::new(&server.base_url, 1);
+    project.experiment["grid"] =
+        json!({"agents": Vec::from_iter(1..=520), "regime": "total", "output_tokens": 1_000_000});
+    assert_eq!(project.run(0)["cells"][519]["outcomes"]["passed"], 1);
 }

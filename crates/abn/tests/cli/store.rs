@@ -14,13 +14,7 @@ fn an_interrupt_keeps_the_calls_in_flight() {
     let project = Project::new(&server.base_url, 200);
     let run = project.spawn("run abn.yaml --json --concurrency 8");
     wait_until(|| server.bill().calls >= 12);
-    assert!(
-        Command::new("kill")
-            .args(["-INT", &run.id().to_string()])
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("kill").args(["-INT", &run.id().to_string()]).status().unwrap().success());
 
     let ran = Ran::from(run.wait_with_output().unwrap());
     let spent = &ran.says(3, &["interrupted"]).json(3)["spent"];
@@ -35,20 +29,11 @@ fn an_interrupt_keeps_the_calls_in_flight() {
 #[test]
 fn two_processes_never_buy_the_same_attempt() {
     let server = Scripted::start(|asked| right(asked).after_ms(20));
-    let (one, mut other) = (
-        Project::new(&server.base_url, 60),
-        Project::new(&server.base_url, 90),
-    );
+    let (one, mut other) = (Project::new(&server.base_url, 60), Project::new(&server.base_url, 90));
     other.experiment["name"] = json!("other");
-    let command = format!(
-        "run abn.yaml --json --concurrency 8 --store {}",
-        one.path("shared").display()
-    );
-    let runs = [
-        one.spawn(&command),
-        other.spawn(&command),
-        one.spawn(&command),
-    ];
+    let command =
+        format!("run abn.yaml --json --concurrency 8 --store {}", one.path("shared").display());
+    let runs = [one.spawn(&command), other.spawn(&command), one.spawn(&command)];
     let passed = runs.map(|run| {
         number(
             &Ran::from(run.wait_with_output().unwrap()).json(0)["cells"][0]["outcomes"]["passed"],
@@ -66,10 +51,7 @@ fn only_what_shapes_an_attempt_buys_a_new_one() {
     project.experiment["graders"] = json!([{"type": "numeric", "tolerance": 1}]);
     project.experiment["systems"] = json!({"renamed": project.experiment["systems"]["base"]});
     project.abn("report abn.yaml").says(0, &["has changed"]);
-    assert_eq!(
-        project.abn("regrade abn.yaml --json").json(0)["cells"][0]["quality"]["mean"],
-        1.0
-    );
+    assert_eq!(project.abn("regrade abn.yaml --json").json(0)["cells"][0]["quality"]["mean"], 1.0);
     assert_eq!(server.bill().calls, 5);
 
     project.experiment["systems"]["renamed"]["model"]["params"] = json!({"temperature": 0.5});
@@ -97,18 +79,15 @@ fn a_store_from_a_later_abn_is_left_alone() {
         .unwrap()
         .pragma_update(None, "user_version", 999)
         .unwrap();
-    project
-        .abn("run abn.yaml")
-        .says(2, &["format 999", "upgrade"]);
+    project.abn("run abn.yaml").says(2, &["format 999", "upgrade"]);
 }
 
 #[test]
 #[ignore = "needs root, to mount a small disk"]
 fn a_full_disk_stops_spending_and_leaves_the_store_readable() {
     let server = Scripted::start(|asked| {
-        let noise: String = (0..200)
-            .map(|word| format!("x{:x}x", abn_core::mix(asked.serial, word)))
-            .collect();
+        let noise: String =
+            (0..200).map(|word| format!("x{:x}x", abn_core::mix(asked.serial, word))).collect();
         Act::say(format!("{noise}\nANSWER: {}", wanted(asked)))
     });
     let project = Project::new(&server.base_url, 2000);
@@ -122,13 +101,25 @@ fn a_full_disk_stops_spending_and_leaves_the_store_readable() {
         .args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_abn")])
         .current_dir(project.path(""));
     let ran = Ran::from(command.output().unwrap());
-    let spent = &ran
-        .says(3, &["run: 3", "disk is full", "spending has stopped"])
-        .json(3)["spent"];
+    let spent = &ran.says(3, &["run: 3", "disk is full", "spending has stopped"]).json(3)["spent"];
     let (kept, lost) = (number(&spent["calls"]), number(&spent["unconfirmed_calls"]));
-    assert!(
-        kept > 0.0 && lost <= 16.0 && kept + lost < 2000.0,
-        "{spent}"
-    );
+    assert!(kept > 0.0 && lost <= 16.0 && kept + lost < 2000.0, "{spent}");
     assert_eq!(kept + lost, server.bill().calls as f64);
+}
+
+#[test]
+fn neither_a_pilot_nor_a_fresh_start_that_bought_nothing_hides_a_report() {
+    let server = Scripted::start(|asked| match asked.serial {
+        3 => Act::error(401, "invalid_api_key", "no"),
+        _ => right(asked),
+    });
+    let mut project = Project::new(&server.base_url, 3);
+    let cells = project.run(0)["cells"].take();
+    project.abn("run abn.yaml --fresh --concurrency 1").says(3, &["leave out `--fresh`"]);
+    project.experiment["grid"]["agents"] = json!(10);
+    project.abn("plan abn.yaml --pilot").says(0, &[]);
+    assert_eq!(
+        (project.abn("report test --json").json(0)["cells"].take(), server.bill().calls),
+        (cells, 3)
+    );
 }
