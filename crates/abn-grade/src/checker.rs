@@ -7,6 +7,7 @@ use jsonschema::{PatternOptions, Validator};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::compare::shown;
 use crate::extract::{Form, Reading, compile};
 use crate::number::{self, Tolerance};
 use crate::text::{Blind, occurrences};
@@ -24,30 +25,25 @@ enum Test {
     Equal,
     Equivalent,
     Near(Tolerance),
-    Contains {
-        whole_words: bool,
-    },
+    Contains { whole_words: bool },
     Matches(Regex),
-    Json {
-        schema: Option<Box<Validator>>,
-        equals: Option<bool>,
-    },
+    Json { schema: Option<Box<Validator>>, equals: Option<bool> },
 }
 
 impl Checker {
-    /// `extracted` is the form in which the answer comes.
-    pub fn new(check: &Check, extracted: Form) -> Result<Self, Problem> {
-        let mut form = Form::of(check);
+    /// `extracted` is the form in which the answer comes. `None` if the check is of something else.
+    pub fn new(check: &Check, extracted: Form) -> Result<Option<Self>, Problem> {
+        let Some(mut form) = Form::of(check) else { return Ok(None) };
         let (test, value) = match check {
             Check::Exact { value, ignore_case } => {
                 form = match extracted {
                     // `$1,250` as a target must equal `$1,250` as an answer.
                     Form::Number | Form::Choice => extracted,
                     // `answer: text` asks for the whole text, markers and markup included.
-                    Form::Text(Blind { spacing: true, .. }) => Form::Text(Blind {
-                        case: *ignore_case,
-                        spacing: true,
-                    }),
+                    Form::Text(Blind { spacing: true, .. }) => {
+                        Form::Text(Blind { case: *ignore_case, spacing: true })
+                    }
+                    Form::Code => Form::Text(Blind { case: *ignore_case, spacing: true }),
                     Form::Json => {
                         return Err(Problem::new(
                             "type",
@@ -55,32 +51,20 @@ impl Checker {
                             "use `type: json`",
                         ));
                     }
-                    _ => Form::Phrase(Blind {
-                        case: *ignore_case,
-                        spacing: true,
-                    }),
+                    _ => Form::Phrase(Blind { case: *ignore_case, spacing: true }),
                 };
                 (Test::Equal, value.clone())
             }
-            Check::Contains {
-                value, whole_words, ..
-            } => {
+            Check::Contains { value, whole_words, .. } => {
                 let whole_words = *whole_words;
                 (Test::Contains { whole_words }, value.clone())
             }
-            Check::Regex {
-                pattern,
-                ignore_case,
-            } => (
-                Test::Matches(compile("pattern", pattern, *ignore_case)?),
-                None,
-            ),
+            Check::Regex { pattern, ignore_case } => {
+                (Test::Matches(compile("pattern", pattern, *ignore_case)?), None)
+            }
             Check::Choice {} => (Test::Equal, None),
             Check::Math {} => (Test::Equivalent, None),
-            Check::Numeric {
-                tolerance,
-                relative_tolerance,
-            } => {
+            Check::Numeric { tolerance, relative_tolerance } => {
                 let tolerance = Tolerance {
                     absolute: amount("tolerance", *tolerance)?,
                     relative: amount("relative_tolerance", *relative_tolerance)?,
@@ -89,15 +73,9 @@ impl Checker {
             }
             Check::Json { schema, equals } => {
                 let schema = schema.as_ref().map(validator).transpose()?;
-                (
-                    Test::Json {
-                        schema,
-                        equals: *equals,
-                    },
-                    None,
-                )
+                (Test::Json { schema, equals: *equals }, None)
             }
-            _ => return Err(Problem::new("type", "this does not check an answer", "use another type")),
+            _ => return Ok(None),
         };
         let checker = Self { form, value, test };
         if checker.value.is_some() {
@@ -107,7 +85,7 @@ impl Checker {
                 Problem::new("value", "no answer could match this value", fix)
             })?;
         }
-        Ok(checker)
+        Ok(Some(checker))
     }
 
     /// The canonical forms that count as right, or why the task cannot be graded.
@@ -116,29 +94,14 @@ impl Checker {
         let target = target.filter(|target| !target.is_null());
         let reading = |text| Reading::plain(self.form, text);
         match (&self.test, target) {
-            (
-                Test::Matches(_)
-                | Test::Json {
-                    equals: Some(false),
-                    ..
-                },
-                _,
-            )
-            | (
-                Test::Json {
-                    schema: Some(_),
-                    equals: None,
-                },
-                None,
-            ) => Ok(Vec::new()),
+            (Test::Matches(_) | Test::Json { equals: Some(false), .. }, _)
+            | (Test::Json { schema: Some(_), equals: None }, None) => Ok(Vec::new()),
             (_, None) => Err("the task has no target, and its grader needs one; \
                 fill it in, or map the field that holds it to `target`"
                 .into()),
             (Test::Json { schema, .. }, Some(target)) => {
                 // A table can hold JSON only as text.
-                let parsed = target
-                    .as_str()
-                    .and_then(|text| serde_json::from_str(text).ok());
+                let parsed = target.as_str().and_then(|text| serde_json::from_str(text).ok());
                 let fitting: Vec<_> = (parsed.into_iter().chain([target.clone()]))
                     .map(json::canonical)
                     .filter(|value| schema.as_ref().is_none_or(|schema| schema.is_valid(value)))
@@ -174,9 +137,7 @@ impl Checker {
         };
         let tolerant = matches!(self.test, Test::Near(tolerance) if !tolerance.is_zero());
         if has_lost_digits(target) && !tolerant {
-            return Err(refuse(
-                "has too many digits to be read as a number; put it in quotes",
-            ));
+            return Err(refuse("has too many digits to be read as a number; put it in quotes"));
         }
         let blank = "is blank; fill it in, or leave the task out";
         let reading = |text| Reading::plain(self.form, text);
@@ -231,7 +192,7 @@ pub fn amount(key: &str, value: f64) -> Result<f64, Problem> {
     Ok(value)
 }
 
-fn validator(schema: &Value) -> Result<Box<Validator>, Problem> {
+pub fn validator(schema: &Value) -> Result<Box<Validator>, Problem> {
     let options = jsonschema::options()
         .offline()
         .should_validate_formats(true)
@@ -250,12 +211,4 @@ fn validator(schema: &Value) -> Result<Box<Validator>, Problem> {
 fn has_lost_digits(target: &Value) -> bool {
     let float = target.as_f64().filter(|_| target.is_f64());
     float.is_some_and(|x| x.abs() > 2f64.powi(53) && format!("{:e}", x.abs()).find('e') > Some(15))
-}
-
-fn shown(target: &Value) -> String {
-    let text = target.to_string();
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
 }

@@ -77,20 +77,14 @@ impl<'a> Reader<'a> {
         if letter.is_ascii_lowercase() {
             return before.ends_with('(') && after.starts_with(')');
         }
-        let next = after
-            .strip_prefix(' ')
-            .map(|next| next.trim_start_matches(['*', '"']));
+        let next = after.strip_prefix(' ').map(|next| next.trim_start_matches(['*', '"']));
         let Some(next) = next.filter(|next| next.starts_with(char::is_alphanumeric)) else {
             return true;
         };
         let own_text = |(own, choice)| own == letter && next.starts_with(choice);
         !matches!(letter, b'A' | b'I')
             || ends_with_any(before, &["option ", "choice "])
-            || after_any(
-                next,
-                &["is", "because", "since", "or", "and", "as", "seems"],
-            )
-            .is_some()
+            || after_any(next, &["is", "because", "since", "or", "and", "as", "seems"]).is_some()
             || self.lettered().any(own_text)
     }
 
@@ -105,17 +99,7 @@ impl<'a> Reader<'a> {
             .iter()
             .find_map(|markup| rest.strip_prefix(markup))
             .or_else(|| {
-                after_any(
-                    rest,
-                    &[
-                        "option",
-                        "choice",
-                        "letter",
-                        "therefore",
-                        "clearly",
-                        "probably",
-                    ],
-                )
+                after_any(rest, &["option", "choice", "letter", "therefore", "clearly", "probably"])
             })
         {
             rest = after.trim_start_matches(OPENERS);
@@ -133,9 +117,8 @@ impl<'a> Reader<'a> {
                 let head = head.filter(|head| head.eq_ignore_ascii_case(choice));
                 head.is_some_and(|head| occurrences(part, head, true).next() == Some(0..head.len()))
             };
-            let found = self
-                .lettered()
-                .filter(|(_, choice)| choice.len() > 1 || !self.offers(first));
+            let found =
+                self.lettered().filter(|(_, choice)| choice.len() > 1 || !self.offers(first));
             let (letter, choice) = found
                 .filter(|(_, choice)| opens(choice))
                 .max_by_key(|(_, choice)| (choice.len(), part.starts_with(choice)))?;
@@ -151,13 +134,10 @@ impl<'a> Reader<'a> {
         let mut picked = vec![self.pick(at).0];
         let mut end = at + 1;
         while let Some(next) = letters.next().filter(|&next| {
-            let between = self.text[end..next]
-                .trim_start_matches(CLOSERS)
-                .trim_end_matches(OPENERS);
-            let has_verb = after_any(
-                self.text[next + 1..].trim_start_matches(CLOSERS),
-                &["is", "are"],
-            );
+            let between =
+                self.text[end..next].trim_start_matches(CLOSERS).trim_end_matches(OPENERS);
+            let has_verb =
+                after_any(self.text[next + 1..].trim_start_matches(CLOSERS), &["is", "are"]);
             matches!(between, "," | "/" | "or" | "and" | ", or" | ", and") && has_verb.is_none()
         }) {
             picked.push(self.pick(next).0);
@@ -212,17 +192,10 @@ impl<'a> Reader<'a> {
             (!rest.starts_with(char::is_alphanumeric) && !self.is_rejected(pick.1.start))
                 .then(|| (pick, !rest.contains(char::is_alphanumeric)))
         };
-        let lines = || {
-            self.text
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty())
-        };
+        let lines = || self.text.lines().map(str::trim).filter(|line| !line.is_empty());
         let outside_list = |line: Option<&'a str>, neighbour: Option<&'a str>| {
             let (pick, alone) = opening(line?)?;
-            let listed = neighbour
-                .and_then(opening)
-                .is_some_and(|other| other.1 == alone);
+            let listed = neighbour.and_then(opening).is_some_and(|other| other.1 == alone);
             (!listed).then_some(pick)
         };
         outside_list(last_line(self.text), lines().nth_back(1))
@@ -252,10 +225,7 @@ impl<'a> Reader<'a> {
             let choice = choice.to_ascii_lowercase();
             let span = occurrences(&lower, &choice, true)
                 .find(|span| !self.is_rejected(start + span.start))?;
-            Some((
-                char::from(letter).into(),
-                start + span.start..start + span.end,
-            ))
+            Some((char::from(letter).into(), start + span.start..start + span.end))
         });
         unanimous(&mut bracketed.map(|at| self.pick(at)))
             .or_else(|| unanimous(&mut quoted).flatten().map(Some))

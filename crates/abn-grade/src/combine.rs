@@ -26,11 +26,7 @@ impl<'a> Mark<'a> {
 
     /// With nothing to check, even a negated grader fails: silence must not score.
     pub fn unanswered(grader: &'a Grader) -> Self {
-        Self {
-            grader,
-            score: 0.0,
-            passed: false,
-        }
+        Self { grader, score: 0.0, passed: false }
     }
 }
 
@@ -47,11 +43,7 @@ pub struct Combined<'a> {
 /// a weight, the weighted mean, which a failed `must_pass` grader takes to 0.
 pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
     let counted = || marks.iter().filter(|mark| counts(mark.grader));
-    let failed = || {
-        counted()
-            .filter(|mark| !mark.passed)
-            .map(|mark| mark.grader)
-    };
+    let failed = || counted().filter(|mark| !mark.passed).map(|mark| mark.grader);
     let score = if failed().any(|grader| grader.must_pass) {
         0.0
     } else if counted().any(|mark| mark.grader.weight > Some(0.0)) {
@@ -64,11 +56,7 @@ pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
     };
     let failure =
         failed().min_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
-    Combined {
-        score,
-        passed: failure.is_none(),
-        failure,
-    }
+    Combined { score, passed: failure.is_none(), failure }
 }
 
 /// The score of each dimension: its graders, combined on their own.
@@ -83,10 +71,7 @@ pub fn dimensions<'a>(marks: &[Mark<'a>]) -> BTreeMap<&'a str, f64> {
         true => combine(marks).score,
         false => marks.iter().map(|mark| mark.score).fold(1.0, f64::min),
     };
-    groups
-        .into_iter()
-        .map(|(dimension, marks)| (dimension, score(&marks)))
-        .collect()
+    groups.into_iter().map(|(dimension, marks)| (dimension, score(&marks))).collect()
 }
 
 /// A grader of weight 0 only observes, unless it must pass.
@@ -96,7 +81,5 @@ pub(crate) fn counts(grader: &Grader) -> bool {
 
 /// A `must_pass` grader is a gate, and earns nothing unless it is given a weight.
 fn weight(grader: &Grader) -> f64 {
-    grader
-        .weight
-        .unwrap_or(if grader.must_pass { 0.0 } else { 1.0 })
+    grader.weight.unwrap_or(if grader.must_pass { 0.0 } else { 1.0 })
 }

@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use crate::marker::{Kind, markers};
 use crate::reasoning::Visible;
 use crate::text::{self, Blind, span_of};
-use crate::{Span, choice, json, math, number};
+use crate::{Span, choice, code, json, math, number};
 
 /// The kind of thing that an answer is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +17,8 @@ pub enum Form {
     Choice,
     Json,
     Math,
+    /// Text whose indentation counts.
+    Code,
     /// The text marked as the answer.
     Phrase(Blind),
     /// All the text.
@@ -34,9 +36,9 @@ pub struct Reading {
 
 impl Form {
     /// What a check would look for if it were the only one.
-    pub fn of(check: &Check) -> Self {
+    pub fn of(check: &Check) -> Option<Self> {
         let blind = |case, spacing| Blind { case, spacing };
-        match *check {
+        Some(match *check {
             Check::Exact { ignore_case, .. } => Self::Phrase(blind(ignore_case, true)),
             Check::Contains { ignore_case, .. } => Self::Text(blind(ignore_case, true)),
             Check::Regex { ignore_case, .. } => Self::Text(blind(ignore_case, false)),
@@ -44,16 +46,14 @@ impl Form {
             Check::Numeric { .. } => Self::Number,
             Check::Math {} => Self::Math,
             Check::Json { .. } => Self::Json,
-            _ => Self::Text(blind(false, false)),
-        }
+            _ => return None,
+        })
     }
 
     /// A form that serves both, if they look for the same thing.
     fn and(self, other: Self) -> Option<Self> {
-        let both = |a: Blind, b: Blind| Blind {
-            case: a.case && b.case,
-            spacing: a.spacing && b.spacing,
-        };
+        let both =
+            |a: Blind, b: Blind| Blind { case: a.case && b.case, spacing: a.spacing && b.spacing };
         match (self, other) {
             (Self::Phrase(a), Self::Phrase(b)) => Some(Self::Phrase(both(a, b))),
             (Self::Text(a), Self::Text(b)) => Some(Self::Text(both(a, b))),
@@ -73,27 +73,20 @@ impl Form {
             Self::Number => number::find(text)?,
             Self::Choice => choice::find(text, &task.choices)?,
             Self::Json => json::find(text).map(|(value, span)| (value.to_string(), span))?,
+            Self::Code => {
+                let code = code::trim(text);
+                (code.replace("\r\n", "\n"), span_of(text, code))
+            }
             Self::Phrase(blind) => plain(blind, text::find(text)),
             Self::Text(blind) => plain(blind, text.trim()),
         };
-        (!span.is_empty()).then_some((
-            Reading {
-                form: self,
-                text,
-                meaning,
-            },
-            span,
-        ))
+        (!span.is_empty()).then_some((Reading { form: self, text, meaning }, span))
     }
 }
 
 impl Reading {
     pub fn plain(form: Form, text: String) -> Self {
-        Self {
-            form,
-            text,
-            meaning: None,
-        }
+        Self { form, text, meaning: None }
     }
 
     /// Of a text that is nothing but a mathematical answer.
@@ -136,6 +129,7 @@ enum Place {
     Anywhere,
     LastLine,
     Boxed,
+    Code,
     Capture(Regex),
 }
 
@@ -146,15 +140,11 @@ pub struct Extractor {
 
 impl Extractor {
     pub fn new(answer: Option<&Extraction>, graders: &[Grader]) -> Result<Self, Problem> {
-        let mut forms = graders.iter().map(|grader| Form::of(&grader.check));
-        let shared = forms
-            .next()
-            .and_then(|first| forms.try_fold(first, Form::and));
-        let verbatim = Form::Text(Blind {
-            case: false,
-            spacing: false,
-        });
+        let mut forms = graders.iter().filter_map(|grader| Form::of(&grader.check));
+        let verbatim = Form::Text(Blind { case: false, spacing: false });
+        let shared = forms.next().map_or(Some(verbatim), |first| forms.try_fold(first, Form::and));
         let form = match (answer, shared) {
+            (Some(Extraction::Code), _) => Form::Code,
             (Some(Extraction::Number), _) => Form::Number,
             (Some(Extraction::Choice), _) => Form::Choice,
             (Some(Extraction::Json), _) => Form::Json,
@@ -173,6 +163,7 @@ impl Extractor {
         let place = match answer {
             Some(Extraction::LastLine) => Place::LastLine,
             Some(Extraction::Boxed) => Place::Boxed,
+            Some(Extraction::Code) => Place::Code,
             Some(Extraction::Regex(pattern)) => {
                 let regex = compile("answer", pattern, false)?;
                 if regex.captures_len() < 2 {
@@ -191,6 +182,7 @@ impl Extractor {
         let text = &*visible.text;
         let part = match &self.place {
             Place::Anywhere => text,
+            Place::Code => code::find(text),
             Place::LastLine => text::last_line(text)?,
             Place::Boxed => markers(text).find(|it| it.kind == Kind::Boxed)?.text,
             Place::Capture(regex) => {
@@ -211,9 +203,7 @@ impl Extractor {
 }
 
 pub fn compile(key: &str, pattern: &str, ignore_case: bool) -> Result<Regex, Problem> {
-    let regex = RegexBuilder::new(pattern)
-        .case_insensitive(ignore_case)
-        .build();
+    let regex = RegexBuilder::new(pattern).case_insensitive(ignore_case).build();
     regex.map_err(|error| {
         let error = error.to_string();
         let reason = error.rsplit("error: ").next().unwrap_or(&error);

@@ -13,16 +13,14 @@ pub fn find(text: &str) -> Option<(Value, Span)> {
         Some((canonical(value), span_of(text, part)))
     };
     let embedded = || {
-        candidates(text)
-            .filter_map(parse)
-            .max_by_key(|(value, span)| {
-                let before = &text[..span.start];
-                let lead = before.trim_end_matches([' ', '\t', '\r', '\n', '*', ':']);
-                let marked = ends_with_any(lead, &["```json", "answer", "answer is"])
-                    || lead.ends_with("```") && text[span.end..].trim_start().starts_with("```");
-                // A list within a line may be a citation, like [1].
-                (marked, value.is_object() || before.ends_with('\n'))
-            })
+        candidates(text).filter_map(parse).max_by_key(|(value, span)| {
+            let before = &text[..span.start];
+            let lead = before.trim_end_matches([' ', '\t', '\r', '\n', '*', ':']);
+            let marked = ends_with_any(lead, &["```json", "answer", "answer is"])
+                || lead.ends_with("```") && text[span.end..].trim_start().starts_with("```");
+            // A list within a line may be a citation, like [1].
+            (marked, value.is_object() || before.ends_with('\n'))
+        })
     };
     let scalar = || {
         let fenced = text.trim().strip_prefix("```json")?.strip_suffix("```")?;

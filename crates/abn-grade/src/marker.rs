@@ -99,10 +99,7 @@ fn worded<'a>(before: &str, rest: &'a str) -> Option<Marker<'a>> {
     }
     let lead = before.trim_end_matches([' ', '_']);
     // "Let us check our answer:" is followed by working.
-    let verb = lead
-        .trim_end_matches(char::is_alphabetic)
-        .strip_suffix(' ')
-        .unwrap_or("");
+    let verb = lead.trim_end_matches(char::is_alphabetic).strip_suffix(' ').unwrap_or("");
     if ends_with_any(verb, &["check", "checking", "verify", "verifying"]) {
         return None;
     }

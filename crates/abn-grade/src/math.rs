@@ -30,11 +30,7 @@ pub fn read(text: &str, task: &Task) -> Object {
     let text = trimmed(text);
     let object = parsed(text).and_then(|object| object.canonical(shape(task)));
     object.unwrap_or_else(|| {
-        let text = if text.len() > LONGEST {
-            text.to_owned()
-        } else {
-            cursor::normalise(text)
-        };
+        let text = if text.len() > LONGEST { text.to_owned() } else { cursor::normalise(text) };
         let text = text.replace(r"\dfrac", r"\frac").to_lowercase();
         Object::Text(text.replace(|c: char| c.is_whitespace() || "⟦⟧".contains(c), ""))
     })
@@ -64,9 +60,7 @@ fn shape(task: &Task) -> Shape {
         Some(Value::Array(all)) => all.as_slice(),
         one => one.as_slice(),
     };
-    let objects = targets
-        .iter()
-        .filter_map(|target| parsed(trimmed(target.as_str()?)));
+    let objects = targets.iter().filter_map(|target| parsed(trimmed(target.as_str()?)));
     objects.fold(Shape::default(), |shape, target| Shape {
         tuple: shape.tuple || matches!(target, Object::Sequence(['(', ')'], _)),
         equation: shape.equation || target.has_equation(),
@@ -75,8 +69,7 @@ fn shape(task: &Task) -> Shape {
 
 fn trimmed(text: &str) -> &str {
     let markup = |c: char| c.is_whitespace() || "*`\"".contains(c);
-    text.trim_start_matches(markup)
-        .trim_end_matches(|c| markup(c) || c == '.')
+    text.trim_start_matches(markup).trim_end_matches(|c| markup(c) || c == '.')
 }
 
 fn locate(text: &str) -> Option<&str> {
@@ -130,10 +123,7 @@ fn unmarked(text: &str) -> Option<&str> {
     }
     let number = number::find(text).map(|(_, span)| &text[span]);
     let end = |part: &&str| span_of(text, part).end;
-    let last = number
-        .into_iter()
-        .chain(formulas(text).last())
-        .max_by_key(end);
+    let last = number.into_iter().chain(formulas(text).last()).max_by_key(end);
     last.or(Some(trimmed(text)))
 }
 

@@ -57,32 +57,21 @@ fn spelt(text: &str) -> Option<Numeral> {
     let value = "zero one two three four five six seven eight nine ten eleven twelve"
         .split(' ')
         .position(|name| name.eq_ignore_ascii_case(word))?;
-    Some(Numeral {
-        span: span_of(text, word),
-        canonical: value.to_string(),
-    })
+    Some(Numeral { span: span_of(text, word), canonical: value.to_string() })
 }
 
 /// In a sentence: the number in bold, or else the first, as in "4 bags for 5 days". A sentence
 /// that opens with a condition, as in "After 3 days she has 18", ends with its result.
 fn in_prose(text: &str) -> Option<Numeral> {
-    const CONDITIONS: [&str; 10] = [
-        "after", "at", "by", "for", "if", "in", "over", "since", "when", "with",
-    ];
-    let bold = numerals(text).find(|number| {
-        text[..number.span.start]
-            .trim_end_matches(['$', '\\'])
-            .ends_with("**")
-    });
-    let opening = after_word(text, "that")
-        .unwrap_or(text)
-        .trim_start_matches([' ', '*']);
-    bold.or_else(
-        || match after_any(opening, &CONDITIONS).is_some() || text.contains('=') {
-            true => numerals(text).last(),
-            false => numerals(text).next(),
-        },
-    )
+    const CONDITIONS: [&str; 10] =
+        ["after", "at", "by", "for", "if", "in", "over", "since", "when", "with"];
+    let bold = numerals(text)
+        .find(|number| text[..number.span.start].trim_end_matches(['$', '\\']).ends_with("**"));
+    let opening = after_word(text, "that").unwrap_or(text).trim_start_matches([' ', '*']);
+    bold.or_else(|| match after_any(opening, &CONDITIONS).is_some() || text.contains('=') {
+        true => numerals(text).last(),
+        false => numerals(text).next(),
+    })
 }
 
 /// The number that a marker points straight at, or the result of the sum that it points at.
@@ -115,9 +104,8 @@ fn stated(text: &str) -> Option<Numeral> {
 
 /// The sides of the equation in the first clause: one side, if there is no equation.
 fn sides(text: &str) -> Vec<&str> {
-    const ASIDES: [&str; 9] = [
-        "because", "since", "as", "which", "when", "if", "where", "for", "with",
-    ];
+    const ASIDES: [&str; 9] =
+        ["because", "since", "as", "which", "when", "if", "where", "for", "with"];
     let text = first_sentence(text);
     let (mut sides, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, c) in text.char_indices() {
@@ -178,11 +166,7 @@ fn is_filler(text: &str) -> bool {
         |c: char| c.is_whitespace() || CURRENCY.contains(&c) || "*_`\"'\\([{~≈+,.:".contains(c);
     text.split(markup)
         .filter(|word| !word.is_empty())
-        .all(|word| {
-            WORDS
-                .split(' ')
-                .any(|known| known.eq_ignore_ascii_case(word))
-        })
+        .all(|word| WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 /// Whether what follows a number makes a formula of it.

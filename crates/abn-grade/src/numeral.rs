@@ -22,9 +22,7 @@ const VULGAR: [(char, &str, &str); 6] = [
 
 /// The two parts of a fraction like `¾`.
 pub fn vulgar(c: char) -> Option<(&'static str, &'static str)> {
-    VULGAR
-        .iter()
-        .find_map(|&(glyph, top, bottom)| (c == glyph).then_some((top, bottom)))
+    VULGAR.iter().find_map(|&(glyph, top, bottom)| (c == glyph).then_some((top, bottom)))
 }
 
 pub fn is_digit(c: char) -> bool {
@@ -46,11 +44,7 @@ pub fn numerals(text: &str) -> impl Iterator<Item = Numeral> {
             let sign = sign(before);
             let start = sign.unwrap_or(at);
             at = text.len() - after.len();
-            let minus = if sign.is_some() && value != "0" {
-                "-"
-            } else {
-                ""
-            };
+            let minus = if sign.is_some() && value != "0" { "-" } else { "" };
             let percent = percent(after);
             at = percent.map_or(at, |after| text.len() - after.len());
             let canonical = [minus, &value, percent.map_or("", |_| "%")].concat();
@@ -110,11 +104,7 @@ fn unsigned(text: &str) -> Option<(String, &str)> {
     let (mut value, rest) = Decimal::read(text)?;
     let gap = rest.strip_prefix(' ').unwrap_or(rest);
     if let Some((top, bottom, rest)) = fraction(gap).filter(|(top, bottom, _)| top < bottom)
-        && let Some(whole) = value
-            .digits
-            .parse::<u64>()
-            .ok()
-            .filter(|_| value.exponent == 0)
+        && let Some(whole) = value.digits.parse::<u64>().ok().filter(|_| value.exponent == 0)
     {
         return Some((ratio(u128::from(whole) * bottom + top, bottom), rest));
     }
@@ -232,9 +222,8 @@ struct Decimal {
 
 impl Decimal {
     fn read(text: &str) -> Option<(Self, &str)> {
-        const SEPARATORS: [&str; 9] = [
-            ",", "{,}", ",\\!", "\\,", " ", "\u{a0}", "\u{2009}", "\u{202f}", "'",
-        ];
+        const SEPARATORS: [&str; 9] =
+            [",", "{,}", ",\\!", "\\,", " ", "\u{a0}", "\u{2009}", "\u{202f}", "'"];
         let (head, mut rest) = digits(text);
         let mut all = head.to_owned();
         if (1..=3).contains(&head.len()) && !head.starts_with('0') {
@@ -251,10 +240,7 @@ impl Decimal {
             .filter(|(decimals, _)| !decimals.is_empty())
             .unwrap_or(("", rest));
         all.push_str(decimals);
-        let value = Self {
-            digits: all,
-            exponent: -(decimals.len() as i64),
-        };
+        let value = Self { digits: all, exponent: -(decimals.len() as i64) };
         (!value.digits.is_empty()).then_some((value, rest))
     }
 

@@ -10,6 +10,10 @@ pub struct Visible<'a> {
     parts: Vec<Span>,
 }
 
+pub fn visible(reply: &str) -> Cow<'_, str> {
+    Visible::of(reply).text
+}
+
 impl<'a> Visible<'a> {
     pub fn of(reply: &'a str) -> Self {
         let mut parts = Vec::new();

@@ -1,18 +1,43 @@
 //! An extraction and its graders, ready to grade.
 
-use abn_core::{Extraction, Grade, Grader, Key, Problem, Task, mix};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use abn_core::{Check, Extraction, Finding, Grade, Grader, Key, Problem, Task, mix};
+use serde::{Deserialize, Serialize};
 
 use crate::checker::{Checker, amount};
-use crate::combine::{Mark, combine, counts};
+use crate::combine::{Mark, combine, counts, dimensions};
 use crate::extract::{Extractor, Reading};
 
 /// Raise it with any change that could alter a grade or a ballot, so that stored ones are redone.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 pub struct Rubric {
     extractor: Extractor,
-    graders: Vec<(Grader, Checker)>,
+    /// Only those of the answer have a checker.
+    graders: Vec<(Grader, Option<Checker>)>,
     key: u64,
+}
+
+/// The result of a check that is not of the answer alone, before `not` is applied.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// From 0 to 1. `None` if the agent left nothing to check, which fails even with `not`.
+    pub score: Option<f64>,
+    pub passed: bool,
+    pub reason: String,
+    pub dimensions: Vec<(String, f64)>,
+}
+
+impl Verdict {
+    pub fn of(passed: bool, reason: impl Into<String>) -> Self {
+        Self { score: Some(passed.into()), passed, ..Self::void(reason) }
+    }
+
+    pub fn void(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), ..Self::default() }
+    }
 }
 
 impl Rubric {
@@ -36,52 +61,91 @@ impl Rubric {
             let fix = "give at least one grader a weight above 0";
             return Err(Problem::new("graders", "every weight is 0", fix));
         }
-        Ok(Self {
-            extractor,
-            graders: compiled,
-            key: Key::of(&(VERSION, answer, graders)).short(),
-        })
+        Ok(Self { extractor, graders: compiled, key: Key::of(&(VERSION, answer, graders)).short() })
     }
 
     /// Why the task cannot be graded, and how to mend it. Such a task fails whatever the reply.
     pub fn check(&self, task: &Task) -> Result<(), String> {
-        self.graders
-            .iter()
-            .try_for_each(|(_, checker)| checker.targets(task).map(drop))
+        let mut checkers = self.graders.iter().flat_map(|(_, checker)| checker);
+        checkers.try_for_each(|checker| checker.targets(task).map(drop))
     }
 
+    /// The answer in full, in canonical form.
+    pub fn answer(&self, task: &Task, reply: &str) -> Option<String> {
+        Some(self.extractor.extract(task, reply)?.0.text)
+    }
+
+    /// For a rubric whose graders are all of the answer.
     pub fn grade(&self, task: &Task, reply: &str) -> Grade {
+        self.grade_with(task, reply, &[])
+    }
+
+    /// `verdicts` has one for each grader that is not of the answer, in order.
+    pub fn grade_with(&self, task: &Task, reply: &str, verdicts: &[Verdict]) -> Grade {
         let found = self.extractor.extract(task, reply);
-        let marks = self.mark(task, found.as_ref().map(|(reading, _)| reading));
+        let marks = self.mark(task, found.as_ref().map(|(reading, _)| reading), verdicts);
         let combined = combine(&marks);
-        Grade {
+        let mut grade = Grade {
             answer: found.map(|(reading, span)| reading.into_answer(span)),
             score: combined.score,
             passed: combined.passed,
+            category: combined.failure.and_then(|it| it.category.clone()),
+            severity: combined.failure.and_then(|it| it.severity),
             ..Grade::default()
+        };
+
+        let mut sides: BTreeMap<&str, f64> = dimensions(&marks);
+        for (name, score) in verdicts.iter().flat_map(|verdict| &verdict.dimensions) {
+            sides.entry(name).and_modify(|least| *least = least.min(*score)).or_insert(*score);
         }
+        grade.dimensions = sides.into_iter().map(|(name, it)| (Arc::from(name), it)).collect();
+        if marks.len() > 1 || !verdicts.is_empty() {
+            let mut reasons = verdicts.iter().map(|verdict| verdict.reason.clone());
+            let finding = |&Mark { grader, score, passed }: &Mark<'_>| {
+                let reason = if grader.check.is_of_answer() { None } else { reasons.next() };
+                Finding { grader: label(grader), score, passed, reason: reason.unwrap_or_default() }
+            };
+            grade.findings = marks.iter().map(finding).collect();
+        }
+        grade
     }
 
-    /// Each grader's result, in order, for [`combine`] and [`dimensions`](crate::dimensions).
-    pub fn marks(&self, task: &Task, reply: &str) -> Vec<Mark<'_>> {
-        let found = self.extractor.extract(task, reply);
-        self.mark(task, found.as_ref().map(|(reading, _)| reading))
-    }
-
-    /// A hash of all that shapes this task's grades.
+    /// A hash of all that shapes what the graders of the answer make of this task.
     pub fn key(&self, task: &Task) -> u64 {
         mix(self.key, Key::of(&(&task.target, &task.choices)).short())
     }
 
-    fn mark(&self, task: &Task, answer: Option<&Reading>) -> Vec<Mark<'_>> {
-        self.graders
-            .iter()
-            .map(
-                |(grader, checker)| match answer.and_then(|it| checker.passes(task, it)) {
-                    Some(passed) => Mark::new(grader, passed.into(), passed),
-                    None => Mark::unanswered(grader),
-                },
-            )
-            .collect()
+    fn mark(&self, task: &Task, answer: Option<&Reading>, verdicts: &[Verdict]) -> Vec<Mark<'_>> {
+        let mut verdicts = verdicts.iter();
+        let marks = self.graders.iter().map(|(grader, checker)| {
+            let result = match checker {
+                Some(checker) => answer
+                    .and_then(|answer| checker.passes(task, answer))
+                    .map(|passed| (passed.into(), passed)),
+                None => verdicts.next().and_then(|it| Some((it.score?, it.passed))),
+            };
+            result.map_or(Mark::unanswered(grader), |(score, ok)| Mark::new(grader, score, ok))
+        });
+        marks.collect()
     }
+}
+
+/// Its name, or else its type.
+pub fn label(grader: &Grader) -> String {
+    let kind = match grader.check {
+        Check::Exact { .. } => "exact",
+        Check::Contains { .. } => "contains",
+        Check::Regex { .. } => "regex",
+        Check::Choice { .. } => "choice",
+        Check::Numeric { .. } => "numeric",
+        Check::Json { .. } => "json",
+        Check::Math { .. } => "math",
+        Check::Command { .. } => "command",
+        Check::File { .. } => "file",
+        Check::Sql { .. } => "sql",
+        Check::ToolCalls { .. } => "tool_calls",
+        Check::Transcript { .. } => "transcript",
+        Check::Judge { .. } => "judge",
+    };
+    grader.name.as_deref().unwrap_or(kind).to_owned()
 }

@@ -21,10 +21,9 @@ pub fn after_any<'a>(text: &'a str, words: &[&str]) -> Option<&'a str> {
 
 pub fn ends_with_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| {
-        text.split_at_checked(text.len().saturating_sub(word.len()))
-            .is_some_and(|(head, tail)| {
-                tail.eq_ignore_ascii_case(word) && !head.ends_with(char::is_alphanumeric)
-            })
+        text.split_at_checked(text.len().saturating_sub(word.len())).is_some_and(|(head, tail)| {
+            tail.eq_ignore_ascii_case(word) && !head.ends_with(char::is_alphanumeric)
+        })
     })
 }
 
@@ -35,9 +34,7 @@ pub fn first_sentence(text: &str) -> &str {
 }
 
 pub fn last_line(text: &str) -> Option<&str> {
-    text.lines()
-        .map(str::trim)
-        .rfind(|line| !line.is_empty() && *line != "```")
+    text.lines().map(str::trim).rfind(|line| !line.is_empty() && *line != "```")
 }
 
 /// The text marked as the answer, or else all of it.
@@ -104,22 +101,18 @@ pub fn occurrences<'a>(
 ) -> impl Iterator<Item = Span> + 'a {
     let digit = |c: char| c.is_ascii_digit();
     let word = char::is_alphanumeric;
-    text.match_indices(needle)
-        .map(|(at, _)| at..at + needle.len())
-        .filter(move |span| {
-            let (before, after) = (&text[..span.start], &text[span.end..]);
-            let signed = before
-                .strip_suffix(['-', '−'])
-                .is_some_and(|before| !before.ends_with(word));
-            let left = before.strip_suffix(['.', ',']).unwrap_or(before);
-            let right = match after.strip_prefix('.') {
-                Some(decimals) => decimals.trim_start_matches('0'),
-                None => after.strip_prefix(',').unwrap_or(after),
-            };
-            let in_number = needle.starts_with(digit) && (signed || left.ends_with(digit))
-                || needle.ends_with(digit) && right.starts_with(digit);
-            let in_word = needle.starts_with(word) && before.ends_with(word)
-                || needle.ends_with(word) && after.starts_with(word);
-            !(in_number || whole_words && in_word)
-        })
+    text.match_indices(needle).map(|(at, _)| at..at + needle.len()).filter(move |span| {
+        let (before, after) = (&text[..span.start], &text[span.end..]);
+        let signed = before.strip_suffix(['-', '−']).is_some_and(|before| !before.ends_with(word));
+        let left = before.strip_suffix(['.', ',']).unwrap_or(before);
+        let right = match after.strip_prefix('.') {
+            Some(decimals) => decimals.trim_start_matches('0'),
+            None => after.strip_prefix(',').unwrap_or(after),
+        };
+        let in_number = needle.starts_with(digit) && (signed || left.ends_with(digit))
+            || needle.ends_with(digit) && right.starts_with(digit);
+        let in_word = needle.starts_with(word) && before.ends_with(word)
+            || needle.ends_with(word) && after.starts_with(word);
+        !(in_number || whole_words && in_word)
+    })
 }

@@ -7,21 +7,13 @@ pub struct Complex {
 }
 
 fn sum(a: f64, b: f64) -> f64 {
-    if (a + b).abs() < 1e-14 * a.abs() {
-        0.0
-    } else {
-        a + b
-    }
+    if (a + b).abs() < 1e-14 * a.abs() { 0.0 } else { a + b }
 }
 
 /// A sine or cosine, which for a multiple of a right angle would come out near 1e-16.
 pub fn wave(function: fn(f64) -> f64, angle: f64) -> f64 {
     let value = function(angle);
-    if value.abs() < 1e-15 * angle.abs() {
-        0.0
-    } else {
-        value
-    }
+    if value.abs() < 1e-15 * angle.abs() { 0.0 } else { value }
 }
 
 impl Complex {
@@ -38,10 +30,7 @@ impl Complex {
     }
 
     pub fn plus(self, other: Self) -> Self {
-        Self {
-            re: sum(self.re, other.re),
-            im: sum(self.im, other.im),
-        }
+        Self { re: sum(self.re, other.re), im: sum(self.im, other.im) }
     }
 
     pub fn times(self, other: Self) -> Self {
@@ -56,32 +45,20 @@ impl Complex {
 
     pub fn over(self, other: Self) -> Self {
         if other.im == 0.0 {
-            return Self {
-                re: self.re / other.re,
-                im: self.im / other.re,
-            };
+            return Self { re: self.re / other.re, im: self.im / other.re };
         }
-        let conjugate = Self {
-            im: -other.im,
-            ..other
-        };
+        let conjugate = Self { im: -other.im, ..other };
         self.times(conjugate).over(Self::real(other.abs().powi(2)))
     }
 
     pub fn ln(self) -> Self {
         // Adding 0 turns -0 into 0, which keeps negative numbers on the principal branch.
-        Self {
-            re: self.abs().ln(),
-            im: (self.im + 0.0).atan2(self.re),
-        }
+        Self { re: self.abs().ln(), im: (self.im + 0.0).atan2(self.re) }
     }
 
     pub fn exp(self) -> Self {
         let size = self.re.exp();
-        Self {
-            re: size * wave(f64::cos, self.im),
-            im: size * wave(f64::sin, self.im),
-        }
+        Self { re: size * wave(f64::cos, self.im), im: size * wave(f64::sin, self.im) }
     }
 
     pub fn power(self, exponent: Self) -> Self {
@@ -89,11 +66,7 @@ impl Complex {
         if is_real && (self.re >= 0.0 || exponent.re.fract() == 0.0) {
             let value = self.re.powf(exponent.re);
             // Too small to hold is unknown, not 0.
-            return Self::real(if value == 0.0 && self.re != 0.0 {
-                f64::NAN
-            } else {
-                value
-            });
+            return Self::real(if value == 0.0 && self.re != 0.0 { f64::NAN } else { value });
         }
         self.ln().times(exponent).exp()
     }

@@ -34,17 +34,10 @@ pub fn normalise(text: &str) -> String {
                 || words.contains(|c: char| c.is_ascii_digit())
                 || ["e", "i", "or", "and"].contains(&words)
                 || super::parse::function(words).is_some();
-            out += &if is_math {
-                format!(" {words} ")
-            } else {
-                format!("⟦{words}⟧")
-            };
+            out += &if is_math { format!(" {words} ") } else { format!("⟦{words}⟧") };
         } else if lowered(c).is_some() {
             cursor.rest = rest.trim_start_matches(|c| lowered(c).is_some());
-            out += &format!(
-                "^{{{}}}",
-                rest.chars().map_while(lowered).collect::<String>()
-            );
+            out += &format!("^{{{}}}", rest.chars().map_while(lowered).collect::<String>());
         } else {
             cursor.rest = &rest[c.len_utf8()..];
             match (c, vulgar(c)) {
@@ -64,9 +57,7 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// Takes the first of the space-separated `signs` that comes next.
     pub fn eat(&mut self, signs: &'static str) -> Option<&'static str> {
-        let mut ahead = Self {
-            rest: self.rest.trim_start(),
-        };
+        let mut ahead = Self { rest: self.rest.trim_start() };
         let sign = ahead.eat_here(signs)?;
         *self = ahead;
         Some(sign)
@@ -165,15 +156,8 @@ impl<'a> Cursor<'a> {
             exponent -= decimals.len() as i64;
             digits += decimals;
             if self.has(r"\overline \bar") {
-                let cycle = if self.has("{") {
-                    self.until('}')?
-                } else {
-                    self.take_digits()
-                };
-                cycle
-                    .parse::<u128>()
-                    .ok()
-                    .filter(|_| !cycle.starts_with('+'))?;
+                let cycle = if self.has("{") { self.until('}')? } else { self.take_digits() };
+                cycle.parse::<u128>().ok().filter(|_| !cycle.starts_with('+'))?;
                 let tail = Scalar::decimal(cycle, exponent)?
                     .over(Scalar::decimal(&"9".repeat(cycle.len()), 0)?);
                 return Some(Scalar::decimal(&format!("0{digits}"), exponent)?.plus(tail));

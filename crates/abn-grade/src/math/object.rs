@@ -72,33 +72,22 @@ impl Object {
     /// One form for all the ways to write it. Nothing if a part has no value.
     pub fn canonical(self, shape: Shape) -> Option<Self> {
         let each = |items: Vec<Self>| -> Option<Vec<Self>> {
-            let shape = Shape {
-                tuple: false,
-                ..shape
-            };
-            items
-                .into_iter()
-                .map(|item| item.canonical(shape))
-                .collect()
+            let shape = Shape { tuple: false, ..shape };
+            items.into_iter().map(|item| item.canonical(shape)).collect()
         };
         Some(match self {
             Self::Scalar(value) | Self::Variable(value) => Self::Scalar(value.canonical()?),
             Self::Percent(value) => Self::Percent(value.canonical()?),
-            Self::Positive { value, strictly } => Self::Positive {
-                value: value.canonical()?,
-                strictly,
-            },
+            Self::Positive { value, strictly } => {
+                Self::Positive { value: value.canonical()?, strictly }
+            }
             Self::Sequence(brackets, items) => Self::Sequence(brackets, each(items)?),
             Self::List(items) if shape.tuple => Self::tuple(each(items)?),
             Self::List(items) | Self::Set(items) => {
                 let mut items = each(items)?;
                 items.sort_by_cached_key(|item| format!("{item:?}"));
                 items.dedup();
-                if items.len() == 1 {
-                    items.pop()?
-                } else {
-                    Self::Set(items)
-                }
+                if items.len() == 1 { items.pop()? } else { Self::Set(items) }
             }
             Self::Equation(equation) if !shape.equation => equation.right.canonical(shape)?,
             Self::Equation(equation) => Self::Equation(Box::new(Equation {

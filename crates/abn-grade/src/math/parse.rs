@@ -22,22 +22,14 @@ const DEGREES: &str = r"^\circ ^{\circ} ° \degree";
 pub fn parse(text: &str) -> Option<Object> {
     let with = |upper_sign| {
         let input = Cursor { rest: text };
-        let mut parser = Parser {
-            input,
-            upper_sign,
-            depth: 0,
-            brackets: 0,
-            in_angle: false,
-            in_bars: false,
-        };
+        let mut parser =
+            Parser { input, upper_sign, depth: 0, brackets: 0, in_angle: false, in_bars: false };
         parser.list().filter(|_| parser.input.peek().is_none())
     };
     if ![r"\pm", r"\mp", "±"].iter().any(|sign| text.contains(sign)) {
         return with(true);
     }
-    Some(Object::Set(
-        [with(true)?.into_items(), with(false)?.into_items()].concat(),
-    ))
+    Some(Object::Set([with(true)?.into_items(), with(false)?.into_items()].concat()))
 }
 
 pub fn function(name: &str) -> Option<fn(Scalar) -> Scalar> {
@@ -56,10 +48,7 @@ pub fn function(name: &str) -> Option<fn(Scalar) -> Scalar> {
         "tanh" => |x| x.map_real(f64::tanh),
         "exp" => |x| x.map(Complex::exp),
         "ln" => |x| x.map(Complex::ln),
-        "log" => |x| {
-            x.map(Complex::ln)
-                .over(Scalar::integer(10).map(Complex::ln))
-        },
+        "log" => |x| x.map(Complex::ln).over(Scalar::integer(10).map(Complex::ln)),
         "abs" => |x| x.map(|z| Complex::real(z.abs())),
         _ => return None,
     })
@@ -107,13 +96,9 @@ impl<'a> Parser<'a> {
 
     fn union(&mut self) -> Option<Object> {
         let parts = self.separated(r"\cup ∪", |parser| {
-            one_or(parser.separated(":", Self::sum)?, |terms| {
-                Object::Sequence([':'; 2], terms)
-            })
+            one_or(parser.separated(":", Self::sum)?, |terms| Object::Sequence([':'; 2], terms))
         })?;
-        one_or(parts, |parts| {
-            Object::Set(parts.into_iter().flat_map(Object::into_items).collect())
-        })
+        one_or(parts, |parts| Object::Set(parts.into_iter().flat_map(Object::into_items).collect()))
     }
 
     /// Whether the next sign is a minus, if there is one.
@@ -195,11 +180,8 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
-        let scale = |exponent| {
-            Some(Object::Scalar(
-                value.scalar()?.times(Scalar::decimal("1", exponent)?),
-            ))
-        };
+        let scale =
+            |exponent| Some(Object::Scalar(value.scalar()?.times(Scalar::decimal("1", exponent)?)));
         match unit.split(' ').next()? {
             "percent" => Some(Object::Percent(value.scalar()?)),
             "thousand" => scale(3),
@@ -222,11 +204,7 @@ impl<'a> Parser<'a> {
         loop {
             base = if self.input.has(DEGREES) {
                 let unit = Scalar::constant(PI / 180.0, 0.0);
-                if self.in_angle {
-                    Object::Scalar(base.scalar()?.times(unit))
-                } else {
-                    base
-                }
+                if self.in_angle { Object::Scalar(base.scalar()?.times(unit)) } else { base }
             } else if self.input.has("^ **") {
                 // Plain `2^10` is 1024, though LaTeX would raise only the 1.
                 let exponent = self.nested(|parser| match parser.input.sees("{") {
@@ -248,9 +226,5 @@ impl<'a> Parser<'a> {
 }
 
 fn one_or(mut items: Vec<Object>, many: impl FnOnce(Vec<Object>) -> Object) -> Option<Object> {
-    if items.len() == 1 {
-        items.pop()
-    } else {
-        Some(many(items))
-    }
+    if items.len() == 1 { items.pop() } else { Some(many(items)) }
 }

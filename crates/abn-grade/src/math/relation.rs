@@ -14,10 +14,7 @@ pub fn relate(mut sides: Vec<Object>, signs: &[&str]) -> Option<Object> {
         sides.pop();
         return relate(sides, exact);
     }
-    if signs
-        .iter()
-        .all(|sign| matches!(*sign, "=" | "≈" | r"\approx"))
-    {
+    if signs.iter().all(|sign| matches!(*sign, "=" | "≈" | r"\approx")) {
         let right = sides.pop()?;
         let balance = (sides[0].scalar().zip(right.scalar())).map(|(a, b)| a.plus(b.negated()));
         return Some(match balance.filter(|balance| !balance.is_constant()) {
@@ -45,10 +42,7 @@ pub fn relate(mut sides: Vec<Object>, signs: &[&str]) -> Option<Object> {
 
 fn ascending(sides: &[Object], strict: &[bool]) -> Option<Object> {
     let interval = |low: &Object, open_low, high: &Object, open_high| {
-        let brackets = [
-            if open_low { '(' } else { '[' },
-            if open_high { ')' } else { ']' },
-        ];
+        let brackets = [if open_low { '(' } else { '[' }, if open_high { ')' } else { ']' }];
         Object::Sequence(brackets, vec![low.clone(), high.clone()])
     };
     let fixed = |side: &Object| side.scalar().is_none_or(|value| value.is_constant());

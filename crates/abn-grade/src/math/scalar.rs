@@ -33,21 +33,14 @@ fn power(base: u64, exponent: i64) -> Option<u64> {
     // By Fermat's little theorem, exponents count modulo PRIME - 1.
     let steps = i128::from(exponent).rem_euclid(i128::from(PRIME - 1));
     let result = (0..64).rev().fold(1, |so_far, bit| {
-        times(
-            times(so_far, so_far),
-            if steps >> bit & 1 == 1 { base } else { 1 },
-        )
+        times(times(so_far, so_far), if steps >> bit & 1 == 1 { base } else { 1 })
     });
     (base != 0 || exponent >= 0).then_some(result)
 }
 
 impl Scalar {
     fn new(at: [Complex; POINTS], residue: Option<u64>) -> Self {
-        Self {
-            at,
-            residue,
-            places: None,
-        }
+        Self { at, residue, places: None }
     }
 
     pub fn constant(re: f64, im: f64) -> Self {
@@ -62,9 +55,7 @@ impl Scalar {
     /// `digits` times ten to the `exponent`.
     pub fn decimal(digits: &str, exponent: i64) -> Option<Self> {
         let value = format!("{digits}e{exponent}").parse().ok()?;
-        let whole = digits
-            .bytes()
-            .fold(0, |n, digit| plus(times(n, 10), (digit - b'0').into()));
+        let whole = digits.bytes().fold(0, |n, digit| plus(times(n, 10), (digit - b'0').into()));
         let places = -exponent - (digits.len() - digits.trim_end_matches('0').len()) as i64;
         let is_long = places >= 4 && digits.trim_matches('0').len() >= 6;
         Some(Self {
@@ -116,10 +107,7 @@ impl Scalar {
     }
 
     pub fn negated(self) -> Self {
-        Self {
-            places: self.places,
-            ..self.times(Self::integer(-1))
-        }
+        Self { places: self.places, ..self.times(Self::integer(-1)) }
     }
 
     pub fn power(self, exponent: Self) -> Self {
@@ -150,13 +138,7 @@ impl Scalar {
 
     /// Undefined where the argument is not real.
     pub fn map_real(self, function: impl Fn(f64) -> f64) -> Self {
-        self.map(|z| {
-            Complex::real(if z.im == 0.0 {
-                function(z.re)
-            } else {
-                f64::NAN
-            })
-        })
+        self.map(|z| Complex::real(if z.im == 0.0 { function(z.re) } else { f64::NAN }))
     }
 
     /// Scaled so that all its multiples are equal, as the two sides of an equation may be.
@@ -182,10 +164,7 @@ impl Scalar {
     pub fn canonical(self) -> Option<Self> {
         let mut value = self.snapped();
         let round = |x: f64| format!("{x:.11e}").parse().map_or(x, |x: f64| x + 0.0);
-        value.at = value.at.map(|z| Complex {
-            re: round(z.re),
-            im: round(z.im),
-        });
+        value.at = value.at.map(|z| Complex { re: round(z.re), im: round(z.im) });
         (value.residue.is_some() || value.at.iter().any(|z| z.is_finite())).then_some(value)
     }
 

@@ -77,10 +77,7 @@ fn marked_numbers() {
         (r#"{"answer": "9", "confidence": 0.8}"#, "9"),
         (r#"{"final_answer": 9, "n": 2}"#, "9"),
         ("The answer to part 2 is 9 after 3 days", "9"),
-        (
-            "The answer is 8. No, wait. The answer is 9. See step 1.",
-            "9",
-        ),
+        ("The answer is 8. No, wait. The answer is 9. See step 1.", "9"),
         ("\\boxed{8}\nFinal answer: 9", "9"),
         ("ANSWER: 8\n\\boxed{9}", "9"),
         ("The answer is 12 + 35 = 47", "47"),
@@ -92,10 +89,7 @@ fn marked_numbers() {
         ("Answer: -4", "-4"),
         ("Final answer: After 3 days she has 18 eggs.", "18"),
         ("Answer: She makes **$18** in 2 days.", "18"),
-        (
-            "Answer: She starts with 16.\n16 - 7 = 9\nSo she sells 9",
-            "9",
-        ),
+        ("Answer: She starts with 16.\n16 - 7 = 9\nSo she sells 9", "9"),
         ("The answer is that he needs 4 bags for 5 days.", "4"),
         ("\\boxed{9}. We check our answer: 2 * 9 = 18", "9"),
         ("#### Step 1\nWe get 9", "9"),
@@ -131,10 +125,7 @@ fn reasoning_is_never_the_answer() {
 
 #[test]
 fn the_span_points_into_the_reply() {
-    for reply in [
-        "<think>the example said #### 4</think> #### 9",
-        "é<think>9</think> #### 9",
-    ] {
+    for reply in ["<think>the example said #### 4</think> #### 9", "é<think>9</think> #### 9"] {
         let grade = of_type("numeric").grade(&task(9), reply);
         assert!(grade.passed);
         assert_eq!(grade.answer.unwrap().span, reply.len() - 1..reply.len());
@@ -225,11 +216,7 @@ fn the_answer_key_overrides_the_default() {
         (json!("last-line"), "numeric", "4"),
         (json!("last-line"), "exact", "Bye 4"),
         (json!("number"), "exact", "3"),
-        (
-            json!("text"),
-            "exact",
-            "Total: $1,250.00 \\boxed{2} ANSWER: 3 Bye 4",
-        ),
+        (json!("text"), "exact", "Total: $1,250.00 \\boxed{2} ANSWER: 3 Bye 4"),
     ] {
         let rubric = try_rubric(extraction, json!([{"type": kind}])).unwrap();
         let grade = rubric.grade(&task(expected), reply);

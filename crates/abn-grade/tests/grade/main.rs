@@ -3,6 +3,7 @@ mod math;
 mod properties;
 mod real;
 mod rubric;
+mod work;
 
 use abn_core::{Extraction, Grade, Grader, Problem, Task};
 use abn_grade::Rubric;
@@ -23,10 +24,7 @@ fn of_type(kind: &str) -> Rubric {
 }
 
 fn task(target: impl Into<Value>) -> Task {
-    Task {
-        target: Some(target.into()),
-        ..Task::default()
-    }
+    Task { target: Some(target.into()), ..Task::default() }
 }
 
 fn answer(grade: &Grade) -> Option<&str> {

@@ -2,15 +2,10 @@ use super::*;
 
 #[track_caller]
 fn assert_pairs(same: bool, pairs: &[(&str, &str)]) {
-    let replies: Vec<_> = pairs
-        .iter()
-        .map(|(_, answer)| format!("So $\\boxed{{{answer}}}$."))
-        .collect();
-    let rows: Vec<_> = pairs
-        .iter()
-        .zip(&replies)
-        .map(|(pair, reply)| (pair.0, reply.as_str(), same))
-        .collect();
+    let replies: Vec<_> =
+        pairs.iter().map(|(_, answer)| format!("So $\\boxed{{{answer}}}$.")).collect();
+    let rows: Vec<_> =
+        pairs.iter().zip(&replies).map(|(pair, reply)| (pair.0, reply.as_str(), same)).collect();
     assert_verdicts(&of_type("math"), &rows);
 }
 
@@ -103,10 +98,7 @@ fn different_answers_fail() {
             (r"(2,\infty)", r"(2,-\infty)"),
             (r"\text{east}", "seat"),
             ("60", "2 hours 30 minutes"),
-            (
-                r"\begin{pmatrix}1&2\\3&4\end{pmatrix}",
-                r"\begin{pmatrix}1&3\\2&4\end{pmatrix}",
-            ),
+            (r"\begin{pmatrix}1&2\\3&4\end{pmatrix}", r"\begin{pmatrix}1&3\\2&4\end{pmatrix}"),
             ("1", "9^{9^{9^9}}"),
         ],
     );
@@ -117,11 +109,7 @@ fn answers_outside_a_box() {
     assert_verdicts(
         &of_type("math"),
         &[
-            (
-                r"\frac12",
-                r"The answer is $\frac{1}{2}$ of the 8 cakes.",
-                true,
-            ),
+            (r"\frac12", r"The answer is $\frac{1}{2}$ of the 8 cakes.", true),
             (r"2\sqrt3", "ANSWER: 2*sqrt(3)", true),
             ("x+1", r"From 3 cases we get \(1 + x\), as wanted.", true),
             ("7", "With $x$ known, there are 7 ways.", true),

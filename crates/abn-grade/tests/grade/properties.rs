@@ -14,30 +14,18 @@ fn reply() -> impl Strategy<Value = String> {
 }
 
 fn rubrics() -> Vec<(Rubric, Task)> {
-    let choice = Task {
-        choices: vec!["é".into(), "Paris".into()],
-        ..task("B")
-    };
+    let choice = Task { choices: vec!["é".into(), "Paris".into()], ..task("B") };
     let mixed = json!([{"type": "numeric", "weight": 2}, {"type": "contains", "value": "b", "ignore_case": true}, {"type": "math"}]);
     let cases = json!([{"type": "exact", "ignore_case": true, "weight": 1}, {"type": "exact"}]);
     vec![
-        (
-            rubric(json!({"type": "numeric", "tolerance": 0.5})),
-            task(1),
-        ),
-        (
-            rubric(json!({"type": "regex", "pattern": "b", "ignore_case": true})),
-            task(()),
-        ),
+        (rubric(json!({"type": "numeric", "tolerance": 0.5})), task(1)),
+        (rubric(json!({"type": "regex", "pattern": "b", "ignore_case": true})), task(())),
         (of_type("choice"), choice),
         (of_type("json"), task(1)),
         (of_type("math"), task("2")),
         (try_rubric(Value::Null, cases).unwrap(), task("B")),
         (try_rubric(json!("last-line"), mixed).unwrap(), task(1)),
-        (
-            try_rubric(json!({"regex": ":(.*)"}), json!([{"type": "math"}])).unwrap(),
-            task("x=1"),
-        ),
+        (try_rubric(json!({"regex": ":(.*)"}), json!([{"type": "math"}])).unwrap(), task("x=1")),
     ]
 }
 
@@ -73,40 +61,20 @@ proptest! {
 #[test]
 fn answers_that_differ_only_in_form_share_a_ballot() {
     for (grader, same, other) in [
-        (
-            json!({"type": "numeric"}),
-            ["$1,250.00", "ANSWER: 1250", "1.25e3"],
-            "1251",
-        ),
+        (json!({"type": "numeric"}), ["$1,250.00", "ANSWER: 1250", "1.25e3"], "1251"),
         (
             json!({"type": "exact", "ignore_case": true}),
             ["Paris", "PARIS.", "Answer: paris"],
             "Rome",
         ),
-        (
-            json!({"type": "choice"}),
-            ["(b)", "B.", "The answer is B"],
-            "C",
-        ),
+        (json!({"type": "choice"}), ["(b)", "B.", "The answer is B"], "C"),
         (
             json!({"type": "json"}),
-            [
-                r#"{"a":1,"b":2}"#,
-                r#"{"b": 2.0, "a": 1}"#,
-                r#"So {"a":1, "b":2}"#,
-            ],
+            [r#"{"a":1,"b":2}"#, r#"{"b": 2.0, "a": 1}"#, r#"So {"a":1, "b":2}"#],
             "{}",
         ),
-        (
-            json!({"type": "math"}),
-            [r"\boxed{\dfrac12}", "x = 0.5", r"\sqrt{1/4}"],
-            "1/3",
-        ),
-        (
-            json!({"type": "math"}),
-            [r"\sqrt8, x+1", r"1+x, 2\sqrt2", r"\{4/\sqrt2, 1+x\}"],
-            "x+1",
-        ),
+        (json!({"type": "math"}), [r"\boxed{\dfrac12}", "x = 0.5", r"\sqrt{1/4}"], "1/3"),
+        (json!({"type": "math"}), [r"\sqrt8, x+1", r"1+x, 2\sqrt2", r"\{4/\sqrt2, 1+x\}"], "x+1"),
     ] {
         let rubric = rubric(grader);
         let ballot = |reply| rubric.grade(&task("1"), reply).answer.unwrap().ballot;
@@ -119,9 +87,7 @@ fn answers_that_differ_only_in_form_share_a_ballot() {
 #[test]
 fn a_model_stuck_in_a_loop_is_graded() {
     for (rubric, task) in rubrics() {
-        for piece in [
-            "(", "[", "\\boxed{", "\\sqrt", "2^", "\\sin ", "Answer: ", "9", "**",
-        ] {
+        for piece in ["(", "[", "\\boxed{", "\\sqrt", "2^", "\\sin ", "Answer: ", "9", "**"] {
             for count in [300, 3000] {
                 let grade = rubric.grade(&task, &format!("ANSWER: {}7", piece.repeat(count)));
                 assert!(answer(&grade).is_none_or(|text| text.len() < 210));

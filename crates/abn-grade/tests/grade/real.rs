@@ -52,14 +52,10 @@ fn math500_reference_solutions_pass() {
     let rows = rows(open("tasks/math500/test.jsonl"));
     let cases = rows.iter().flat_map(|row| {
         let solution = row["solution"].as_str().unwrap();
-        [
-            (&row["answer"], solution, true),
-            (&row["answer"], "", false),
-        ]
+        [(&row["answer"], solution, true), (&row["answer"], "", false)]
     });
-    let cases: Vec<_> = cases
-        .map(|(target, reply, right)| (target.clone(), reply, right))
-        .collect();
+    let cases: Vec<_> =
+        cases.map(|(target, reply, right)| (target.clone(), reply, right)).collect();
     assert_eq!(cases.len(), 1000);
     assert_verdicts(&of_type("math"), &cases);
 }
@@ -79,10 +75,7 @@ fn samples(benchmark: &str) -> Vec<(usize, bool, String)> {
         let problem = row[0].rsplit('-').next().unwrap().parse().unwrap();
         (problem, &row[3] == "1", row[8].to_owned())
     };
-    csv::Reader::from_reader(file)
-        .into_records()
-        .map(|row| sample(row.unwrap()))
-        .collect()
+    csv::Reader::from_reader(file).into_records().map(|row| sample(row.unwrap())).collect()
 }
 
 /// Takes pairs of a target and an answer.
@@ -105,11 +98,7 @@ fn assert_agreement<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) {
     let (mut agreed, mut distinct, mut right) = (0, 0, 0);
     for ((&(target, given), &count), theirs) in counts.iter().zip(theirs) {
         right += count * usize::from(theirs);
-        if rubric
-            .grade(&task(target), &format!("\\boxed{{{given}}}"))
-            .passed
-            == theirs
-        {
+        if rubric.grade(&task(target), &format!("\\boxed{{{given}}}")).passed == theirs {
             agreed += count;
             distinct += 1;
         } else {
@@ -117,10 +106,7 @@ fn assert_agreement<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) {
         }
     }
     let all: usize = counts.values().sum();
-    println!(
-        "{agreed} of {all} answers agree, and {distinct} of {} distinct ones",
-        counts.len()
-    );
+    println!("{agreed} of {all} answers agree, and {distinct} of {} distinct ones", counts.len());
     // Passing everything, or nothing, must not be enough.
     assert!(right * 100 < all * 98 && right * 100 > all * 2);
     assert!(agreed * 100 >= all * 99);
@@ -132,9 +118,7 @@ fn agrees_with_math_verify_on_math500() {
     let problems = rows(open("tasks/math500/test.jsonl"));
     let target = |problem: usize| problems[problem]["answer"].as_str().unwrap();
     let samples = samples("math500");
-    let pairs = samples
-        .iter()
-        .map(|(problem, _, given)| (target(*problem), given.as_str()));
+    let pairs = samples.iter().map(|(problem, _, given)| (target(*problem), given.as_str()));
     // The one deliberate difference: here a tuple equals a column vector, and there it does not.
     let is_vector_as_tuple =
         |(target, given): &(&str, &str)| target.contains("pmatrix") && given.ends_with(')');
@@ -148,12 +132,7 @@ fn agrees_with_math_verify_on_math500() {
 fn agrees_with_math_verify_on_aime() {
     let samples = samples("aime2025");
     let right = samples.iter().filter(|sample| sample.1);
-    let targets: BTreeMap<_, _> = right
-        .map(|(problem, _, given)| (problem, given.as_str()))
-        .collect();
-    assert_agreement(
-        samples
-            .iter()
-            .map(|(problem, _, given)| (targets[problem], given.as_str())),
-    );
+    let targets: BTreeMap<_, _> =
+        right.map(|(problem, _, given)| (problem, given.as_str())).collect();
+    assert_agreement(samples.iter().map(|(problem, _, given)| (targets[problem], given.as_str())));
 }

@@ -1,5 +1,3 @@
-use abn_grade::{Mark, combine, dimensions};
-
 use super::*;
 
 #[test]
@@ -16,11 +14,7 @@ fn numbers_are_compared_as_numbers() {
             (json!(96.124991), "96.12", false),
             (json!(9007199254740993u64), "9007199254740992", false),
             (json!(big), big, true),
-            (
-                json!(big),
-                "123456789012345678901234567890123456789013",
-                false,
-            ),
+            (json!(big), "123456789012345678901234567890123456789013", false),
             (json!(1.0 / 3.0), "1/3", true),
             (json!("1/3"), "0.333", false),
             (json!(25), "25%", true),
@@ -36,21 +30,10 @@ fn numbers_are_compared_as_numbers() {
     let within = rubric(json!({"type": "numeric", "tolerance": 0.01}));
     assert_verdicts(
         &within,
-        &[
-            (96.124991, "96.12", true),
-            (96.124991, "96.1", false),
-            (1.0, "1.01", true),
-        ],
+        &[(96.124991, "96.12", true), (96.124991, "96.1", false), (1.0, "1.01", true)],
     );
     let within = rubric(json!({"type": "numeric", "relative_tolerance": 0.05}));
-    assert_verdicts(
-        &within,
-        &[
-            (-200, "-210", true),
-            (-200, "-211", false),
-            (0, "0.001", false),
-        ],
-    );
+    assert_verdicts(&within, &[(-200, "-210", true), (-200, "-211", false), (0, "0.001", false)]);
 }
 
 #[test]
@@ -80,19 +63,12 @@ fn text_graders() {
         ],
     );
     let words = rubric(json!({"type": "contains", "whole_words": true, "ignore_case": true}));
-    assert_verdicts(
-        &words,
-        &[("no", "I know", false), ("no", "No, sorry", true)],
-    );
+    assert_verdicts(&words, &[("no", "I know", false), ("no", "No, sorry", true)]);
     let regex = rubric(json!({"type": "regex", "pattern": r"^a\n\d$"}));
     assert_verdicts(&regex, &[((), "a\r\n1\r\n", true), ((), "A\n1", false)]);
     assert_verdicts(
         &of_type("choice"),
-        &[
-            ("(B)", "B", true),
-            ("b", "(B)", true),
-            ("B", "Answer: B or C", false),
-        ],
+        &[("(B)", "B", true), ("b", "(B)", true), ("B", "Answer: B or C", false)],
     );
 }
 
@@ -140,11 +116,7 @@ fn tasks_that_cannot_be_graded_are_refused() {
         let task = task(target);
         let message = of_type(kind).check(&task).unwrap_err();
         assert!(message.contains(cause), "{message}");
-        assert!(
-            !rubric(json!({"type": kind, "not": true}))
-                .grade(&task, "ANSWER: 1")
-                .passed
-        );
+        assert!(!rubric(json!({"type": kind, "not": true})).grade(&task, "ANSWER: 1").passed);
     }
 }
 
@@ -152,53 +124,22 @@ fn tasks_that_cannot_be_graded_are_refused() {
 fn problems_name_their_key() {
     let exact = json!({"type": "exact"});
     for (answer, graders, path) in [
-        (
-            Value::Null,
-            json!([{"type": "regex", "pattern": "("}]),
-            "graders.0.pattern",
-        ),
-        (
-            Value::Null,
-            json!([exact, {"type": "exact", "weight": -1}]),
-            "graders.1.weight",
-        ),
-        (
-            Value::Null,
-            json!([{"type": "numeric", "tolerance": -1}]),
-            "graders.0.tolerance",
-        ),
-        (
-            Value::Null,
-            json!([{"type": "contains", "value": ""}]),
-            "graders.0.value",
-        ),
-        (
-            Value::Null,
-            json!([{"type": "json", "schema": {"type": "strng"}}]),
-            "graders.0.schema",
-        ),
+        (Value::Null, json!([{"type": "regex", "pattern": "("}]), "graders.0.pattern"),
+        (Value::Null, json!([exact, {"type": "exact", "weight": -1}]), "graders.1.weight"),
+        (Value::Null, json!([{"type": "numeric", "tolerance": -1}]), "graders.0.tolerance"),
+        (Value::Null, json!([{"type": "contains", "value": ""}]), "graders.0.value"),
+        (Value::Null, json!([{"type": "json", "schema": {"type": "strng"}}]), "graders.0.schema"),
         (
             Value::Null,
             json!([{"type": "json", "schema": {"$ref": "urn:example:other"}}]),
             "graders.0.schema",
         ),
-        (
-            Value::Null,
-            json!([{"type": "exact", "weight": 0}]),
-            "graders",
-        ),
-        (
-            Value::Null,
-            json!([{"type": "numeric"}, {"type": "contains"}]),
-            "graders",
-        ),
+        (Value::Null, json!([{"type": "exact", "weight": 0}]), "graders"),
+        (Value::Null, json!([{"type": "numeric"}, {"type": "contains"}]), "graders"),
         (Value::Null, json!([]), "graders"),
         (json!({"regex": "no group"}), json!([exact]), "answer"),
     ] {
-        assert_eq!(
-            try_rubric(answer, graders).err().unwrap().path.join("."),
-            path
-        );
+        assert_eq!(try_rubric(answer, graders).err().unwrap().path.join("."), path);
     }
 }
 
@@ -212,10 +153,7 @@ fn the_schema_and_the_parser_agree() {
             json!([{"type": "numeric", "tolerance": 0.5, "weight": 2.0, "severity": "high"}, "last-line"]),
             true,
         ),
-        (
-            json!([{"type": "math", "not": true}, {"regex": "(.)"}]),
-            true,
-        ),
+        (json!([{"type": "math", "not": true}, {"regex": "(.)"}]), true),
         (json!([{"type": "numeric", "wieght": 2}, "text"]), false),
         (json!([{"type": "choice", "tolerance": 2}, "text"]), false),
         (json!([{"type": "regex"}, "text"]), false),
@@ -239,23 +177,15 @@ fn graders_combine() {
         keys
     };
     let result = |graders: &Value, reply| {
-        let grade = try_rubric(Value::Null, graders.clone())
-            .unwrap()
-            .grade(&Task::default(), reply);
+        let grade =
+            try_rubric(Value::Null, graders.clone()).unwrap().grade(&Task::default(), reply);
         (grade.score, grade.passed)
     };
-    let all = json!([
-        has("a", json!({})),
-        has("b", json!({})),
-        has("c", json!({"weight": 0}))
-    ]);
+    let all = json!([has("a", json!({})), has("b", json!({})), has("c", json!({"weight": 0}))]);
     assert_eq!(result(&all, "a b"), (1.0, true));
     assert_eq!(result(&all, "a c"), (0.0, false));
     let weighted = json!([
-        has(
-            "a",
-            json!({"weight": 3, "dimension": "correct", "category": "wrong"})
-        ),
+        has("a", json!({"weight": 3, "dimension": "correct", "category": "wrong"})),
         has("b", json!({"dimension": "complete"})),
         has(
             "z",
@@ -265,61 +195,34 @@ fn graders_combine() {
     assert_eq!(result(&weighted, "a b"), (1.0, true));
     assert_eq!(result(&weighted, "a"), (0.75, false));
     assert_eq!(result(&weighted, "a b z"), (0.0, false));
-    assert_eq!(
-        result(&json!([has("z", json!({"not": true}))]), " "),
-        (0.0, false)
-    );
+    assert_eq!(result(&json!([has("z", json!({"not": true}))]), " "), (0.0, false));
 
     let rubric = try_rubric(Value::Null, weighted).unwrap();
-    let marks = rubric.marks(&Task::default(), "b z");
+    let grade = rubric.grade(&Task::default(), "b z");
     assert_eq!(
-        combine(&marks).failure.unwrap().category.as_deref(),
-        Some("leak")
+        (json!(grade.category), json!(grade.severity), json!(grade.dimensions)),
+        (json!("leak"), json!("critical"), json!([["complete", 1.0], ["correct", 0.0]]))
     );
-    assert_eq!(
-        dimensions(&marks),
-        [("complete", 1.0), ("correct", 0.0)].into()
-    );
-    assert_eq!(
-        combine(&[Mark::new(marks[1].grader, 0.4, false)]).score,
-        0.4
-    );
+    let passed: Vec<_> = grade.findings.iter().map(|finding| finding.passed).collect();
+    assert_eq!(passed, [false, true, false]);
 }
 
 #[test]
 fn unlike_graders_can_each_search_the_whole_text() {
     let graders = json!([{"type": "numeric"}, {"type": "contains", "value": "eggs"}]);
     let rubric = try_rubric(json!("text"), graders).unwrap();
-    assert_verdicts(
-        &rubric,
-        &[
-            (9, "9 eggs", true),
-            (9, "9 hens", false),
-            (9, "8 eggs", false),
-        ],
-    );
+    assert_verdicts(&rubric, &[(9, "9 eggs", true), (9, "9 hens", false), (9, "8 eggs", false)]);
 }
 
 #[test]
 fn the_key_follows_what_shapes_a_grade() {
     let key = of_type("numeric").key(&task(1));
-    assert_eq!(
-        key,
-        of_type("numeric").key(&Task {
-            id: "other".into(),
-            ..task(1)
-        })
-    );
+    assert_eq!(key, of_type("numeric").key(&Task { id: "other".into(), ..task(1) }));
     for other in [
         of_type("numeric").key(&task(2)),
-        of_type("numeric").key(&Task {
-            choices: vec!["x".into()],
-            ..task(1)
-        }),
+        of_type("numeric").key(&Task { choices: vec!["x".into()], ..task(1) }),
         rubric(json!({"type": "numeric", "tolerance": 1})).key(&task(1)),
-        try_rubric(json!("boxed"), json!([{"type": "numeric"}]))
-            .unwrap()
-            .key(&task(1)),
+        try_rubric(json!("boxed"), json!([{"type": "numeric"}])).unwrap().key(&task(1)),
     ] {
         assert_ne!(key, other);
     }

@@ -29,11 +29,7 @@ impl Parser<'_> {
         } else if self.input.has(r"\emptyset \varnothing ∅") {
             Object::Set(Vec::new())
         } else if self.input.has(r"\mathbb{R} ℝ") {
-            Object::tuple(
-                [true, false]
-                    .map(|negative| Object::Infinity { negative })
-                    .into(),
-            )
+            Object::tuple([true, false].map(|negative| Object::Infinity { negative }).into())
         } else if self.input.peek()?.is_ascii_digit() || self.input.sees(".") {
             Object::Scalar(self.number()?)
         } else if let Some(name) = self.input.eat(
@@ -104,12 +100,7 @@ impl Parser<'_> {
         let mut part = |separator| -> Option<i64> {
             match (is_latex, ahead.peek()?) {
                 (true, '0'..='9') => ahead.take(1).parse().ok(),
-                (true, _) => ahead
-                    .eat("{")
-                    .and_then(|_| ahead.until('}'))?
-                    .trim()
-                    .parse()
-                    .ok(),
+                (true, _) => ahead.eat("{").and_then(|_| ahead.until('}'))?.trim().parse().ok(),
                 (false, _) if separator && !ahead.has("/") => None,
                 (false, _) => ahead.number(false)?.as_integer(),
             }
@@ -126,19 +117,13 @@ impl Parser<'_> {
         Some(match name {
             r"\pi" | "pi" | "π" => Scalar::constant(PI, 0.0),
             r"\sqrt" => {
-                let degree = if self.input.has("[") {
-                    self.closed_by("]")?
-                } else {
-                    two
-                };
+                let degree = if self.input.has("[") { self.closed_by("]")? } else { two };
                 self.argument()?.root(degree)
             }
             "sqrt" | "√" => self.nested(Self::atom)?.scalar()?.root(two),
             r"\binom" | r"\dbinom" => {
                 let (n, k) = (self.argument()?, self.argument()?);
-                n.factorial()?
-                    .over(k.factorial()?)
-                    .over(n.plus(k.negated()).factorial()?)
+                n.factorial()?.over(k.factorial()?).over(n.plus(k.negated()).factorial()?)
             }
             "|" => {
                 self.in_bars = true;
@@ -153,28 +138,13 @@ impl Parser<'_> {
     }
 
     fn call(&mut self) -> Option<Scalar> {
-        let name = self
-            .input
-            .take(self.input.word().len())
-            .trim_start_matches('\\');
-        let base = if name == "log" && self.input.has("_") {
-            Some(self.argument()?)
-        } else {
-            None
-        };
-        let exponent = if self.input.has("^") {
-            self.argument()?
-        } else {
-            Scalar::integer(1)
-        };
+        let name = self.input.take(self.input.word().len()).trim_start_matches('\\');
+        let base = if name == "log" && self.input.has("_") { Some(self.argument()?) } else { None };
+        let exponent = if self.input.has("^") { self.argument()? } else { Scalar::integer(1) };
         let outer = std::mem::replace(&mut self.in_angle, true);
         let bracketed = self.input.sees("( {");
-        let mut argument = if bracketed {
-            self.nested(Self::atom)?
-        } else {
-            self.power()?
-        }
-        .scalar()?;
+        let mut argument =
+            if bracketed { self.nested(Self::atom)? } else { self.power()? }.scalar()?;
         while !bracketed && self.sees_factor() && function(self.input.word()).is_none() {
             argument = argument.times(self.power()?.scalar()?);
         }
@@ -192,16 +162,12 @@ impl Parser<'_> {
     fn letter(&mut self) -> Option<Object> {
         let mut name = match self.input.eat(GREEK) {
             Some(command) => {
-                let index = GREEK
-                    .split_whitespace()
-                    .position(|known| known == command)?;
+                let index = GREEK.split_whitespace().position(|known| known == command)?;
                 LETTERS.split(' ').nth(index)?
             }
             // As a product of letters, "east" would equal "seat".
             None if self.input.word().len() > 3 => return None,
-            None => self
-                .input
-                .take(self.input.peek().filter(|c| c.is_alphabetic())?.len_utf8()),
+            None => self.input.take(self.input.peek().filter(|c| c.is_alphabetic())?.len_utf8()),
         }
         .to_owned();
         if self.input.has("_") {
