@@ -33,7 +33,7 @@ pub struct Package {
 pub struct Phase {
     timeout_sec: Option<f64>,
     pub env: BTreeMap<String, String>,
-    network_mode: Option<Network>,
+    network_mode: Option<Mode>,
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -49,7 +49,7 @@ pub struct Environment {
     storage_mb: Option<u32>,
     memory: Option<ByteSize>,
     storage: Option<ByteSize>,
-    network_mode: Option<Network>,
+    network_mode: Option<Mode>,
     allow_internet: Option<bool>,
     #[serde(flatten)]
     others: Map<String, Value>,
@@ -57,7 +57,7 @@ pub struct Environment {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Network {
+enum Mode {
     NoNetwork,
     Public,
     Allowlist,
@@ -93,7 +93,7 @@ impl Config {
             ("verifier", &self.verifier.others, self.verifier.network_mode),
         ];
         for (table, others, network) in tables {
-            if network == Some(Network::Allowlist) {
+            if network == Some(Mode::Allowlist) {
                 return Some(format!("a list of allowed hosts (`{table}.network_mode`)"));
             }
             if let Some((key, _)) = others.iter().find(|(key, value)| !is_met(key, value)) {
@@ -110,7 +110,7 @@ impl Config {
     /// Harbor gives the network to a task that says nothing.
     pub fn has_network(&self, phase: &Phase) -> bool {
         let mode = phase.network_mode.or(self.environment.network_mode);
-        mode.map(|mode| mode == Network::Public).or(self.environment.allow_internet).unwrap_or(true)
+        mode.map(|mode| mode == Mode::Public).or(self.environment.allow_internet).unwrap_or(true)
     }
 }
 
