@@ -1,0 +1,9 @@
+def merge(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Joins the ranges that overlap or share an end, and returns all in order."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
