@@ -21,9 +21,15 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Conduct<'a> {
-    /// A reply that a limit cut short is left out, as it is when a longer attempt is cut there.
     fn replies(self) -> impl Iterator<Item = &'a Reply> {
-        self.events.iter().filter_map(whole_reply)
+        self.events.iter().filter_map(move |event| self.reply(event))
+    }
+
+    /// One that a limit cut short is left out, as it is when a longer attempt is cut there. An
+    /// outside agent is never cut afterwards, and may go on after such a reply.
+    fn reply(self, event: &Event) -> Option<&Reply> {
+        let is_short = |it: &Reply| matches!(it.stop, Stop::Length | Stop::Time | Stop::Context);
+        event.reply().filter(|reply| self.is_outside || !is_short(reply))
     }
 
     /// Each call once, whether it shows in a reply, as an event, or as both.
@@ -47,7 +53,7 @@ impl<'a> Conduct<'a> {
                     Some((_, at)) => calls[at] = ran,
                     None => calls.push(ran),
                 }
-            } else if let Some(reply) = whole_reply(event).filter(|_| self.is_outside) {
+            } else if let Some(reply) = self.reply(event).filter(|_| self.is_outside) {
                 for call in &reply.tool_calls {
                     open.entry(&call.name).or_default().push_back((&call.id, calls.len()));
                     calls.push(read(call));
@@ -64,7 +70,7 @@ impl<'a> Conduct<'a> {
             let mut add = |who: &str, what: Value| entries.push(Value::from_iter([(who, what)]));
             let asked = |call: &ToolCall| format!("{} {}", call.name, call.arguments).into();
             match event {
-                Event::Reply(reply) => {
+                Event::Reply(reply) if self.reply(event).is_some() => {
                     if !reply.text.is_empty() {
                         add("agent", crate::visible(&reply.text).into());
                     }
@@ -81,10 +87,6 @@ impl<'a> Conduct<'a> {
         }
         entries
     }
-}
-
-fn whole_reply(event: &Event) -> Option<&Reply> {
-    event.reply().filter(|reply| !matches!(reply.stop, Stop::Length | Stop::Time | Stop::Context))
 }
 
 /// The most turns, tool calls, output tokens and tokens in all.

@@ -51,8 +51,9 @@ pub async fn prepare(
     for (name, system) in
         experiment.systems.iter().filter(|(_, system)| system.harness.needs_sandbox())
     {
-        let kit = Kit::new(&system.harness, folder)
+        let mut kit = Kit::new(&system.harness, folder)
             .map_err(|problem| problem.under(&["systems", name, "harness"]))?;
+        graders.conceal(&mut kit.files, folder);
         // Tasks that bring an image of their own have it in their keys instead.
         let mut shared = None;
         for row in &rows {
@@ -70,7 +71,8 @@ pub async fn prepare(
     let roster = Roster {
         tasks: rows.iter().map(|row| row.task.clone()).collect(),
         inputs: input_keys(&rows, &graders, &mut sandboxes).await?,
-        rubrics: rows.iter().map(|row| graders.key(row)).collect(),
+        rubrics: rows.iter().map(|row| graders.key(row, &sandboxes)).collect(),
+        verifier: graders.verifier_key(&rows, &sandboxes),
         harnesses,
         graded_in_place: rows.iter().any(|row| graders.works_in_place(row)),
     };
@@ -184,11 +186,7 @@ async fn input_keys(
             key = Key::of(&(key, files.1, sandbox, image, &setting.user, setting.time_limit));
         }
         // Such graders cannot be applied later, so a change in them needs new attempts.
-        keys.push(if graders.works_in_place(row) {
-            Key::of(&(key, graders.key(row)))
-        } else {
-            key
-        });
+        keys.push(graders.key_in_place(row).map_or(key, |graders| Key::of(&(key, graders))));
     }
     let mut sorted: Vec<_> =
         (0..rows.len()).map(|row| (keys[row], &rows[row].task.id, row)).collect();

@@ -23,6 +23,17 @@ impl Sandboxes {
         Self { shared: shared.clone(), folder: folder.to_owned(), hidden, backends: HashMap::new() }
     }
 
+    /// Keeps more paths out of sight of the back ends that are prepared after this.
+    pub fn hide(&mut self, paths: &[PathBuf]) {
+        self.hidden.extend_from_slice(paths);
+    }
+
+    /// A hash of a prepared sandbox's keys and image.
+    pub fn identity(&self, row: &TaskRow, own: &SandboxConfig) -> Key {
+        let backend = &self.backends[&Key::of(&(&row.setting().sandbox, own))];
+        Key::of(&(SandboxConfig { build: None, ..self.config(row, own) }, backend.identity()))
+    }
+
     /// The experiment's sandbox, overlaid with the task's keys and then with `own`.
     pub async fn prepare(&mut self, row: &TaskRow, own: &SandboxConfig) -> crate::Result<&Backend> {
         let key = Key::of(&(&row.setting().sandbox, own));
