@@ -1,0 +1,141 @@
+//! What a live race has used and paid, and what it comes to.
+
+use abn_stats::Estimate;
+use serde::{Deserialize, Serialize};
+
+use crate::{Outcome, Policy, Race, Rules, Standing, Trace};
+
+/// One trial of a live race.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Used {
+    pub entrant: usize,
+    pub score: Option<f64>,
+    /// What it would cost if it ran alone, whether or not it was paid for now.
+    pub usd: Option<f64>,
+    /// The share of its attempts that had to be bought.
+    pub bought: f64,
+}
+
+impl Used {
+    /// What is in the store may owe something to earlier results, so the policy is not told.
+    pub fn outcome(&self) -> Outcome {
+        Outcome { score: self.score, cost: self.usd.unwrap_or(0.0) }
+    }
+}
+
+pub struct Tab {
+    accounts: Vec<Account>,
+    /// After each draw: the dollars paid, the trials bought, and the wealth.
+    path: Vec<[f64; 3]>,
+}
+
+#[derive(Clone, Default)]
+struct Account {
+    /// How many trials a full run has.
+    full_run: f64,
+    trials: u64,
+    stored: u64,
+    bought: f64,
+    paid: f64,
+    /// The sum and the count of the costs that are known.
+    costs: (f64, f64),
+}
+
+/// A live race as it stands. Dollars are `None` where they are not known.
+#[derive(Clone, Debug, Serialize)]
+pub struct Raced {
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// That of the only gap, where there is only one.
+    pub difference: Option<Estimate>,
+    pub policy: Policy,
+    pub guarantee: &'static str,
+    #[serde(flatten)]
+    pub rules: Rules,
+    /// By entrant, the trials that it used, and those of them that were in the store.
+    pub trials: Vec<u64>,
+    pub stored_trials: Vec<u64>,
+    /// How many other systems the policy learnt from.
+    pub history: usize,
+    /// How many of its draws an earlier sitting had settled.
+    pub resumed_draws: u64,
+    /// All that its sittings were billed for, with unconfirmed calls at their worst.
+    pub spent_usd: Option<f64>,
+    /// Estimated from its own trials, like the cost of finishing.
+    pub full_run_usd: Option<f64>,
+    pub usd_to_finish: Option<f64>,
+    /// In dollars if it paid any, and else in trials bought.
+    #[serde(skip)]
+    pub trace: Trace,
+    #[serde(skip)]
+    pub is_traced_in_dollars: bool,
+}
+
+impl Tab {
+    /// Takes, for each entrant, the trials of a full run.
+    pub fn new(full_runs: impl Iterator<Item = u64>) -> Self {
+        let account = |trials| Account { full_run: trials as f64, ..Account::default() };
+        Self { accounts: full_runs.map(account).collect(), path: Vec::new() }
+    }
+
+    /// Enters a draw that `race` has just settled.
+    pub fn add(&mut self, trials: &[Used], race: &Race<'_>) {
+        for used in trials {
+            let account = &mut self.accounts[used.entrant];
+            account.trials += 1;
+            account.stored += u64::from(used.bought == 0.0);
+            account.bought += used.bought;
+            if let Some(usd) = used.usd.filter(|_| used.score.is_some()) {
+                account.paid += usd * used.bought;
+                account.costs = (account.costs.0 + usd, account.costs.1 + 1.0);
+            }
+        }
+        self.path.push([self.sum(|a| a.paid), self.sum(|a| a.bought), race.evidence()]);
+    }
+
+    /// By cost or, if that is unknown or nothing, by trials.
+    pub fn has_bought_a_full_run(&self) -> bool {
+        match self.full_run_usd().filter(|usd| *usd > 0.0) {
+            Some(usd) => self.sum(|a| a.paid) >= usd * (1.0 - 1e-9),
+            None => self.sum(|a| a.bought) >= self.sum(|a| a.full_run),
+        }
+    }
+
+    pub fn close(&self, race: &Race<'_>, policy: Policy, history: usize) -> Raced {
+        let standing = race.standing();
+        // The later half of the race is the better guide, as losers drop out and the store runs dry.
+        let paid = |draws: usize| draws.checked_sub(1).map_or(0.0, |last| self.path[last][0]);
+        let (draws, half) = (self.path.len(), self.path.len() / 2);
+        let rate = self.full_run_usd().map(|_| (paid(draws) - paid(half)) / (draws - half) as f64);
+        let is_traced_in_dollars = paid(draws) > 0.0;
+        let spend = usize::from(!is_traced_in_dollars);
+        let points: Vec<_> = self.path.iter().map(|point| [point[spend], point[2]]).collect();
+        Raced {
+            difference: Some(standing.gaps[0].difference).filter(|_| standing.gaps.len() == 1),
+            policy,
+            guarantee: policy.guarantee(),
+            rules: race.rules(),
+            trials: self.accounts.iter().map(|account| account.trials).collect(),
+            stored_trials: self.accounts.iter().map(|account| account.stored).collect(),
+            history,
+            resumed_draws: 0,
+            spent_usd: None,
+            full_run_usd: self.full_run_usd(),
+            usd_to_finish: standing.draws_to_go.zip(rate).map(|(draws, rate)| draws * rate),
+            trace: Trace::of(policy, &points),
+            is_traced_in_dollars,
+            standing,
+        }
+    }
+
+    fn full_run_usd(&self) -> Option<f64> {
+        let each = |Account { costs, full_run, .. }: &Account| {
+            (costs.1 > 0.0).then(|| costs.0 / costs.1 * full_run)
+        };
+        self.accounts.iter().map(each).sum()
+    }
+
+    fn sum(&self, figure: fn(&Account) -> f64) -> f64 {
+        self.accounts.iter().map(figure).sum()
+    }
+}

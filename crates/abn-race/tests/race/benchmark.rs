@@ -1,0 +1,97 @@
+//! The savings on public tables. `--nocapture` prints the figures of `docs/racing.md`.
+
+use std::fs::File;
+use std::io::Read;
+
+use abn_race::{Contest, League, Policy, Replay, Row, Table};
+use flate2::read::GzDecoder;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+
+use crate::world::{NO_MARGIN, Rng};
+
+const REPLAY: Replay = Replay { rules: NO_MARGIN, runs: 200, seed: 0, limit: None };
+const GSM8K: &str = "zeroeval/gsm8k.csv.gz";
+/// The constants were tuned on the first two only.
+const TABLES: [&str; 4] =
+    ["swe-bench-verified/results.csv", GSM8K, "zeroeval/math_l5.csv.gz", "mmlu-pro/results.csv.gz"];
+const PAIRS: usize = 200;
+
+/// The table, and each model's name and mean score.
+fn read(name: &str) -> (Table, Vec<(String, f64)>) {
+    let file = File::open(format!("{}/../../../shared/data/{name}", env!("CARGO_MANIFEST_DIR")));
+    let file: Box<dyn Read> = match file.unwrap() {
+        file if name.ends_with(".gz") => Box::new(GzDecoder::new(file)),
+        file => Box::new(file),
+    };
+    let (mut tasks, mut models) =
+        (std::collections::HashMap::new(), Vec::<(String, Vec<Row>)>::new());
+    for record in csv::Reader::from_reader(file).records().map(Result::unwrap) {
+        if models.last().is_none_or(|(model, _)| *model != record[2]) {
+            models.push((record[2].to_owned(), Vec::new()));
+        }
+        let next = tasks.len();
+        let task = *tasks.entry(record[0].to_owned()).or_insert(next);
+        let row = Row { task, score: record[3].parse().ok(), usd: record[6].parse().ok() };
+        models.last_mut().unwrap().1.push(row);
+    }
+    let mean =
+        |rows: &[Row]| rows.iter().map(|row| row.score.unwrap()).sum::<f64>() / tasks.len() as f64;
+    let scores = models.iter().map(|(model, rows)| (model.clone(), mean(rows))).collect();
+    (
+        Table::new(tasks.len(), models.into_iter().map(|(_, rows)| rows).enumerate().collect()),
+        scores,
+    )
+}
+
+#[test]
+#[ignore = "needs the public result tables in ../shared/data"]
+fn the_default_is_cheaper_than_uniform_on_every_table() {
+    let mut savings = Vec::new();
+    for name in TABLES {
+        let (table, models) = read(name);
+        let pairs = (0..models.len()).flat_map(|a| (0..a).map(move |b| [a, b]));
+        let mut pairs: Vec<_> =
+            pairs.filter(|&[a, b]| (models[a].1 - models[b].1).abs() >= 0.03).collect();
+        pairs.shuffle(&mut Rng::seed_from_u64(0));
+        pairs.truncate(PAIRS);
+        for policy in [Policy::CostAware, Policy::CheapestFirst, Policy::Oracle] {
+            let league = League::new(&table, &pairs, policy, &REPLAY);
+            let share = |count: fn(&abn_race::Match) -> usize| {
+                league.pairs.iter().map(count).sum::<usize>() as f64
+                    / (pairs.len() * REPLAY.runs) as f64
+            };
+            let wrong = share(|pair| pair.replayed.wins[usize::from(pair.difference < Some(0.0))]);
+            println!(
+                "{name} {policy} (guarantee: {}): saves {:.3}, loses in {} of {} pairs, share of a full run {:.4} \
+                 (uniform {:.4}), undecided {:.3} (uniform {:.3}), wrong winner {wrong:.4}",
+                league.guarantee,
+                league.saving.unwrap(),
+                league.losses,
+                pairs.len(),
+                league.share_of_full_run.unwrap(),
+                league.uniform_share_of_full_run.unwrap(),
+                share(|pair| pair.replayed.verdicts.undecided),
+                share(|pair| pair.uniform.verdicts.undecided),
+            );
+            if policy == Policy::CostAware {
+                assert!(league.saving > Some(0.0) && wrong <= 0.025);
+                savings.extend(league.saving);
+            }
+        }
+    }
+    assert!(savings.iter().sum::<f64>() / 4.0 >= 0.2, "{savings:?}");
+}
+
+#[test]
+#[ignore = "needs the public result tables in ../shared/data"]
+fn cheapest_first_crowns_the_weaker_model_on_gsm8k_and_the_default_does_not() {
+    let (table, models) = read(GSM8K);
+    let place = |name: &str| models.iter().position(|(model, _)| model == name).unwrap();
+    let pair = ["Athene-70B", "Meta-Llama-3-8B-Instruct"].map(place);
+    assert!(models[pair[0]].1 > models[pair[1]].1 + 0.08);
+    let contest = Contest::new(&table, &pair).unwrap();
+    assert_eq!(contest.replay(Policy::CheapestFirst, &REPLAY).verdicts.better, REPLAY.runs);
+    let verdicts = contest.replay(Policy::CostAware, &REPLAY).verdicts;
+    assert!(verdicts.better <= 5 && verdicts.worse >= 190, "{verdicts:?}");
+}

@@ -1,0 +1,4 @@
+mod benchmark;
+mod replay;
+mod validity;
+mod world;
