@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::syntax::is_default;
-use crate::{Budget, Event, Grade, Key, Stop, Time, Usage};
+use crate::{Budget, Event, Grade, Key, Stop, Time, Usage, Usd};
 
 /// One agent's work on one task: what it used, step by step, so that it can be cut at any smaller
 /// limit without reading its transcript.
@@ -13,6 +13,15 @@ pub struct Attempt {
     #[serde(skip_serializing_if = "is_default")]
     pub ending: Ending,
     pub steps: Vec<Step>,
+    /// The tool calls of an outside agent or an endpoint, which belong to no one step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tools: Vec<ToolUse>,
+    /// An outside agent's whole time, in which its steps may overlap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seconds: Option<f64>,
+    /// What an endpoint says that it cost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub usd: Option<Usd>,
     /// Seconds lost to queues, rate limits and retries.
     #[serde(skip_serializing_if = "is_default")]
     pub waited: f64,
@@ -41,6 +50,10 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.steps.iter().flat_map(|step| &step.tools).chain(&self.tools)
+    }
+
     /// The latest working folder that was kept.
     pub fn final_state(&self) -> Option<Key> {
         let mut tools = self.steps.iter().flat_map(|step| &step.tools);
@@ -99,7 +112,7 @@ pub enum Ending {
     OutOfMemory,
     /// Its files or its output grew past their limit.
     OutOfSpace,
-    /// An outside agent exited with a failure.
+    /// An outside agent exited with a failure, or an endpoint broke.
     Crashed,
     /// The rig broke, so the attempt says nothing about the agent.
     Error,
@@ -135,6 +148,7 @@ impl From<Stop> for Ending {
             Stop::Length => Self::OutOfBudget,
             Stop::Time => Self::OutOfTime,
             Stop::Context => Self::OutOfContext,
+            Stop::Crashed => Self::Crashed,
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::syntax::is_default;
-use crate::{Message, Role, Tool, ToolCall, Usd, Verbatim};
+use crate::{Key, Message, Report, Role, Tool, ToolCall, Usd, Verbatim};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -19,6 +19,10 @@ pub struct Request {
     pub effort: Option<String>,
     /// Differs for every attempt. Only the embedded model uses it.
     pub seed: u64,
+    /// A later call may be built on the reply, so its `verbatim` is worth storing.
+    pub goes_on: bool,
+    /// Asks the provider to compact the messages. The reply's `verbatim` then stands for them.
+    pub compacts: bool,
 }
 
 /// The model's side of a call. It is stored as JSON.
@@ -54,6 +58,23 @@ pub struct Reply {
     pub time: Option<Duration>,
     #[serde(skip_serializing_if = "is_default")]
     pub first_token: Option<Duration>,
+    /// Where an outside agent wrote the request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub relayed: Option<Relayed>,
+    /// What an HTTP endpoint says that it did.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reports: Vec<Report>,
+}
+
+/// What it takes to give an outside agent the same reply again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Relayed {
+    pub request: Key,
+    /// The provider's bytes, in the store. Absent if they never came.
+    pub response: Option<Key>,
+    /// An earlier run paid for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_played_back: bool,
 }
 
 impl Reply {
@@ -81,6 +102,8 @@ pub enum Stop {
     Time,
     /// The conversation did not fit the model's context.
     Context,
+    /// An HTTP endpoint broke while it worked. The text says how.
+    Crashed,
 }
 
 /// The class of service that a call was billed under.

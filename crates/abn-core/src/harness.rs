@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::syntax::{is_default, one_or_many, short_or_long};
-use crate::{Model, Problem, SandboxConfig, Time};
+use crate::{Model, Problem, Protocol, Provider, SandboxConfig, Time};
 
 /// All that surrounds the model. By default the input goes to it as it is, once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -205,6 +205,25 @@ impl Harness {
                 "a batch API serves only attempts of a single call",
                 "remove the model's `batch`",
             );
+        }
+        if self.compaction == Compaction::Provider
+            && !matches!(model.protocol(), Some(Protocol::Responses | Protocol::Anthropic))
+        {
+            return wrong(
+                "compaction",
+                "only Responses and Anthropic have a compaction of their own",
+                "use `summary` or `trim`, or a model with `provider: openai` or `anthropic`",
+            );
+        }
+        if self.is_outside() && model.protocol().is_none() {
+            return wrong(
+                "command",
+                "an outside agent needs a model that its SDK can call",
+                "name a provider with an API, such as `openai-chat` or `llama-cpp`",
+            );
+        }
+        if !self.tools.is_empty() && model.provider == Provider::Http {
+            return wrong("tools", "an endpoint runs its own tools", "remove `tools`");
         }
         let keys = serde_json::json!(self);
         let own_loop =

@@ -1,5 +1,5 @@
 mod credentials;
-mod params;
+pub mod params;
 mod provider;
 
 use std::collections::BTreeMap;
@@ -121,6 +121,13 @@ impl Model {
         if self.name.ends_with(":online") {
             let cause = "`:online` adds web searches, whose cost has no bound";
             return Err(Problem::new("name", cause, "remove `:online`"));
+        }
+        if self.provider == Provider::Http && self.stream {
+            return Err(Problem::new(
+                "stream",
+                "an endpoint answers all at once",
+                "remove `stream`",
+            ));
         }
         let numbers = [
             ("max_output_tokens", self.max_output_tokens.map(|n| n as f64)),

@@ -5,10 +5,11 @@ use std::path::Path;
 use abn_core::{Model, Problem, Protocol, Provider, Reply, Request};
 
 use crate::batch::unbilled;
+use crate::endpoint::Endpoint;
 use crate::local::{self, Local};
 use crate::remote::Remote;
 use crate::secrets::Environment;
-use crate::{BatchResults, Failure, FailureKind, Quota};
+use crate::{BatchResults, Failure, FailureKind, Quota, Raw, Relay};
 
 /// Fetches a `local` model's files, and notes their size and version in the model. Call it once,
 /// before taking the model's identity. A folder is relative to `base`.
@@ -35,6 +36,7 @@ pub struct Client(Backend);
 #[derive(Debug)]
 enum Backend {
     Remote(Box<Remote>),
+    Endpoint(Box<Endpoint>),
     Local(Local),
 }
 
@@ -53,6 +55,9 @@ impl Client {
         model.check()?;
         Ok(Self(match model.protocol() {
             Some(protocol) => Backend::Remote(Box::new(Remote::new(model, protocol, env)?)),
+            None if model.provider == Provider::Http => {
+                Backend::Endpoint(Box::new(Endpoint::new(model, env)?))
+            }
             None => Backend::Local(Local::new(model, base).await?),
         }))
     }
@@ -61,10 +66,30 @@ impl Client {
     pub async fn send(&self, request: &Request) -> Exchange {
         match &self.0 {
             Backend::Remote(remote) => remote.send(request).await,
+            Backend::Endpoint(endpoint) => Box::pin(endpoint.send(request)).await,
             Backend::Local(local) => {
                 Exchange { result: local.send(request).await, quota: Quota::default() }
             }
         }
+    }
+
+    /// Sends a client's request, once, under the cap, effort and time limit of `terms`.
+    ///
+    /// The response comes too if it is the client's to see: a reply, or a fault in its request.
+    /// The model must speak the request's protocol.
+    pub async fn relay(&self, relay: &Relay, terms: &Request) -> (Exchange, Option<Raw>) {
+        self.remote().relay(relay, terms).await
+    }
+
+    /// [`Client::relay`] for a count of tokens, which is no reply.
+    pub async fn count(&self, relay: &Relay) -> Result<Raw, Failure> {
+        let remote = self.remote();
+        remote.count(relay).await.map_err(|failure| remote.secrets.clean_failure(failure))
+    }
+
+    fn remote(&self) -> &Remote {
+        let Backend::Remote(remote) = &self.0 else { panic!("the model speaks no protocol") };
+        remote
     }
 
     /// What a request adds to the size of a batch.

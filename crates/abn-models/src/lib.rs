@@ -3,14 +3,18 @@
 mod batch;
 mod client;
 mod clock;
+mod compaction;
+mod endpoint;
 mod failure;
 #[cfg_attr(not(feature = "local"), path = "no_local.rs")]
 mod local;
 mod pacer;
 pub mod prices;
 mod quota;
+mod relay;
 mod remote;
 mod secrets;
+mod server;
 mod tokens;
 pub mod wire;
 
@@ -20,4 +24,6 @@ pub use clock::MAX_REPLY_BYTES;
 pub use failure::{Failure, FailureKind};
 pub use pacer::{Pacer, Permit, backoff};
 pub use quota::{Quota, Window};
-pub use tokens::{input_bound, input_estimate};
+pub use relay::{Raw, Relay, Route, Work, describe_models};
+pub use server::{Answer, Server, Visit};
+pub use tokens::{input_bound, input_estimate, longest_reply, output_bound};

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use abn_core::{Model, Problem, Protocol, Reply, Request, Stop};
 use futures_util::{StreamExt, stream};
-use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderValue, SERVER, USER_AGENT};
+use reqwest::header::{
+    CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER, USER_AGENT,
+};
 use reqwest::{Method, Response, Url};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
@@ -14,25 +16,58 @@ use tokio::time::timeout;
 use crate::clock::{Break, Clock, check_size};
 use crate::failure::root_cause;
 use crate::secrets::{Environment, Secrets};
-use crate::wire::{self, CHAT_CAPS, Dialect, Ending, Progress};
-use crate::{Exchange, Failure, FailureKind, Quota};
+use crate::wire::{self, CHAT_CAPS, Complaint, Dialect, Ending, Progress};
+use crate::{Exchange, Failure, FailureKind, Quota, Raw, Relay, Route, Work, compaction};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a finished stream is given to close, so that its connection can be used again.
 const LINGER: Duration = Duration::from_millis(250);
+const BETA: HeaderName = HeaderName::from_static("anthropic-beta");
 
 #[derive(Debug)]
 pub(crate) struct Remote {
     pub http: reqwest::Client,
     pub dialect: Dialect,
     pub secrets: Secrets,
-    base: Url,
+    pub base: Url,
+    pub timeout: Duration,
     url: Url,
-    timeout: Duration,
+    /// Those that a relayed request may not replace.
+    own_headers: HeaderMap,
     /// llama.cpp closes a connection after a stream, having promised to keep it, and the next call
     /// on it is lost. So a streamed call keeps its connection only once the server is known.
     keep_alive: AtomicBool,
+}
+
+struct Post {
+    request: reqwest::Request,
+    stream: bool,
+}
+
+impl Post {
+    fn new(url: Url, body: Vec<u8>, stream: bool) -> Self {
+        let mut request = reqwest::Request::new(Method::POST, url);
+        *request.body_mut() = Some(body.into());
+        Self { request, stream }
+    }
+}
+
+/// Keeps the response to a relayed request while it is read.
+struct Tape<'a> {
+    relay: &'a Relay,
+    raw: Raw,
+}
+
+impl Tape<'_> {
+    fn add_event(&mut self, name: Option<&str>, data: &str) {
+        (self.raw.status, self.raw.is_stream) = (200, true);
+        if !self.relay.is_unwanted(data) {
+            let name = name.map(|name| ["event: ", name, "\n"]);
+            let lines = name.into_iter().chain(data.lines().map(|line| ["data: ", line, "\n"]));
+            self.raw.body.extend(lines.flatten().chain(["\n"]));
+        }
+    }
 }
 
 impl Remote {
@@ -42,14 +77,17 @@ impl Remote {
         let agent = concat!("abn/", env!("CARGO_PKG_VERSION"));
         headers.insert(USER_AGENT, HeaderValue::from_static(agent));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if protocol == Protocol::Anthropic {
-            // The current version refuses these parameters.
-            let sampling = ["temperature", "top_p", "top_k"];
-            let sampled = sampling.iter().any(|key| model.params.contains_key(*key));
-            let version = if sampled { "2023-06-01" } else { "2026-10-21" };
-            headers.insert("anthropic-version", HeaderValue::from_static(version));
+        // The current version refuses these parameters.
+        let sampled =
+            ["temperature", "top_p", "top_k"].iter().any(|key| model.params.contains_key(*key));
+        if protocol == Protocol::Anthropic && sampled {
+            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
         let secrets = Secrets::read(model, env, &mut headers)?;
+        let own_headers = headers.clone();
+        if protocol == Protocol::Anthropic {
+            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2026-10-21"));
+        }
 
         // HTTP/2 would put every call on one connection, to queue at the server's limit on streams.
         let mut http = reqwest::Client::builder()
@@ -69,24 +107,15 @@ impl Remote {
             Problem::new("base_url", cause, "install the system's CA certificates")
         })?;
 
-        let name = model.sent_name();
-        let url = match protocol {
-            Protocol::Chat => route(&base, &["chat", "completions"]),
-            Protocol::Responses => route(&base, &["responses"]),
-            Protocol::Anthropic => route(&base, &["messages"]),
-            Protocol::Gemini if model.stream => {
-                let mut url = route(&base, &["models", &format!("{name}:streamGenerateContent")]);
-                url.query_pairs_mut().append_pair("alt", "sse");
-                url
-            }
-            Protocol::Gemini => route(&base, &["models", &format!("{name}:generateContent")]),
-        };
+        let work = if model.stream { Work::Stream } else { Work::Reply };
+        let url = url_of(&base, model.sent_name(), Route { protocol, work });
         Ok(Self {
             http,
             dialect: Dialect::new(model, protocol),
             secrets,
             base,
             url,
+            own_headers,
             timeout: model.timeout.map_or(TIMEOUT, |time| time.0),
             keep_alive: AtomicBool::new(!model.stream || model.vendor().is_some()),
         })
@@ -101,20 +130,102 @@ impl Remote {
     }
 
     pub async fn send(&self, request: &Request) -> Exchange {
-        let clock = self.clock(request.time_limit);
+        let mut exchange = self.exchange(self.post(request), request, None).await;
+        if let Ok(reply) = &mut exchange.result {
+            let sent = |message| self.dialect.verbatim(message).is_some();
+            if !request.messages.iter().any(sent) {
+                reply.reasoning_retained = None;
+            }
+        }
+        exchange
+    }
+
+    pub async fn relay(&self, relay: &Relay, terms: &Request) -> (Exchange, Option<Raw>) {
+        let mut tape = Tape { relay, raw: Raw::default() };
+        let exchange = self.exchange(self.repost(relay, terms), terms, Some(&mut tape)).await;
+        let is_clients = match &exchange.result {
+            Ok(reply) => reply.stop != Stop::Time,
+            Err(failure) => failure.kind == FailureKind::Rejected && finds_fault(&tape.raw),
+        };
+        let hidden = |raw: Raw| Raw { body: self.secrets.hide(raw.body), ..raw };
+        (exchange, is_clients.then(|| hidden(tape.raw)))
+    }
+
+    pub async fn count(&self, relay: &Relay) -> Result<Raw, Failure> {
+        let post = self.repost(relay, &Request::default())?.request;
+        let response = async {
+            let clock = self.clock(None);
+            let mut response = clock.wait(self.http.execute(post)).await??;
+            Ok::<_, Break>((response.status().as_u16(), clock.body(&mut response).await?))
+        };
+        let (status, body) = response.await.map_err(|broken| Failure::lost(broken.to_string()))?;
+        let raw = Raw { status, is_stream: false, body: self.secrets.hide(body) };
+        match status == 200 || finds_fault(&raw) {
+            true => Ok(raw),
+            false => Err(Complaint::from_body(status, raw.body.as_bytes()).failure()),
+        }
+    }
+
+    fn post(&self, request: &Request) -> Result<Post, Failure> {
+        let (dialect, protocol) = (&self.dialect, self.dialect.protocol);
+        let mut post = match request.compacts {
+            true => self.post_to(Work::Compaction, compaction::write(dialect, request)?),
+            false => Post::new(self.url.clone(), wire::write(dialect, request)?, dialect.stream),
+        };
+        if protocol == Protocol::Anthropic
+            && (request.compacts || request.messages.iter().any(compaction::is_carried_by))
+        {
+            self.add_header(&mut post, BETA, &HeaderValue::from_static(compaction::BETA));
+        }
+        Ok(post)
+    }
+
+    fn repost(&self, relay: &Relay, terms: &Request) -> Result<Post, Failure> {
+        let mut post = self.post_to(relay.route.work, relay.write(&self.dialect, terms)?);
+        relay
+            .headers
+            .iter()
+            .for_each(|(name, value)| self.add_header(&mut post, name.clone(), value));
+        Ok(post)
+    }
+
+    fn post_to(&self, work: Work, body: Vec<u8>) -> Post {
+        let route = Route { protocol: self.dialect.protocol, work };
+        Post::new(url_of(&self.base, &self.dialect.name, route), body, work == Work::Stream)
+    }
+
+    /// The model's own headers win, but betas add up.
+    fn add_header(&self, post: &mut Post, name: HeaderName, value: &HeaderValue) {
+        let headers = post.request.headers_mut();
+        let value = match headers.get(&name).or(self.own_headers.get(&name)) {
+            None => value.clone(),
+            Some(own) if name == BETA => {
+                let both = [own.as_bytes(), value.as_bytes()].join(&b',');
+                HeaderValue::from_bytes(&both).expect("both are valid")
+            }
+            Some(_) => return,
+        };
+        headers.insert(name, value);
+    }
+
+    async fn exchange(
+        &self,
+        post: Result<Post, Failure>,
+        request: &Request,
+        tape: Option<&mut Tape<'_>>,
+    ) -> Exchange {
+        let (clock, cap) = (self.clock(request.time_limit), self.dialect.output_cap(request));
         let mut quota = Quota::default();
-        let result = match self.call(request, clock, &mut quota).await {
+        let result = match self.call(post, cap, clock, &mut quota, tape).await {
             Ok(reply) => Ok(reply),
             Err(Break::Time) => Ok(out_of_time(Reply::default())),
             Err(Break::Failed(failure)) => Err(failure),
         };
         let result = self.secrets.clean(result).map(|mut reply| {
             reply.time.get_or_insert_with(|| clock.elapsed());
-            let sent = |message| self.dialect.verbatim(message).is_some();
-            if !request.messages.iter().any(sent) {
-                reply.reasoning_retained = None;
-            }
-            if self.hides_cut(request, &reply) {
+            if request.compacts {
+                compaction::read(&mut reply);
+            } else if self.hides_cut(cap, &reply) {
                 reply.stop = Stop::Length;
             }
             reply
@@ -123,23 +234,22 @@ impl Remote {
     }
 
     /// llama.cpp calls a response completed even when the cap cut it.
-    fn hides_cut(&self, request: &Request, reply: &Reply) -> bool {
-        let counts = reply.usage.zip(self.dialect.output_cap(request));
+    fn hides_cut(&self, cap: Option<u64>, reply: &Reply) -> bool {
         (self.dialect.protocol, self.dialect.vendor) == (Protocol::Responses, None)
             && reply.stop == Stop::Finished
-            && counts.is_some_and(|(usage, cap)| usage.output >= cap)
+            && reply.usage.zip(cap).is_some_and(|(usage, cap)| usage.output >= cap)
     }
 
     async fn call(
         &self,
-        request: &Request,
+        post: Result<Post, Failure>,
+        cap: Option<u64>,
         clock: Clock,
         quota: &mut Quota,
+        tape: Option<&mut Tape<'_>>,
     ) -> Result<Reply, Break> {
-        let (protocol, cap) = (self.dialect.protocol, self.dialect.output_cap(request));
+        let (protocol, Post { request: mut post, stream }) = (self.dialect.protocol, post?);
         let both_caps = protocol == Protocol::Chat && self.dialect.chat_caps() == [true, true];
-        let mut post = reqwest::Request::new(Method::POST, self.url.clone());
-        *post.body_mut() = Some(wire::write(&self.dialect, request)?.into());
         let keep_alive = self.keep_alive.load(Relaxed);
         if !keep_alive {
             post.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -150,8 +260,17 @@ impl Remote {
         }
         *quota = Quota::from_headers(response.headers());
 
+        let status = response.status().as_u16();
+        let keep = |tape: Option<&mut Tape<'_>>, body| {
+            tape.into_iter()
+                .zip([body])
+                .for_each(|(tape, body)| tape.raw = Raw { status, is_stream: false, body });
+        };
         if !response.status().is_success() {
-            let complaint = clock.complaint(&mut response).await;
+            // The status says enough if the body of an error cannot be read.
+            let body = clock.body(&mut response).await.unwrap_or_default();
+            let complaint = Complaint::from_body(status, body.as_bytes());
+            keep(tape, body);
             if let Some(index) = complaint.unwanted_key(&CHAT_CAPS).filter(|_| both_caps) {
                 self.dialect.drop_chat_cap(index);
                 return Err(Break::Failed(Failure {
@@ -166,11 +285,14 @@ impl Remote {
         // Not every server streams when asked to, or labels its stream.
         let label = response.headers().get(CONTENT_TYPE);
         let is = |kind: &[u8]| label.is_some_and(|label| label.as_bytes().starts_with(kind));
-        if is(b"text/event-stream") || self.dialect.stream && !is(b"application/json") {
+        if is(b"text/event-stream") || stream && !is(b"application/json") {
             // Boxed, so that plain calls do not carry its state.
-            return Box::pin(self.read_stream(response, clock, cap)).await;
+            return Box::pin(self.read_stream(response, clock, cap, tape)).await;
         }
-        Ok(wire::read(protocol, &clock.body(&mut response).await?)?.outcome(cap)?)
+        let body = clock.body(&mut response).await?;
+        let ending = wire::read(protocol, &body)?;
+        keep(tape, body);
+        Ok(ending.outcome(cap)?)
     }
 
     async fn read_stream(
@@ -178,6 +300,7 @@ impl Remote {
         response: Response,
         clock: Clock,
         cap: Option<u64>,
+        mut tape: Option<&mut Tape<'_>>,
     ) -> Result<Reply, Break> {
         // The clock watches bytes and not events, as a comment that keeps a stream alive is none.
         let chunks = stream::try_unfold((response, 0), move |(mut response, size)| async move {
@@ -190,13 +313,16 @@ impl Remote {
         let mut reader = wire::stream(self.dialect.protocol);
         let (mut first_token, mut time) = (None, None);
         let broken = loop {
-            let data = match events.next().await {
-                Some(Ok(event)) => event.data.unwrap_or_default(),
+            let (name, data) = match events.next().await {
+                Some(Ok(event)) => (event.event, event.data.unwrap_or_default()),
                 Some(Err(error)) => break Some(Break::from(error)),
                 None => break None,
             };
             if data.is_empty() {
                 continue;
+            }
+            if let Some(tape) = &mut tape {
+                tape.add_event(name.as_deref(), &data);
             }
             match reader.event(&data) {
                 Ok(Progress::Output) if first_token.is_none() => {
@@ -224,6 +350,32 @@ impl Remote {
 /// Keeps the text so far. A count so far would be too low, as the server may have gone on.
 fn out_of_time(so_far: Reply) -> Reply {
     Reply { text: so_far.text, reasoning: so_far.reasoning, stop: Stop::Time, ..Reply::default() }
+}
+
+/// Whether the provider blames the request itself, and not its account or abn's cap.
+fn finds_fault(raw: &Raw) -> bool {
+    let complaint = Complaint::from_body(raw.status, raw.body.as_bytes());
+    let is_rejected = |failure: Failure| failure.kind == FailureKind::Rejected;
+    matches!(raw.status, 400 | 413 | 422) && complaint.outcome(None).is_err_and(is_rejected)
+}
+
+fn url_of(base: &Url, name: &str, Route { protocol, work }: Route) -> Url {
+    let gemini = |verb| route(base, &["models", &format!("{name}:{verb}")]);
+    match (protocol, work) {
+        (Protocol::Chat, _) => route(base, &["chat", "completions"]),
+        (Protocol::Responses, Work::Compaction) => route(base, &["responses", "compact"]),
+        (Protocol::Responses, Work::Count) => route(base, &["responses", "input_tokens"]),
+        (Protocol::Responses, _) => route(base, &["responses"]),
+        (Protocol::Anthropic, Work::Count) => route(base, &["messages", "count_tokens"]),
+        (Protocol::Anthropic, _) => route(base, &["messages"]),
+        (Protocol::Gemini, Work::Count) => gemini("countTokens"),
+        (Protocol::Gemini, Work::Stream) => {
+            let mut url = gemini("streamGenerateContent");
+            url.query_pairs_mut().append_pair("alt", "sse");
+            url
+        }
+        (Protocol::Gemini, _) => gemini("generateContent"),
+    }
 }
 
 fn route(base: &Url, segments: &[&str]) -> Url {

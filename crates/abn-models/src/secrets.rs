@@ -9,7 +9,7 @@ use crate::Failure;
 
 const HIDDEN: &str = "[redacted]";
 const LONGEST_MESSAGE: usize = 1000;
-const KEY_HEADERS: [&str; 4] = ["authorization", "api-key", "x-api-key", "x-goog-api-key"];
+pub const KEY_HEADERS: [&str; 4] = ["authorization", "api-key", "x-api-key", "x-goog-api-key"];
 
 /// Looks a variable up in the environment.
 pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
@@ -96,6 +96,14 @@ impl Secrets {
             (reply.verbatim).take_if(|turn| turn.items.iter().any(|item| holds(item, secret)));
         }
         Ok(reply)
+    }
+
+    /// For a whole response that goes on as it came.
+    pub fn hide(&self, text: String) -> String {
+        let secrets = self.0.iter().map(ExposeSecret::expose_secret);
+        secrets
+            .filter(|secret| !is_placeholder(secret))
+            .fold(text, |text, secret| text.replace(secret, HIDDEN))
     }
 
     /// Also makes a server's words fit to print: short, and with no control characters.

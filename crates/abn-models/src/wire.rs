@@ -7,10 +7,10 @@ mod gemini;
 mod responses;
 mod usage;
 
-use abn_core::{Protocol, Reply, Request, Verbatim};
+use abn_core::{Message, Protocol, Reply, Request, Verbatim};
 use serde_json::Value;
 
-pub(crate) use body::{CHAT_CAPS, Dialect};
+pub(crate) use body::{Body, CHAT_CAPS, Dialect, object, system_prompt};
 
 pub use crate::failure::Complaint;
 use crate::{Failure, FailureKind};
@@ -81,16 +81,28 @@ pub(crate) fn write(dialect: &Dialect, request: &Request) -> Result<Vec<u8>, Fai
     }
 }
 
+/// [`write`], for a body that is to be changed before it is sent.
+pub(crate) fn write_value(dialect: &Dialect, request: &Request) -> Result<Value, Failure> {
+    Ok(serde_json::from_slice(&write(dialect, request)?).expect("abn writes JSON"))
+}
+
+/// A conversation in Chat's form, which most programs know.
+pub fn chat_messages(messages: &[Message]) -> Value {
+    let mut items = Vec::new();
+    messages.iter().for_each(|message| chat::add_message(message, &mut items));
+    serde_json::json!(items)
+}
+
 fn verbatim(protocol: Protocol, items: Vec<Value>, reply: &Reply) -> Option<Verbatim> {
     Some(Verbatim { protocol, items, tokens: reply.usage.map(|usage| usage.output) })
 }
 
 /// A string, or nothing for any other value: servers differ in what they leave null or out.
-fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

@@ -7,7 +7,7 @@ use crate::pool::Identity;
 use crate::recorder::{Hands, Recorder, Stopped};
 use crate::user;
 
-const DEFAULT_TURNS: u64 = 50;
+pub(crate) const DEFAULT_TURNS: u64 = 50;
 
 /// Without tools or a user, this is a single call.
 pub(crate) async fn work(
@@ -17,6 +17,7 @@ pub(crate) async fn work(
 ) -> Result<(), Stopped> {
     let harness = recorder.scene.harness;
     request.tools = hands.iter().flat_map(|hands| hands.tools.list()).collect();
+    request.goes_on = !harness.is_single_call();
     let mut conversation = Conversation::new(harness, request);
     for _ in 0..harness.max_turns.unwrap_or(DEFAULT_TURNS) {
         let reply = ask(recorder, &mut conversation).await?;
@@ -39,6 +40,7 @@ pub(crate) async fn work(
     Err(Ending::OutOfTurns.into())
 }
 
+/// The next reply, after a compaction if the conversation is too long for abn or for the provider.
 async fn ask(
     recorder: &mut Recorder<'_>,
     conversation: &mut Conversation<'_>,
@@ -47,6 +49,21 @@ async fn ask(
     if let Some(limit) = harness.context_limit.filter(|limit| conversation.size() > *limit) {
         Box::pin(compact(recorder, conversation, limit)).await?;
     }
+    match take_turn(recorder, conversation).await {
+        Err(Stopped::Ended(Ending::OutOfContext)) if harness.compaction != Compaction::Off => {
+            let limit = conversation.size().saturating_sub(1);
+            Box::pin(compact(recorder, conversation, limit)).await?;
+            Box::pin(take_turn(recorder, conversation)).await
+        }
+        asked => asked,
+    }
+}
+
+async fn take_turn(
+    recorder: &mut Recorder<'_>,
+    conversation: &mut Conversation<'_>,
+) -> Result<Reply, Stopped> {
+    let harness = recorder.scene.harness;
     if !harness.is_single_call() {
         let Request { messages, tools, .. } = &conversation.request;
         recorder.note(Event::Turn(Turn {
@@ -69,7 +86,16 @@ async fn compact(
 ) -> Result<(), Stopped> {
     let (method, before) = (recorder.scene.harness.compaction, conversation.size());
     match method {
-        Compaction::Provider => return Ok(()),
+        Compaction::Provider if conversation.turns() > 0 => {
+            // It must read what it compacts. If that is too long, the last turn stays as it is.
+            let (reply, kept) = match recorder.ask(&mut conversation.ask_for_compaction(0)).await {
+                Err(Stopped::Ended(Ending::OutOfContext)) if conversation.turns() > 1 => {
+                    (recorder.ask(&mut conversation.ask_for_compaction(1)).await?, 1)
+                }
+                asked => (asked?, 0),
+            };
+            conversation.replace_with_compaction(reply.verbatim.ok_or(Ending::OutOfContext)?, kept);
+        }
         Compaction::Trim if conversation.turns() > 1 => conversation.trim(limit),
         Compaction::Summary if conversation.turns() > 0 => {
             let summary = recorder.ask(&mut conversation.ask_for_summary(limit)).await?;

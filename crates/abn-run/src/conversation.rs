@@ -1,6 +1,6 @@
 //! What an agent remembers, and so what each of its calls is given.
 
-use abn_core::{Harness, Message, Reasoning, Reply, Request, Role, State};
+use abn_core::{Harness, Message, Reasoning, Reply, Request, Role, State, Verbatim};
 
 const BYTES_A_TOKEN: u64 = 4;
 
@@ -9,13 +9,15 @@ pub(crate) struct Conversation<'a> {
     /// The next call: the task's messages, then pairs of the agent's turn and what came of it.
     pub request: Request,
     task: usize,
+    /// The task's own messages, while a provider's compaction stands in their place.
+    replaced: Option<Vec<Message>>,
     /// How far the provider's last count of the input was above our estimate of it.
     underestimate: i64,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(harness: &'a Harness, request: Request) -> Self {
-        Self { harness, task: request.messages.len(), request, underestimate: 0 }
+        Self { harness, task: request.messages.len(), request, replaced: None, underestimate: 0 }
     }
 
     /// About how many tokens the next call would be given.
@@ -34,6 +36,9 @@ impl<'a> Conversation<'a> {
         }
         let mut turn = reply.to_message();
         if self.harness.state == State::Stateless {
+            if let Some(task) = self.replaced.take() {
+                (self.task, self.request.messages) = (task.len(), task);
+            }
             self.request.messages.truncate(self.task);
         }
         // A provider may refuse reasoning whose earlier turns are gone.
@@ -90,6 +95,24 @@ impl<'a> Conversation<'a> {
             seed: self.request.seed,
             ..Request::default()
         }
+    }
+
+    /// A call that has the provider compact all but the last `kept` turns.
+    pub fn ask_for_compaction(&self, kept: usize) -> Request {
+        let mut request = Request { compacts: true, ..self.request.clone() };
+        request.messages.truncate(request.messages.len() - 2 * kept);
+        request
+    }
+
+    /// The compaction stands for the task too, but not for the system prompt.
+    pub fn replace_with_compaction(&mut self, compaction: Verbatim, kept: usize) {
+        let messages = &mut self.request.messages;
+        self.replaced.get_or_insert_with(|| messages[..self.task].to_vec());
+        let kept = messages.split_off(messages.len() - 2 * kept);
+        messages.retain(|message| message.role == Role::System);
+        messages.push(Message { verbatim: Some(compaction), ..Message::new(Role::Assistant, "") });
+        (self.task, self.underestimate) = (messages.len(), 0);
+        messages.extend(kept.into_iter().map(|message| Message { verbatim: None, ..message }));
     }
 
     pub fn replace_with(&mut self, summary: &str) {

@@ -19,6 +19,8 @@ pub(crate) struct Cut {
     pub is_untimed: bool,
     pub first_token: Option<f64>,
     pub turns: u64,
+    /// The turns whose cost is an endpoint's own figure, which needs no price and no count.
+    pub billed_turns: u64,
     pub tool_calls: u64,
     pub stage: Stage,
     pub certainty: Certainty,
@@ -46,6 +48,7 @@ impl Cut {
                 .map_or(f64::MAX, |limit| limit.as_secs_f64())
                 .min(lead.seconds.unwrap_or(0.0));
         }
+        let start = cut.seconds;
         for step in &attempt.steps {
             let crossed = cut.follow(step, limits, output_cap, price);
             if let Some(ending) = crossed.or_else(|| {
@@ -53,6 +56,11 @@ impl Cut {
             }) {
                 return Self { ending, is_short: true, ..cut };
             }
+        }
+        cut.tool_calls += attempt.tools.len() as u64;
+        cut.seconds = attempt.seconds.map_or(cut.seconds, |seconds| start + seconds);
+        if let Some(usd) = attempt.usd {
+            (cut.usd, cut.billed_turns) = (usd, cut.turns);
         }
         cut
     }
@@ -70,6 +78,7 @@ impl Cut {
         self.output += other.output;
         self.usd += other.usd;
         self.turns += other.turns;
+        self.billed_turns += other.billed_turns;
         self.tool_calls += other.tool_calls;
         self.first_token = self.first_token.into_iter().chain(other.first_token).reduce(f64::min);
         self.is_untimed |= other.is_untimed;

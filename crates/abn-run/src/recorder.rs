@@ -6,8 +6,8 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use abn_core::{
-    Attempt, Ending, Event, Harness, Key, Limits, Reply, Request, TaskRow, Time, ToolCall,
-    ToolResult, ToolRun, mix,
+    Attempt, Ending, Event, Harness, Key, Limits, Provider, Reply, Report, Request, Step, TaskRow,
+    Time, ToolCall, ToolResult, ToolRun, mix,
 };
 use abn_store::Slot;
 use tokio::time::timeout;
@@ -103,14 +103,55 @@ impl<'a> Recorder<'a> {
                 reply
             }
         };
-        self.attempt.steps.push(endpoint.step(request, &reply));
-        self.attempt.served_model.clone_from(&reply.served_model);
-        self.events.push(Event::Reply(Box::new(reply.clone())));
+        if endpoint.model.provider == Provider::Http {
+            let so_far = self.attempt.usd.or(self.attempt.steps.is_empty().then(Default::default));
+            self.attempt.usd = so_far.zip(reply.billed).map(|(so_far, more)| so_far + more);
+        }
+        self.add_reply(endpoint.step(request, &reply), reply.clone());
+        reply.reports.iter().for_each(|report| self.report(report.clone()));
         self.used()?;
         match Ending::from(reply.stop) {
             Ending::Finished => Ok(reply),
             ending => Err(ending.into()),
         }
+    }
+
+    /// Adds a reply that is in the store already.
+    pub fn add_reply(&mut self, step: Step, reply: Reply) {
+        self.attempt.steps.push(step);
+        if reply.served_model.is_some() {
+            self.attempt.served_model.clone_from(&reply.served_model);
+        }
+        self.events.push(Event::Reply(Box::new(reply)));
+    }
+
+    /// Adds a tool call that the system ran by itself.
+    pub fn add_tool(&mut self, run: ToolRun) {
+        self.attempt.tools.push(run.summary());
+        self.note(Event::Tool(Box::new(run)));
+    }
+
+    /// Adds what the system says that it did.
+    pub fn report(&mut self, report: Report) {
+        match &report {
+            Report::Retry { .. } => self.attempt.retries += 1,
+            Report::Intervention { count, .. } => {
+                *self.attempt.interventions.get_or_insert(0) += u64::from(count.unwrap_or(1))
+            }
+            _ => {}
+        }
+        match report.tool_run() {
+            Some(run) => self.add_tool(run),
+            None => self.note(Event::Report(report)),
+        }
+    }
+
+    /// For an agent that cannot be led through its earlier steps: gives the replies that it had.
+    pub fn restart(&mut self) -> Vec<Reply> {
+        if !self.earlier.is_empty() {
+            self.scene.shop.road.record(self.scene.slot, Event::Restart);
+        }
+        self.earlier.drain(..).filter_map(|event| event.reply().cloned()).collect()
     }
 
     pub async fn use_tool(

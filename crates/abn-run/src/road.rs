@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use abn_core::{Event, Price, Reply, Request, Usage, Usd, mix};
-use abn_models::{Failure, FailureKind};
+use abn_core::{Event, Model, Price, Provider, Reply, Request, Service, Usage, Usd, mix};
+use abn_models::{Client, Exchange, Failure, FailureKind};
 use abn_store::{Call, Charge, Slot, Standing, Store, Writer};
 use jiff::Timestamp;
 
@@ -34,19 +34,52 @@ pub(crate) struct Road {
     pub backing_off: Cell<u32>,
 }
 
+/// A request that abn wrote, or one that it passes on for an outside agent.
+pub(crate) trait Errand {
+    /// The request or, of one that is passed on, the terms that abn sets for it.
+    fn request(&self) -> &Request;
+    fn input_bound(&self, model: &Model) -> u64;
+    fn input_estimate(&self) -> u64;
+    async fn send(&self, client: &Client) -> Exchange;
+    /// Returns once nobody wants the reply. A call that has been sent is seen through all the same.
+    async fn withdrawn(&self);
+}
+
+impl Errand for Request {
+    fn request(&self) -> &Request {
+        self
+    }
+
+    fn input_bound(&self, model: &Model) -> u64 {
+        abn_models::input_bound(model, self)
+    }
+
+    fn input_estimate(&self) -> u64 {
+        abn_models::input_estimate(self)
+    }
+
+    fn send(&self, client: &Client) -> impl Future<Output = Exchange> {
+        client.send(self)
+    }
+
+    fn withdrawn(&self) -> impl Future<Output = ()> {
+        std::future::pending()
+    }
+}
+
 impl Road {
     /// Buys one reply, counting in `retries` how often the request was sent again.
     pub async fn call(
         self: &Rc<Self>,
         endpoint: &Rc<Endpoint>,
         slot: Slot,
-        request: &Request,
+        errand: &impl Errand,
         retries: &mut u64,
     ) -> Result<Reply, Lost> {
         let mut patience =
             endpoint.model.retries.unwrap_or(DEFAULT_RETRIES).saturating_mul(THROTTLES_A_RETRY);
         for retry in 0.. {
-            let failure = match self.send(endpoint, slot, request).await? {
+            let failure = match self.send(endpoint, slot, errand).await? {
                 Ok(reply) => {
                     endpoint.note_reply(&reply);
                     return Ok(reply);
@@ -65,10 +98,13 @@ impl Road {
             };
             patience = patience.checked_sub(strain).ok_or(Lost::Error(failure.message))?;
             *retries += 1;
-            let pause =
-                abn_models::backoff(retry, failure.retry_after, mix(request.seed, retry.into()));
+            let pause = abn_models::backoff(
+                retry,
+                failure.retry_after,
+                mix(errand.request().seed, retry.into()),
+            );
             self.backing_off.update(|n| n + 1);
-            let paused = self.halt.unless(tokio::time::sleep(pause)).await;
+            let paused = self.wait(errand, tokio::time::sleep(pause)).await;
             self.backing_off.update(|n| n - 1);
             paused?;
         }
@@ -88,15 +124,30 @@ impl Road {
         self.halt.because(Reason::Provider { account: endpoint.name.clone(), cause })
     }
 
+    /// A withdrawn errand ends as if the run were stopping.
+    async fn wait<T>(
+        &self,
+        errand: &impl Errand,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Lost> {
+        tokio::select! {
+            biased;
+            () = errand.withdrawn() => Err(Lost::Halted),
+            done = self.halt.unless(work) => done,
+        }
+    }
+
     async fn send(
         self: &Rc<Self>,
         endpoint: &Rc<Endpoint>,
         slot: Slot,
-        request: &Request,
+        errand: &impl Errand,
     ) -> Result<Result<Reply, Failure>, Lost> {
-        let charge = worst_case(&endpoint.model, endpoint.price.as_ref(), request);
-        let reservation =
-            self.halt.unless(self.ledger.reserve(charge.usd.unwrap_or_default())).await?;
+        let charge = worst_case(&endpoint.model, endpoint.price.as_ref(), errand);
+        // An endpoint may report a cost though it has no price, so it never counts as free.
+        let least = Usd((endpoint.model.provider == Provider::Http).into());
+        let worst = charge.usd.unwrap_or_default().max(least);
+        let reservation = self.wait(errand, self.ledger.reserve(worst)).await?;
         let reservation = reservation.map_err(|reason| self.halt.because(reason))?;
         let call = Call {
             id: Call::id(self.run, self.calls.replace(self.calls.get() + 1)),
@@ -105,33 +156,32 @@ impl Road {
             at: Timestamp::now().as_second(),
             charge,
         };
-        let result = if endpoint.model.batch {
-            batch::send(self, endpoint, call, request.clone()).await?
+        let mut result = if endpoint.model.batch {
+            batch::send(self, endpoint, call, errand.request().clone()).await?
         } else {
-            let tokens = abn_models::input_estimate(request) + charge.usage.output;
-            let permit = self.halt.unless(endpoint.pacer.admit(tokens)).await?;
+            let tokens = errand.input_estimate() + charge.usage.output;
+            let permit = self.wait(errand, endpoint.pacer.admit(tokens)).await?;
             self.halt.check(self.writer.commit(move |store| store.put_call(&call)).await)?;
-            let exchange = endpoint.client.send(request).await;
+            let exchange = errand.send(&endpoint.client).await;
             permit.finish(&exchange);
             exchange.result
         };
+        if let Some(reply) = result.as_mut().ok().filter(|_| !errand.request().goes_on) {
+            reply.verbatim = None;
+        }
         reservation.settle(settle(&self.writer, call, endpoint.price.as_ref(), &result));
         Ok(result)
     }
 }
 
-/// What must be set aside for `request`.
-pub(crate) fn worst_case(
-    model: &abn_core::Model,
-    price: Option<&Price>,
-    request: &Request,
-) -> Charge {
+/// What must be set aside for `errand`.
+pub(crate) fn worst_case(model: &Model, price: Option<&Price>, errand: &impl Errand) -> Charge {
     let charge = Charge {
         standing: Standing::Open,
         service: model.dearest_service(),
         usage: Usage::plain(
-            abn_models::input_bound(model, request),
-            request.max_output_tokens.unwrap_or(0),
+            errand.input_bound(model),
+            abn_models::output_bound(model, errand.request()),
         ),
         usd: None,
     };
@@ -148,9 +198,14 @@ pub(crate) fn settle(
 ) -> Usd {
     let charge = &mut call.charge;
     match result {
-        Ok(Reply { usage: Some(usage), billed, service, .. }) => {
+        Ok(Reply { usage, billed, service, .. }) if usage.is_some() || billed.is_some() => {
             let standing = if billed.is_some() { Standing::Invoiced } else { Standing::Counted };
-            *charge = Charge { standing, service: *service, usage: *usage, usd: *billed };
+            *charge = Charge {
+                standing,
+                service: *service,
+                usage: usage.unwrap_or_default(),
+                usd: *billed,
+            };
         }
         Ok(_) => charge.standing = Standing::Uncounted,
         Err(failure) if failure.maybe_billed => {}
@@ -158,6 +213,10 @@ pub(crate) fn settle(
     }
     charge.usd = priced(charge, price);
     let event = match result {
+        // A batch serves only single calls, also when a later run collects it.
+        Ok(reply) if charge.service == Service::Batch => {
+            Event::Reply(Box::new(Reply { verbatim: None, ..reply.clone() }))
+        }
         Ok(reply) => Event::Reply(Box::new(reply.clone())),
         Err(failure) => Event::Failure(failure.message.clone()),
     };

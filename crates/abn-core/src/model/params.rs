@@ -6,7 +6,7 @@ use super::credentials::names_credential;
 use crate::{Model, Problem, Provider, Service};
 
 /// Servers' spellings of the cap on output. abn takes them as `max_output_tokens`.
-const CAPS: [&str; 6] = [
+pub const CAPS: [&str; 6] = [
     "maxtokens",
     "maxcompletiontokens",
     "maxoutputtokens",
@@ -16,14 +16,21 @@ const CAPS: [&str; 6] = [
 ];
 
 /// Keys, why they are refused, and what to do.
+type Refusal = (&'static [&'static str], &'static str, &'static str);
+
 #[rustfmt::skip]
-const REFUSED: [(&[&str], &str, &str); 9] = [
+const MISPLACED: [Refusal; 4] = [
     (&["model", "messages", "input", "contents", "prompt"],
         "is written by abn for each call", "remove it"),
     (&["stream"],
         "changes how the reply is read", "move it out of `params`, beside `name`"),
     (&["system", "instructions", "systeminstruction"],
         "would compete with the harness's system prompt", "move the text to `harness.system`"),
+    (&["extrabody", "extraheaders"],
+        "is an option of Python clients, which servers ignore", "write its keys directly under `params` or `headers`"),
+];
+#[rustfmt::skip]
+const UNBOUNDED: [Refusal; 5] = [
     (&["n", "ncmpl", "bestof", "candidatecount"],
         "buys several replies in a call that counts as one attempt", "remove it, and use `grid.agents` or `grid.repeats`"),
     (&["tools", "functions", "websearchoptions", "searchparameters", "plugins", "mcpservers", "container"],
@@ -34,8 +41,6 @@ const REFUSED: [(&[&str], &str, &str); 9] = [
         "lets the server do work beyond the one capped reply", "remove it"),
     (&["audio", "speechconfig", "imageconfig"],
         "asks for output that is not priced as text", "remove it"),
-    (&["extrabody", "extraheaders"],
-        "is an option of Python clients, which servers ignore", "write its keys directly under `params` or `headers`"),
 ];
 
 /// The keys of a Gemini request that do not belong in its `generationConfig`.
@@ -127,20 +132,26 @@ impl Model {
                 "give the model the `price` that you pay with it",
             ));
         }
-        let (_, cause, fix) = REFUSED.iter().find(|(keys, ..)| is_any(key, keys))?;
+        let (_, cause, fix) =
+            MISPLACED.iter().chain(&UNBOUNDED).find(|(keys, ..)| is_any(key, keys))?;
         // One reply is what a call gets anyway.
         (value != 1).then_some((cause, fix))
     }
 }
 
+/// Why a request with this key would have no bound on its cost. It reads on from the key.
+pub fn unbounded(key: &str) -> Option<&'static str> {
+    UNBOUNDED.iter().find(|(keys, ..)| is_any(key, keys)).map(|(_, cause, _)| *cause)
+}
+
 /// Compares without case and underscores, as Gemini takes both `top_p` and `topP`.
-fn is_any(key: &str, names: &[&str]) -> bool {
+pub fn is_any(key: &str, names: &[&str]) -> bool {
     let letters = key.bytes().filter(|byte| *byte != b'_');
     let letters = letters.map(|byte| byte.to_ascii_lowercase());
     names.iter().any(|name| letters.clone().eq(name.bytes()))
 }
 
-fn camel_case((key, value): (String, Value)) -> (String, Value) {
+pub fn camel_case((key, value): (String, Value)) -> (String, Value) {
     let mut words = key.split('_');
     let mut key = words.next().unwrap_or_default().to_owned();
     for mut letters in words.map(str::chars) {

@@ -16,6 +16,7 @@ pub enum Provider {
     Anthropic,
     Gemini,
     Local,
+    Http,
     Openai,
     Azure,
     Openrouter,
@@ -80,7 +81,7 @@ const AZURE_DOMAINS: [&str; 3] =
     [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
 
 impl Provider {
-    /// `None` for the embedded model.
+    /// `None` for the embedded model and for an endpoint.
     pub fn preset(self) -> Option<Preset> {
         PRESETS.into_iter().find(|preset| preset.provider == self)
     }
@@ -106,7 +107,7 @@ impl Preset {
 }
 
 impl Model {
-    /// `None` for the embedded model.
+    /// `None` for the embedded model and for an endpoint.
     pub fn protocol(&self) -> Option<Protocol> {
         self.provider.preset().map(|preset| preset.protocol)
     }
@@ -124,6 +125,21 @@ impl Model {
     /// The base URL in one spelling: with the API's version, and no route or final slash.
     pub fn endpoint(&self) -> Result<Url, Problem> {
         let problem = |cause, fix: &str| Problem::new("base_url", cause, fix);
+        // The text is not quoted back, as it may hold a password.
+        let parse = |text| {
+            Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(
+                || {
+                    let fix = "write it in full, such as http://127.0.0.1:8000/v1";
+                    problem("this is not an http or https URL", fix)
+                },
+            )
+        };
+        if self.provider == Provider::Http {
+            let fix = "use the long form, with the URL to post to as `base_url`";
+            return parse(
+                self.base_url.as_deref().ok_or(problem("an endpoint needs an address", fix))?,
+            );
+        }
         let Some(preset) = self.provider.preset() else {
             return Err(problem("a `local` model has no address", "remove it"));
         };
@@ -131,14 +147,7 @@ impl Model {
             let fix = format!("use the long form, with `base_url: {}`", preset.base_url);
             return Err(problem("Azure has an address for each resource", &fix));
         }
-        // The text is not quoted back, as it may hold a password.
-        let mut url = Url::parse(self.base_url.as_deref().unwrap_or(preset.base_url))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| {
-                let fix = "write it in full, such as http://127.0.0.1:8000/v1";
-                problem("this is not an http or https URL", fix)
-            })?;
+        let mut url = parse(self.base_url.as_deref().unwrap_or(preset.base_url))?;
 
         let path = url.path().trim_end_matches('/');
         let path = ["/chat/completions", "/responses", "/messages"]

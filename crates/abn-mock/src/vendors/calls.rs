@@ -6,7 +6,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State as Extract;
 use axum::http::{HeaderMap, Uri};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{Router, post};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -26,7 +26,10 @@ pub(super) fn routes() -> Router<Shared> {
     Router::new()
         .route("/v1/chat/completions", handler(Api::Chat))
         .route("/v1/responses", handler(Api::Responses))
+        .route("/v1/responses/compact", handler(Api::Responses))
+        .route("/v1/responses/input_tokens", handler(Api::Responses))
         .route("/v1/messages", handler(Api::Anthropic))
+        .route("/v1/messages/count_tokens", handler(Api::Anthropic))
         .route("/v1/models/{call}", handler(Api::Gemini))
 }
 
@@ -43,7 +46,12 @@ impl Prompt {
         let content = last.get("parts").unwrap_or(&last["content"]);
         let parts = content.as_array().into_iter().flatten();
         let texts = parts.filter_map(|part| part["text"].as_str());
-        texts.chain(content.as_str()).collect()
+        texts.chain(content.as_str()).chain(self.body["input"].as_str()).collect()
+    }
+
+    /// Whether it asks for a compaction, whose summary is then the answer's text.
+    pub fn compacts(&self) -> bool {
+        self.path.ends_with("/compact") || self.body["compaction"]["type"] == "summarize"
     }
 
     pub fn cap(&self) -> Option<u64> {
@@ -104,7 +112,7 @@ impl State {
             tokens,
             cut,
         };
-        let reply = draft.write(prompt.api);
+        let reply = draft.write(prompt.api, prompt.compacts());
         self.signed.extend(signed_blocks(&reply).into_iter().cloned());
         self.record(&format!("{:?} reply", prompt.api), &reply);
         (reply, answer.delivery)
@@ -112,6 +120,12 @@ impl State {
 }
 
 fn respond(state: &mut State, api: Api, path: String, headers: HeaderMap, body: Value) -> Response {
+    // Counting is free, and the script does not see it.
+    if ["_tokens", ":countTokens"].iter().any(|end| path.ends_with(end)) {
+        let tokens = Prompt { api, path, headers, body }.text().len().div_ceil(4);
+        let key = if api == Api::Gemini { "totalTokens" } else { "input_tokens" };
+        return Json(json!({key: tokens})).into_response();
+    }
     let streamed = body["stream"] == true || path.ends_with(":streamGenerateContent?alt=sse");
     let with_usage = body["stream_options"]["include_usage"] == true;
     let (reply, delivery) = state.answer(Prompt { api, path, headers, body });

@@ -14,8 +14,13 @@ pub(super) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    pub fn write(&self, api: Api) -> Value {
+    pub fn write(&self, api: Api, compacts: bool) -> Value {
         let mut reply = match api {
+            Api::Responses if compacts => {
+                json!({"id": "resp_1", "object": "response.compaction", "created_at": 1,
+                "output": [{"type": "compaction", "id": "cmp_1", "encrypted_content": self.signature()}]})
+            }
+            Api::Anthropic if compacts => return self.anthropic_compaction(),
             Api::Chat => self.chat(),
             Api::Responses => self.responses(),
             Api::Anthropic => self.anthropic(),
@@ -104,6 +109,17 @@ impl Draft<'_> {
         let content: Value = thinking.chain(text).chain(calls).collect();
         json!({"id": "msg_1", "type": "message", "role": "assistant", "model": self.model,
             "content": content, "stop_reason": self.stop(["refusal", "max_tokens", "tool_use", "end_turn"])})
+    }
+
+    /// Its usage is in `iterations` alone.
+    fn anthropic_compaction(&self) -> Value {
+        let (_, mut step) = usage(Api::Anthropic, self.tokens);
+        (step["type"], step["cache_creation_input_tokens"]) = (json!("compaction"), json!(0));
+        let mut reply = self.anthropic();
+        reply["content"] = json!([{"type": "compaction", "content": self.answer.text, "signature": self.signature()}]);
+        reply["stop_reason"] = json!("compaction");
+        reply["usage"] = json!({"input_tokens": 0, "output_tokens": 0, "iterations": [step]});
+        reply
     }
 
     fn gemini(&self) -> Value {

@@ -37,7 +37,7 @@ pub fn write(dialect: &Dialect, request: &Request) -> Vec<u8> {
     body.finish()
 }
 
-fn add_message<'a>(message: &'a Message, items: &mut Vec<Item<'a>>) {
+pub fn add_message<'a>(message: &'a Message, items: &mut Vec<Item<'a>>) {
     items.extend(message.tool_results.iter().map(|result| {
         Item::Built(json!({"role": "tool", "tool_call_id": result.id, "content": result.text}))
     }));

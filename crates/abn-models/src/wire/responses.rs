@@ -123,6 +123,11 @@ impl Response {
                     name: text(&item["name"]).to_owned(),
                     arguments: arguments(&item["arguments"]),
                 }),
+                "custom_tool_call" => reply.tool_calls.push(ToolCall {
+                    id: text(&item["call_id"]).to_owned(),
+                    name: text(&item["name"]).to_owned(),
+                    arguments: text(&item["input"]).to_owned(),
+                }),
                 _ => {}
             }
         }

@@ -6,6 +6,7 @@ mod errors;
 mod model;
 mod quirks;
 mod real;
+mod relay;
 mod secrets;
 
 use std::path::Path;

@@ -42,8 +42,8 @@ fn the_schema_has_both_forms_and_every_provider_an_address() {
     assert_eq!(json!(names), schema["$defs"]["Provider"]["enum"]);
     for name in names {
         let model = parse(json!(format!("{name}/m"))).unwrap();
-        assert_eq!(model.check().is_ok(), name != "azure", "{name}");
-        assert_eq!(model.protocol().is_some(), name != "local", "{name}");
+        assert_eq!(model.check().is_ok(), !["azure", "http"].contains(&name), "{name}");
+        assert_eq!(model.protocol().is_some(), !["local", "http"].contains(&name), "{name}");
     }
 }
 

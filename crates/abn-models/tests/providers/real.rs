@@ -71,6 +71,25 @@ async fn both_sides_of_the_wire_fit_the_sdks_types() {
 }
 
 #[tokio::test]
+#[ignore = "needs ABN_PYTHON, a Python with .ci/requirements.txt installed"]
+async fn requests_for_a_compaction_fit_the_sdks_types() {
+    let vendor = always(Answer::text("In short."));
+    for (provider, params) in
+        [("openai-responses", json!({"store": false})), ("anthropic", json!({}))]
+    {
+        let keys = json!({"provider": provider, "stream": true, "params": params});
+        let request = Request { compacts: true, ..rich_request() };
+        let reply = client(&vendor.url(), keys).await.send(&request).await.result.unwrap();
+        assert_eq!(reply.verbatim.unwrap().items[0]["type"], "compaction");
+    }
+    let requests = vendor.prompts().into_iter();
+    let samples = requests.map(
+        |prompt| json!({"kind": format!("{:?} compaction", prompt.api), "value": prompt.body}),
+    );
+    assert_eq!(objections(&Vec::from_iter(samples)), "");
+}
+
+#[tokio::test]
 #[ignore = "needs ABN_LLAMA_URL, the base URL of a llama-server"]
 async fn three_protocols_agree_on_a_real_server() {
     let url = std::env::var("ABN_LLAMA_URL").expect("ABN_LLAMA_URL is set");

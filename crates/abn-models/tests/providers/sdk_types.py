@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 import typing_extensions
 from anthropic import types as anthropic
+from anthropic.types import beta as anthropic_beta
 from anthropic.types import messages as anthropic_batches
 from google.genai import types as gemini
 from openai import types as openai
@@ -29,6 +30,8 @@ REQUESTS: dict[str, Any] = {
     "Chat request": chat.CompletionCreateParams,
     "Responses request": responses.ResponseCreateParams,
     "Anthropic request": anthropic.MessageCreateParams,
+    "Responses compaction": responses.ResponseCompactParams,
+    "Anthropic compaction": anthropic_beta.MessageCreateParams,
     "OpenAI batch order": openai.BatchCreateParams,
     "Anthropic batch order": anthropic_batches.BatchCreateParams,
 }
