@@ -28,7 +28,7 @@ pub struct Maker<'a> {
 pub struct Made {
     pub task: Task,
     pub input: Vec<Message>,
-    pub world: World,
+    pub world: Option<Box<World>>,
     pub has_own_id: bool,
     /// The file's own names for the choices, if it has any.
     pub labels: Vec<String>,
@@ -63,7 +63,10 @@ impl Maker<'_> {
             choices = choices::adopt(&mut question.text, templates.is_empty());
         }
 
-        let world = self.worlds.make(row, content)?;
+        let world = match self.worlds.are_empty() {
+            true => None,
+            false => Some(self.worlds.make(row, content)?.into()),
+        };
         let own_id = ids::read(row, &mapping.id, file.fields.id.is_some())?;
         let has_own_id = own_id.is_some();
         let mut id = own_id.unwrap_or_else(|| content.id(&input, target.as_ref()));

@@ -15,7 +15,6 @@ mod world;
 use std::path::Path;
 use std::sync::Arc;
 
-use abn_core::syntax::is_default;
 use abn_core::{Check, Extraction, Problem, Task, TaskFile, TaskRow};
 
 use crate::ExperimentFile;
@@ -30,7 +29,7 @@ use input::Templates;
 use maker::Maker;
 use mapping::{Mapping, Names};
 use target::Targets;
-use world::{World, Worlds};
+use world::Worlds;
 
 /// The largest task file, once decompressed, and the most input that its tasks may hold.
 const MAX_BYTES: u64 = 1 << 30;
@@ -108,8 +107,10 @@ fn load_file(
         let mut made = maker.make(&fields).map_err(locate)?;
         if let Some(folder) = folder {
             let access = Access::new(experiment, index);
-            let completed = folder.complete(&mut made.world, &access, &mut maker.worlds.shelf);
-            completed.map_err(|flaw| flaw.of(path))?;
+            let world = made.world.get_or_insert_default();
+            folder
+                .complete(world, &access, &mut maker.worlds.shelf)
+                .map_err(|flaw| flaw.of(path))?;
         }
         let texts =
             made.input.iter().flat_map(|message| message.images.iter().chain([&message.text]));
@@ -120,12 +121,12 @@ fn load_file(
         if !made.task.choices.is_empty() && made.task.target.is_some() {
             labels.push((drafts.len() - first, made.labels));
         }
-        let World { setting, hidden } = made.world;
+        let (setting, hidden) = made.world.map(|world| world.split()).unwrap_or_default();
         let row = TaskRow {
             task: Task { file: index, ..made.task },
             input: made.input,
-            setting: (!is_default(&setting)).then(|| setting.into()),
-            hidden: (!is_default(&hidden)).then(|| hidden.into()),
+            setting,
+            hidden,
             path: path.clone(),
             line: place.number(),
         };

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use abn_core::syntax::is_default;
 use abn_core::{Hidden, Key, Problem, SandboxConfig, Setting, Solution, TaskFile};
 use serde_json::Value;
 
@@ -50,6 +51,16 @@ pub struct World {
     pub hidden: Hidden,
 }
 
+impl World {
+    /// As a row holds it, without the parts that are empty.
+    pub fn split(self) -> (Option<Box<Setting>>, Option<Box<Hidden>>) {
+        fn kept<T: Default + PartialEq>(part: T) -> Option<Box<T>> {
+            (!is_default(&part)).then(|| part.into())
+        }
+        (kept(self.setting), kept(self.hidden))
+    }
+}
+
 impl<'a> Worlds<'a> {
     pub fn new(
         source: &ExperimentFile,
@@ -77,6 +88,17 @@ impl<'a> Worlds<'a> {
             shelf,
             keeps_fields,
         })
+    }
+
+    /// Whether no task of the file can have a world, as in most files.
+    pub fn are_empty(&self) -> bool {
+        let is_empty = |part: &Part| {
+            part.shared.files.is_empty() && part.filled.is_empty() && part.fields.is_empty()
+        };
+        [&self.files, &self.hidden_files, &self.solution_files].into_iter().all(is_empty)
+            && [&self.solution, &self.user, &self.sandbox].into_iter().all(Option::is_none)
+            && is_default(&self.file.sandbox)
+            && !self.keeps_fields
     }
 
     /// What the row itself gives goes into `content`, each part under its name.
