@@ -1,17 +1,22 @@
 use std::fs;
 use std::path::PathBuf;
 
-use abn_analysis::{Options, Tally, Unit};
-use anyhow::{Result, anyhow};
+use abn_analysis::{Facet, Options, Scope, Section, Tally, Thresholds, Unit, Weighting};
+use abn_core::{Trial, Usd};
+use abn_logs::{Collection, Collector, Selector};
+use anyhow::{Error, Result, anyhow};
 use clap::Args;
 
 use crate::source::Source;
+use crate::sources::Sources;
 use crate::{Global, Status};
+
+const MORE: &str = "More measures";
 
 #[derive(Args)]
 pub struct Report {
-    /// An experiment's name or file
-    source: String,
+    #[command(flatten)]
+    sources: Sources,
     #[command(flatten)]
     view: View,
 }
@@ -25,52 +30,125 @@ pub struct View {
     /// The k of pass@k and pass^k, such as 1,5
     #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u64).range(1..))]
     k: Vec<u64>,
-    /// What cost is counted in: usd, tokens, seconds, flops and others
-    #[arg(long)]
-    unit: Option<Unit>,
+    #[command(flatten)]
+    terms: Terms,
     /// Also write the report, with charts, to one HTML file
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    /// Add all, or any of: pareto, spread, dimensions, success, usage, efficiency, scaling, harness, generations, claims, selection
+    #[arg(long, value_delimiter = ',', help_heading = MORE)]
+    section: Vec<Section>,
+    /// Repeat the report for each tier, group, suite or tag
+    #[arg(long, value_name = "LABEL", help_heading = MORE)]
+    by: Option<Facet>,
+    /// The system that efficiency is shown relative to
+    #[arg(long, value_name = "SYSTEM", help_heading = MORE)]
+    baseline: Option<Selector>,
+    /// A cell that stands for its generation on the controlled track [default: its cell with one agent]
+    #[arg(long, value_name = "CELL", help_heading = MORE)]
+    controlled: Vec<Selector>,
+    /// How trials count in a time horizon: runs, or families as METR has it [default: runs]
+    #[arg(long, help_heading = MORE)]
+    weighting: Option<Weighting>,
+    /// The r of CCE(q, r) [default: 0.9]
+    #[arg(long, value_name = "R", value_parser = share, help_heading = MORE)]
+    reliability: Option<f64>,
+    /// The least gain in quality that counts as one [default: 0.02]
+    #[arg(long, value_name = "GAIN", value_parser = share, help_heading = MORE)]
+    least_gain: Option<f64>,
+    /// Dollars for each failure of a category or an outcome, such as failed=5
+    #[arg(long, value_name = "KIND=USD", value_parser = failure_price, help_heading = MORE)]
+    failure_price: Vec<(String, f64)>,
+    /// A score up to this is catastrophic [default: 0.1]
+    #[arg(long, value_name = "SCORE", value_parser = share, help_heading = MORE)]
+    catastrophic: Option<f64>,
+    /// A score from this up is of high quality [default: 0.9]
+    #[arg(long, value_name = "SCORE", value_parser = share, help_heading = MORE)]
+    high_quality: Option<f64>,
+}
+
+/// The terms that figures are given in.
+#[derive(Args, Default)]
+pub struct Terms {
+    /// What cost is counted in: usd, tokens, seconds, flops and others
+    #[arg(long)]
+    pub unit: Option<Unit>,
+    /// What intervals speak of: tasks like these, groups like these, or these fixed tasks
+    #[arg(long, value_name = "tasks|groups|fixed", default_value = "tasks")]
+    pub scope: Scope,
 }
 
 impl Report {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        self.view.show(&Source::find(&self.source, global)?, global)
+        self.view.present(global, |emit| self.sources.read(global, emit))
     }
 }
 
 impl View {
     pub fn show(&self, source: &Source, global: &Global) -> Result<Status> {
-        let (mut tally, mut has_errors) = (Tally::default(), false);
-        let study = source.trials(|trial| {
+        self.present(global, |emit| {
+            let mut collector = Collector::new(emit);
+            source.collect("", &[], &mut collector)?;
+            collector.finish(&[]).map_err(Error::msg)
+        })
+    }
+
+    fn present(
+        &self,
+        global: &Global,
+        read: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Collection>,
+    ) -> Result<Status> {
+        let usual = Thresholds::default();
+        let mut tally = Tally::with_thresholds(Thresholds {
+            catastrophic: self.catastrophic.unwrap_or(usual.catastrophic),
+            high_quality: self.high_quality.unwrap_or(usual.high_quality),
+        });
+        let mut has_errors = false;
+        let found = read(&mut |trial| {
             has_errors |= trial.score.is_none();
             tally.add(trial);
         })?;
-        let options = Options {
-            k: self.k.clone(),
-            quality: self.quality.clone(),
-            unit: self.unit,
-            ..Options::default()
-        };
-        let report = abn_analysis::Report::new(&study, &tally, &options);
+        let options = self.options(&found).map_err(Error::msg)?;
+        let report = abn_analysis::Report::new(&found.study, &tally, &options);
         global.print(&report, abn_report::terminal)?;
         if let Some(path) = &self.html {
             fs::write(path, abn_report::html(&report))
                 .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
         }
-        Ok(if has_errors || study.settled < study.planned {
-            Status::Incomplete
-        } else {
-            Status::Done
+        let is_complete = found.origins.iter().all(|origin| origin.is_complete);
+        Ok(if is_complete && !has_errors { Status::Done } else { Status::Incomplete })
+    }
+
+    fn options(&self, found: &Collection) -> Result<Options, String> {
+        let usual = Options::default();
+        Ok(Options {
+            k: self.k.clone(),
+            quality: self.quality.clone(),
+            unit: self.terms.unit,
+            scope: self.terms.scope,
+            baseline: self.baseline.as_ref().map(|system| found.system(system)).transpose()?,
+            sections: self.section.iter().copied().collect(),
+            by: self.by,
+            weighting: self.weighting.unwrap_or(usual.weighting),
+            reliability: self.reliability.unwrap_or(usual.reliability),
+            least_gain: self.least_gain.unwrap_or(usual.least_gain),
+            failure_prices: self.failure_price.iter().cloned().collect(),
+            controlled: self
+                .controlled
+                .iter()
+                .map(|cell| found.select(cell))
+                .collect::<Result<_, _>>()?,
         })
     }
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share));
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    let share = text.trim().parse().ok().filter(|share| (0.0..=1.0).contains(share));
     share.ok_or("expected a number from 0 to 1")
+}
+
+fn failure_price(text: &str) -> Result<(String, f64), String> {
+    let (kind, price) =
+        text.rsplit_once('=').ok_or("expected a kind and a price, such as failed=5")?;
+    Ok((kind.trim().to_owned(), price.parse::<Usd>()?.dollars()))
 }

@@ -1,17 +1,22 @@
-//! Finds the trials that a name or a file stands for.
+//! Finds the trials that an experiment's name or file stands for.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use abn_core::{Experiment, Study, Trial};
 use abn_formats::ExperimentFile;
+use abn_logs::{Collector, Earlier};
 use abn_run::Plan;
-use abn_store::{Edition, Store};
-use anyhow::{Result, anyhow};
+use abn_store::{Edition, PastRun, Saved, Store};
+use anyhow::{Result, anyhow, bail};
 
 use crate::Global;
 
-/// An experiment as it was last run.
+/// How many of an experiment's runs an error lists.
+const RUNS_SHOWN: usize = 20;
+const OUTDATED: &str = "has changed since it was run. This is the last run, at the file's prices.";
+
+/// An experiment as it was run.
 pub struct Source {
     pub plan: Arc<Plan>,
     pub store: Store,
@@ -19,40 +24,56 @@ pub struct Source {
     pub notices: Vec<String>,
 }
 
+pub fn is_experiment_file(source: &str) -> bool {
+    Path::new(source).extension().is_some_and(|end| end == "yaml" || end == "yml")
+}
+
 impl Source {
     /// `source` is an experiment's name, or its file, whose prices then replace the stored ones.
+    /// It is the last run, unless `source` ends in `,run=N` or `,commit=HASH`.
     pub fn find(source: &str, global: &Global) -> Result<Self> {
+        let (source, earlier) = Earlier::split(source).map_err(anyhow::Error::msg)?;
         let path = Path::new(source);
-        let is_file = path.is_file()
-            || path
-                .extension()
-                .is_some_and(|end| end == "yaml" || end == "yml");
+        let is_file = path.is_file() || is_experiment_file(source);
         let file = is_file.then(|| ExperimentFile::read(path)).transpose()?;
-        let (name, folder) = file.as_ref().map_or((source, Path::new("")), |file| {
-            (&file.experiment.name, file.folder())
-        });
+        let (name, folder) = file
+            .as_ref()
+            .map_or((source, Path::new("")), |file| (&file.experiment.name, file.folder()));
         let store = Store::open(&global.store(folder))?;
         let Some(mut saved) = store.saved(name)? else {
-            return Err(anyhow!(
-                "the store has no experiment called `{name}`\nhelp: it has: {}",
-                store.names()?.join(", ")
-            ));
+            let names = [store.names()?, store.import_names()?].concat().join(", ");
+            bail!("the store has no experiment called `{name}`\nhelp: it has: {names}");
         };
 
         let mut notices = Vec::new();
+        if let Some(earlier) = &earlier {
+            let run;
+            (run, saved) = recall(&store, name, earlier)?;
+            notices.push(format!("`{name},{earlier}` is {run}."));
+        }
         if let Some(file) = &file
             && !reprice(&mut saved.record.experiment, &file.experiment)
+            && earlier.is_none()
         {
-            notices.push(format!(
-                "{source} has changed since it was run. This is the last run, at the file's prices."
-            ));
+            notices.push(format!("{source} {OUTDATED}"));
         }
-        Ok(Self {
-            edition: saved.edition,
-            plan: Plan::of(saved)?.into(),
-            store,
-            notices,
-        })
+        Ok(Self { edition: saved.edition, plan: Plan::of(saved)?.into(), store, notices })
+    }
+
+    /// Adds its trials under `name`: those of the cells with one of `agents`, or with none, all.
+    pub fn collect(&self, name: &str, agents: &[u64], collector: &mut Collector<'_>) -> Result<()> {
+        let (name, earlier) = Earlier::split(name).map_err(anyhow::Error::msg)?;
+        let cells = self.plan.cells.iter();
+        let cells: Vec<_> = cells
+            .map(|cell| (agents.is_empty() || agents.contains(&cell.agents)).then_some(cell))
+            .collect();
+        let tasks = &self.plan.roster.tasks;
+        collector.experiment((name, earlier.as_ref()), tasks, &cells, |emit| self.trials(emit))
+    }
+
+    /// Whether its file now says something other than what was run.
+    pub fn is_outdated(&self) -> bool {
+        self.notices.iter().any(|notice| notice.ends_with(OUTDATED))
     }
 
     pub fn trials(&self, emit: impl FnMut(&Trial)) -> Result<Study> {
@@ -60,6 +81,38 @@ impl Source {
         study.notices.extend_from_slice(&self.notices);
         Ok(study)
     }
+}
+
+/// An earlier run, in words and as it was saved.
+fn recall(store: &Store, name: &str, earlier: &Earlier) -> Result<(String, Saved)> {
+    let mut runs = store.history(name)?;
+    let describe = |place: usize, run: &PastRun| {
+        let commit = run.record.git_commit.as_ref();
+        let commit = commit.map_or(String::new(), |hash| format!(", at commit {hash:.12}"));
+        format!("run {}, started {:.0}{commit}", place + 1, run.record.started)
+    };
+    let found = match earlier {
+        Earlier::Previous => runs.iter().rposition(|run| !run.continues(&runs[runs.len() - 1])),
+        Earlier::Run(number) => number.checked_sub(1).filter(|place| *place < runs.len()),
+        Earlier::Commit(start) => {
+            let at = |run: &PastRun| {
+                run.record.git_commit.clone().filter(|hash| hash.starts_with(start))
+            };
+            let last = runs.iter().rposition(|run| at(run).is_some());
+            last.filter(|&last| {
+                runs.iter().filter_map(at).all(|hash| Some(hash) == at(&runs[last]))
+            })
+        }
+    };
+    let place = found.ok_or_else(|| {
+        let latest = runs.iter().enumerate().rev().take(RUNS_SHOWN);
+        let lines: String =
+            latest.map(|(place, run)| format!("\n  {}", describe(place, run))).collect();
+        anyhow!(
+            "`{earlier}` does not name one earlier run of `{name}`\nhelp: choose with run=N:{lines}"
+        )
+    })?;
+    Ok((describe(place, &runs[place]), store.restore(runs.swap_remove(place))?))
 }
 
 /// Gives `run` the prices of `file`, and says whether the two are otherwise the same.

@@ -1,0 +1,106 @@
+use std::path::{Path, PathBuf};
+
+use abn_logs::{Collector, Earlier, Options};
+use abn_report::{counted, wrap};
+use abn_store::Store;
+use anyhow::{Error, Result, anyhow, bail};
+use clap::Args;
+use serde::Serialize;
+
+use crate::source::is_experiment_file;
+use crate::sources::Reading;
+use crate::{Global, Status};
+
+#[derive(Args)]
+pub struct Import {
+    /// Another tool's log, a table, a folder of those, or an archive from `abn export`
+    source: PathBuf,
+    /// What to call it [default: the file's or folder's name]
+    #[arg(long)]
+    name: Option<String>,
+    /// Delete an earlier import of the same name
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Serialize)]
+struct Imported {
+    name: String,
+    systems: Vec<String>,
+    tasks: u64,
+    trials: u64,
+    files: u64,
+    bytes: u64,
+    notices: Vec<String>,
+}
+
+impl Import {
+    pub fn execute(&self, global: &Global) -> Result<Status> {
+        if abn_store::Archive::is_one(&self.source) {
+            return crate::export::import_archive(&self.source, self.name.as_deref(), global);
+        }
+        let shown = self.source.display().to_string();
+        let whole =
+            self.source.canonicalize().map_err(|error| anyhow!("cannot read {shown}: {error}"))?;
+        let name = self.name.clone().unwrap_or_else(|| {
+            abn_logs::stem(if self.source.file_name().is_some() { &self.source } else { &whole })
+        });
+        let is_run = Earlier::split(&name) != Ok((&name, None));
+        if name.is_empty() || is_run || is_experiment_file(&name) || Path::new(&name).is_file() {
+            bail!("`{name}` would be taken for another source\nhelp: choose another with --name");
+        }
+
+        // What cannot be read is not kept.
+        let options =
+            Options { labels: self.reading.label.clone(), ..self.reading.over(Options::default()) };
+        let mut trials = 0;
+        let mut count = |_: &_| trials += 1;
+        let mut collector = Collector::new(&mut count);
+        collector.read(&name, &self.source, &options)?;
+        let study = collector.finish(&[]).map_err(Error::msg)?.study;
+
+        let folder = global.store(Path::new(""));
+        let store = Store::create(&folder)?;
+        if store.edition(&name)?.is_some() {
+            bail!(
+                "the store has an experiment called `{name}`\nhelp: choose another name with --name"
+            );
+        } else if !self.replace && store.import_names()?.contains(&name) {
+            bail!(
+                "the store already has an import called `{name}`\nhelp: choose another name with --name, or add --replace"
+            );
+        }
+        let (from, path) = match (self.source.parent(), self.source.file_name()) {
+            (Some(parent), Some(file)) if self.source.is_file() => (parent, PathBuf::from(file)),
+            _ => (&*self.source, PathBuf::new()),
+        };
+        let files = abn_logs::files(&self.source)?;
+        let relative = files.iter().map(|file| file.strip_prefix(from).unwrap_or(file));
+        let files: Vec<&Path> = relative.collect();
+        let import = abn_store::Import { name, path, options };
+        let imported = Imported {
+            bytes: store.keep(&import, from, &files)?,
+            name: import.name,
+            systems: study.systems.into_keys().collect(),
+            tasks: study.tasks.len() as u64,
+            trials,
+            files: files.len() as u64,
+            notices: study.notices,
+        };
+        global.print(&imported, |kept| {
+            let said = format!(
+                "Kept {} as `{}`: {} of {} on {}. That name is now a source for `abn report` and `abn compare`.",
+                counted(kept.files, "file"),
+                kept.name,
+                counted(kept.trials, "trial"),
+                counted(kept.systems.len() as u64, "system"),
+                counted(kept.tasks, "task"),
+            );
+            let notices = kept.notices.iter().map(|notice| format!("Note: {notice}"));
+            [said].into_iter().chain(notices).map(|text| wrap(&text) + "\n").collect()
+        })?;
+        Ok(Status::Done)
+    }
+}
