@@ -15,18 +15,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let (tasks, cells, repeats): (usize, usize, u64) =
         (tasks.parse()?, cells.parse()?, repeats.parse()?);
-    let sections = sections
-        .iter()
-        .map(|name| name.parse())
-        .collect::<Result<_, _>>()?;
+    let sections = sections.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
     let cell = |i: usize| Cell {
         system: (i / 20).to_string(),
         agents: i as u64 % 20 + 1,
         ..Cell::default()
     };
+    let task = |i: usize| Task { id: format!("task-{i:010}"), ..Task::default() };
     let study = Study {
         cells: (0..cells).map(cell).collect(),
-        tasks: vec![Task::default(); tasks],
+        tasks: (0..tasks).map(task).collect(),
         ..Study::default()
     };
 
@@ -46,11 +44,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                     seconds: Some(random.random()),
                     ..Cost::default()
                 };
-                let outcome = if passed {
-                    Outcome::Passed
-                } else {
-                    Outcome::Failed
-                };
+                let outcome = if passed { Outcome::Passed } else { Outcome::Failed };
                 tally.add(&Trial {
                     cell,
                     task,
@@ -64,18 +58,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     let tallied = start.elapsed();
-    let report = Report::new(
-        &study,
-        &tally,
-        &Options {
-            sections,
-            ..Options::default()
-        },
-    );
+    let report = Report::new(&study, &tally, &Options { sections, ..Options::default() });
     let trials: u64 = report.cells.iter().map(|cell| cell.trials).sum();
-    println!(
-        "{trials} trials: tally {tallied:.2?}, report {:.2?}",
-        start.elapsed() - tallied
-    );
+    println!("{trials} trials: tally {tallied:.2?}, report {:.2?}", start.elapsed() - tallied);
     Ok(())
 }

@@ -2,11 +2,12 @@
 
 use std::hash::Hash;
 
-use abn_core::{Cell, Study};
+use abn_core::Study;
 use abn_stats::{Sample, TAIL};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::Data;
+use crate::peers::agent_curves;
 use crate::picks::{Field, Picker, reaches};
 use crate::{
     Cce, CellReport, Facet, Finding, Frontiers, Options, Report, Slice, SystemReport, Tally, Unit,
@@ -32,7 +33,7 @@ impl Report {
     fn slice(&mut self, data: &Data, facet: Facet, options: &Options) {
         let labels: FxHashSet<&str> =
             data.study.tasks.iter().flat_map(|task| facet.labels(task)).collect();
-        let name = format!("{facet:?}").to_lowercase();
+        let name = facet.name();
         if labels.is_empty() {
             return self
                 .notices
@@ -78,6 +79,10 @@ impl Report {
             scope: data.scope,
             unit,
             spent: study.spent,
+            baseline: options
+                .baseline
+                .clone()
+                .filter(|name| systems.iter().any(|s| s.system == *name)),
             finding,
             cce: picker.cce(&fields, &levels, options.baseline.as_deref()),
             horizons: systems
@@ -88,7 +93,7 @@ impl Report {
             cells: Vec::new(),
         };
         for (cell, frontiers) in cells.iter_mut().zip(frontiers) {
-            cell.pareto = frontiers.map(|frontiers| frontiers.pooled.on);
+            cell.pareto = cell.cost.map(|_| frontiers.is_some_and(|frontiers| frontiers.pooled.on));
             cell.frontiers = frontiers;
         }
         Self { cells, ..report }
@@ -116,9 +121,12 @@ pub(crate) fn partition<K: Hash + Eq>(
 fn levels(cells: &[CellReport], asked: &[f64]) -> Vec<f64> {
     let mut levels = asked.to_vec();
     if asked.is_empty() {
-        let passed = cells.iter().filter_map(|cell| cell.quality).map(|quality| {
-            ROUND_LEVELS.iter().filter(|level| reaches(quality.mean, **level)).count()
-        });
+        let passed =
+            cells.iter().filter(|cell| !cell.upper_bound).filter_map(|cell| cell.quality).map(
+                |quality| {
+                    ROUND_LEVELS.iter().filter(|level| reaches(quality.mean, **level)).count()
+                },
+            );
         let passed = passed.filter(|count| *count > 0);
         if let Some((least, most)) = passed.clone().min().zip(passed.max()) {
             levels.extend(
@@ -138,16 +146,12 @@ impl Picker<'_> {
         let cost = |cell: &usize| self.cells[*cell].cost.map_or(f64::INFINITY, |cost| cost.mean);
         let mut frontier: Vec<usize> = own.iter().copied().filter(is_on).collect();
         frontier.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
-        let mut curves =
-            partition(own.iter().copied(), |cell| Cell { agents: 0, ..cells[cell].clone() });
-        curves.retain(|curve| curve.len() > 1);
-        curves.iter_mut().for_each(|curve| curve.sort_by_key(|&cell| cells[cell].agents));
         SystemReport {
             system: cells[own[0]].system.clone(),
             conditions: self.data.conditions(own[0]).clone(),
             cells: own.to_vec(),
             frontier,
-            curves,
+            curves: agent_curves(cells, own.iter().copied()),
             best: self.best(own.iter().copied()),
         }
     }
@@ -166,7 +170,7 @@ impl Picker<'_> {
     fn finding(&self, levels: &[f64], is_free_to_choose: bool) -> Option<Finding> {
         let best = self.best(self.data.cells())?;
         let reaching = |level: f64| {
-            self.data.cells().filter(move |&cell| {
+            self.contenders().filter(move |&cell| {
                 self.cells[cell].quality.is_some_and(|q| reaches(q.mean, level))
             })
         };

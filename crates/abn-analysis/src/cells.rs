@@ -7,7 +7,7 @@ use abn_stats::{Estimate, pass_all, pass_at, pass_variance};
 use crate::data::{Data, SHARE};
 use crate::series::Point;
 use crate::tally::{Meter, Slot};
-use crate::{CellReport, PerTrial, Range, Unit};
+use crate::{CellReport, PerTrial, Range, Unit, is_upper_bound};
 
 const COST_METERS: [Meter; 4] =
     [Meter::Picodollars, Meter::InputTokens, Meter::OutputTokens, Meter::Seconds];
@@ -28,6 +28,7 @@ impl Data<'_> {
         let (pass_at_intervals, pass_all_intervals) = (by_k(pass_at), by_k(pass_all));
         CellReport {
             cell: self.study.cells[cell].clone(),
+            upper_bound: is_upper_bound(&self.study.cells[cell]),
             tasks: self.slots(cell).filter(|(_, slot)| slot.scored() > 0).count(),
             trials: outcomes.passed
                 + outcomes.failed

@@ -7,7 +7,7 @@ use crate::data::{Data, SHARE};
 use crate::series::{Point, Series};
 use crate::{
     Change, CompareOptions, Comparison, Errors, Flip, More, Range, Scope, Side, Tally, ToSettle,
-    Unit, Unpaired, Verdict,
+    Unit, Unpaired, Verdict, is_upper_bound,
 };
 
 impl Comparison {
@@ -73,12 +73,26 @@ impl Pair<'_> {
         let errors =
             (baseline.errors + candidate.errors > 0).then(|| self.errors(scored)).flatten();
         let is_overturned = errors.is_some_and(|errors| errors.could_change_verdict);
+        // An upper bound can be shown to lose, but neither to win nor to keep up.
+        let rests_on_upper_bound = match scored {
+            Verdict::Better => is_upper_bound(&candidate.cell),
+            Verdict::Worse => is_upper_bound(&baseline.cell),
+            Verdict::Equivalent => {
+                is_upper_bound(&candidate.cell) || is_upper_bound(&baseline.cell)
+            }
+            Verdict::Undecided => false,
+        };
         Comparison {
+            rests_on_upper_bound,
             difference,
             p_value: sample
                 .as_ref()
                 .map(|sample| (sample.p_value(0.0) * self.comparisons as f64).min(1.0)),
-            verdict: if is_overturned { Verdict::Undecided } else { scored },
+            verdict: if is_overturned || rests_on_upper_bound {
+                Verdict::Undecided
+            } else {
+                scored
+            },
             margin: self.margin,
             scope: data.scope,
             comparisons: self.comparisons,
@@ -149,7 +163,7 @@ impl Pair<'_> {
     }
 
     fn cost(&self, cell: usize, unit: Unit) -> Option<Series> {
-        Some(self.data.cost(cell, unit)?.on_tasks_of(&self.difference))
+        Some(self.data.cost(cell, unit)?.on_tasks_of(&self.difference).into_owned())
     }
 
     fn change(&self, unit: Unit) -> Option<Change> {
@@ -242,6 +256,7 @@ impl Pair<'_> {
         self.data
             .series(cell, SHARE, |_, slot| Some(Point::plain(slot.scored().into())))
             .on_tasks_of(&self.difference)
+            .into_owned()
     }
 
     /// What the paired trials of both sides cost.

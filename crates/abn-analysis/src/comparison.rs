@@ -31,6 +31,8 @@ pub struct Comparison {
     pub p_value: Option<f64>,
     /// It holds whatever the errors would have scored.
     pub verdict: Verdict,
+    /// The verdict is `undecided` because it would have rested on the score of an upper bound.
+    pub rests_on_upper_bound: bool,
     pub margin: f64,
     pub scope: Scope,
     /// How many candidates the intervals of differences and ratios hold for at once.

@@ -83,6 +83,10 @@ impl<'a> Data<'a> {
         self.chosen[cell].iter().map(move |&(_, index)| (index as usize, &slots[index as usize]))
     }
 
+    pub fn has(&self, cell: usize, task: u32) -> bool {
+        self.chosen[cell].binary_search_by_key(&task, |(task, _)| *task).is_ok()
+    }
+
     /// The tasks that any cell has a trial on, in order.
     pub fn tasks(&self) -> Vec<u32> {
         let mut tasks: Vec<u32> = self.chosen.iter().flatten().map(|(task, _)| *task).collect();
@@ -125,6 +129,16 @@ impl<'a> Data<'a> {
         self.collect(cell, range, |index| {
             (slots[index].scored() > 0).then(|| point(index, &slots[index]))?
         })
+    }
+
+    /// Replaces each value of one of the cell's series, with no copy made.
+    pub fn update(&self, cell: usize, series: &mut Series, value: impl Fn(f64, &Slot) -> f64) {
+        let mut slots = self.slots(cell).map(|(_, slot)| slot);
+        for point in &mut series.points {
+            let slot =
+                slots.find(|slot| slot.task == point.task).expect("the series is the cell's");
+            point.value = value(point.value, slot);
+        }
     }
 
     pub fn quality(&self, cell: usize) -> Series {
@@ -225,7 +239,9 @@ impl<'a> Data<'a> {
     /// Sums each task's draw into its cluster's.
     pub fn draws(&self, by_task: impl Iterator<Item = (u32, Draw)>) -> Vec<Draw> {
         if self.scope != Scope::Groups {
-            return by_task.map(|(_, draw)| draw).collect();
+            let mut draws = Vec::with_capacity(by_task.size_hint().1.unwrap_or(0));
+            draws.extend(by_task.map(|(_, draw)| draw));
+            return draws;
         }
         let mut sums: FxHashMap<Cluster, Draw> = FxHashMap::default();
         for (task, draw) in by_task {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use abn_core::{Regime, Topology};
 
-use crate::Differs;
 use crate::data::Data;
+use crate::{Differs, merge_of};
 
 const MODEL_SETTINGS: [&str; 2] = ["model", "served model"];
 
@@ -17,6 +17,8 @@ impl Data<'_> {
                 values.entry(setting).or_default()[side] = value;
             }
         }
+        // A lone agent has no merge, which follows from the agents and need not be said twice.
+        values.retain(|setting, sides| *setting != "merge" || sides.iter().all(Option::is_some));
         let differing = values.into_iter().filter(|(_, [a, b])| a != b);
         differing
             .map(|(setting, [baseline, candidate])| Differs {
@@ -68,6 +70,7 @@ impl Data<'_> {
             ("effort", cell.effort.clone()),
             ("regime", Some(regime.to_owned())),
             ("topology", Some(format!("{:?}", cell.topology).to_lowercase())),
+            ("merge", merge_of(cell).map(|merge| format!("{merge:?}").to_lowercase())),
             ("harness version", conditions.harness_version.clone()),
             ("tools", list(&conditions.tools)),
             ("context limit", conditions.context_limit.map(|limit| limit.to_string())),

@@ -9,23 +9,23 @@ use crate::{Frontiers, Standing, Unit};
 type Points = Vec<[f64; 4]>;
 
 impl Picker<'_> {
-    /// By cell. `None` where quality or cost is unknown.
+    /// By cell. `None` for an upper bound, and where quality or cost is unknown.
     pub fn frontiers(&self, systems: &[Vec<usize>]) -> Vec<Option<Frontiers>> {
-        let is_placed = |cell: &usize| self.cells[*cell].cost.is_some();
+        let is_placed = |cell: &usize| self.may_pick(*cell) && self.cells[*cell].cost.is_some();
         let placed: Vec<usize> = self.data.cells().filter(is_placed).collect();
         let is_timed = placed.iter().all(|&cell| self.cost(cell, Unit::Seconds).is_some());
-        let points = |quality: &dyn Fn(usize) -> f64,
-                      cost: &dyn Fn(usize, Unit) -> f64|
-         -> Points {
-            let seconds = |cell| {
-                if is_timed { cost(cell, Unit::Seconds) } else { 0.0 }
+        let points =
+            |quality: &dyn Fn(usize) -> f64, cost: &dyn Fn(usize, Unit) -> f64| -> Points {
+                let seconds = |cell| {
+                    if is_timed { cost(cell, Unit::Seconds) } else { 0.0 }
+                };
+                let agents = |cell: usize| self.cells[cell].cell.agents as f64;
+                let point = |cell| match is_placed(&cell) {
+                    true => [-quality(cell), cost(cell, self.unit), seconds(cell), agents(cell)],
+                    false => [f64::NAN; 4],
+                };
+                self.data.cells().map(point).collect()
             };
-            let agents = |cell: usize| self.cells[cell].cell.agents as f64;
-            self.data
-                .cells()
-                .map(|cell| [-quality(cell), cost(cell, self.unit), seconds(cell), agents(cell)])
-                .collect()
-        };
 
         let observed = memberships(
             &points(

@@ -43,10 +43,12 @@ impl Data<'_> {
     fn observations(&self, cell: usize, weighting: Weighting) -> (Vec<Observation>, f64) {
         let mut families: FxHashMap<Cluster, (usize, f64)> = FxHashMap::default();
         let mut observations = Vec::new();
-        for (_, slot) in self.slots(cell).filter(|(_, slot)| slot.scored() > 0) {
-            let Some(minutes) = self.minutes(slot) else {
-                continue;
-            };
+        let scored = self.slots(cell).filter(|(_, slot)| slot.scored() > 0);
+        let mut timed =
+            Vec::from_iter(scored.filter_map(|(_, slot)| Some((slot, self.minutes(slot)?))));
+        // By id, so that the order of a file's rows changes no resample.
+        timed.sort_by_key(|(slot, _)| &self.task(slot.task).id);
+        for (slot, minutes) in timed {
             let family = self
                 .task(slot.task)
                 .group

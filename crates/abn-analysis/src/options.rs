@@ -56,6 +56,7 @@ impl Default for Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {
     All,
+    Pareto,
     Spread,
     Dimensions,
     Success,
@@ -65,6 +66,7 @@ pub enum Section {
     Harness,
     Generations,
     Claims,
+    Selection,
 }
 
 /// A label of tasks.
@@ -78,6 +80,15 @@ pub enum Facet {
 }
 
 impl Facet {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tier => "tier",
+            Self::Group => "group",
+            Self::Suite => "suite",
+            Self::Tag => "tag",
+        }
+    }
+
     pub(crate) fn labels(self, task: &Task) -> Vec<&str> {
         let labels = match self {
             Self::Tier => task.tier.as_slice(),
@@ -115,9 +126,10 @@ macro_rules! named {
     };
 }
 
-named!(Section, "a section", "all" => All, "spread" => Spread, "dimensions" => Dimensions,
-    "success" => Success, "usage" => Usage, "efficiency" => Efficiency, "scaling" => Scaling,
-    "harness" => Harness, "generations" => Generations, "claims" => Claims);
+named!(Section, "a section", "all" => All, "pareto" => Pareto, "spread" => Spread,
+    "dimensions" => Dimensions, "success" => Success, "usage" => Usage,
+    "efficiency" => Efficiency, "scaling" => Scaling, "harness" => Harness,
+    "generations" => Generations, "claims" => Claims, "selection" => Selection);
 named!(Facet, "a label of tasks", "tier" => Tier, "group" => Group, "suite" => Suite, "tag" => Tag);
 named!(Weighting, "a weighting", "runs" => Runs, "families" => Families);
 named!(Scope, "a scope", "tasks" => Tasks, "groups" => Groups, "fixed" => Fixed);

@@ -65,6 +65,7 @@ impl<'a> Picker<'a> {
     }
 
     pub fn field(&self, name: &str, cells: &[usize]) -> Field {
+        let cells: Vec<_> = cells.iter().copied().filter(|&cell| self.may_pick(cell)).collect();
         let tail = TAIL.min(2.0 * TAIL / cells.len() as f64);
         let entry = |&cell: &usize| {
             let report = &self.cells[cell];
@@ -83,8 +84,27 @@ impl<'a> Picker<'a> {
         self.cells[cell].costs.get(&unit).copied()
     }
 
-    /// The cell with the highest quality; the cheapest of them in a tie.
+    pub fn may_pick(&self, cell: usize) -> bool {
+        !self.cells[cell].upper_bound
+    }
+
+    /// The cells that have a score.
+    pub fn scored(&self) -> impl Iterator<Item = usize> {
+        self.data.cells().filter(|&cell| self.cells[cell].quality.is_some())
+    }
+
+    /// Those of them that may be picked.
+    pub fn contenders(&self) -> impl Iterator<Item = usize> {
+        self.scored().filter(|&cell| self.may_pick(cell))
+    }
+
+    /// The highest of those that may be picked.
     pub fn best(&self, cells: impl Iterator<Item = usize>) -> Option<usize> {
+        self.highest(cells.filter(|&cell| self.may_pick(cell)))
+    }
+
+    /// The cell with the highest quality; the cheapest of them in a tie.
+    pub fn highest(&self, cells: impl Iterator<Item = usize>) -> Option<usize> {
         let cost = |cell: usize| self.cells[cell].cost.map_or(f64::INFINITY, |cost| cost.mean);
         least(cells.filter_map(|cell| Some((cell, -self.cells[cell].quality?.mean, cost(cell)))))
     }
@@ -128,6 +148,9 @@ impl<'a> Picker<'a> {
             .peekable();
         if field.is_partial && reaching.peek().is_none() {
             return Some("some cells have no score".to_owned());
+        }
+        if field.entries.is_empty() {
+            return Some("every cell of the system is an upper bound".to_owned());
         }
         let unmetered = reaching.find(|entry| self.cost(entry.cell, unit).is_none())?;
         Some(format!("the {unit} of {} are unknown", self.cells[unmetered.cell].cell))
@@ -249,6 +272,7 @@ impl<'a> Picker<'a> {
 
     pub fn costs(&self, unit: Unit) -> &Resampled {
         let of = |cell| match self.data.cost(cell, unit) {
+            Some(Series { range: (low, high), .. }) if low == high => vec![low; self.count()],
             Some(series) => self.resample(&series),
             None => vec![f64::NAN; self.count()],
         };
@@ -258,7 +282,10 @@ impl<'a> Picker<'a> {
     fn resample(&self, series: &Series) -> Vec<f64> {
         let (resamples, units) = self.resamples.get_or_init(|| {
             let mut units = FxHashMap::default();
-            for task in self.data.tasks() {
+            // By id, so that the order of a file's rows changes no resample.
+            let mut tasks = self.data.tasks();
+            tasks.sort_by_key(|task| &self.data.task(*task).id);
+            for task in tasks {
                 let next = units.len();
                 units.entry(self.data.cluster(task)).or_insert(next);
             }
@@ -266,7 +293,7 @@ impl<'a> Picker<'a> {
         });
         let values =
             series.points.iter().map(|point| (units[&self.data.cluster(point.task)], point.value));
-        resamples.means(&values.collect::<Vec<_>>())
+        resamples.means(values)
     }
 }
 

@@ -23,7 +23,9 @@ pub struct Report {
     /// The unit of C in `cost`, `pareto`, `cce` and `finding`.
     pub unit: Unit,
     pub spent: Spent,
-    /// `None` until some cell has a score.
+    /// The system that CCE is shown relative to.
+    pub baseline: Option<String>,
+    /// `None` until some cell that is not an upper bound has a score.
     pub finding: Option<Finding>,
     pub systems: Vec<SystemReport>,
     /// In the order of the study's cells.
@@ -94,6 +96,8 @@ pub struct SystemReport {
 pub struct CellReport {
     #[serde(flatten)]
     pub cell: Cell,
+    /// See [`crate::is_upper_bound`].
+    pub upper_bound: bool,
     /// How many tasks have a score.
     pub tasks: usize,
     /// Includes errors.
@@ -114,7 +118,8 @@ pub struct CellReport {
     /// The same figures with their intervals, where they are defined.
     pub pass_at_intervals: BTreeMap<u64, Estimate>,
     pub pass_all_intervals: BTreeMap<u64, Estimate>,
-    /// No cell of any system beats it on quality and cost. `None` if either is unknown.
+    /// No cell of any system beats it on quality and cost. `None` if either is unknown. An upper
+    /// bound is in no Pareto set, and keeps no other cell out of one.
     pub pareto: Option<bool>,
     pub frontiers: Option<Frontiers>,
 }

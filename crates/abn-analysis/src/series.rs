@@ -1,5 +1,8 @@
 //! One value for each task. Every mean, difference and ratio is made from these.
 
+use std::borrow::Cow;
+use std::iter::Peekable;
+use std::slice::Iter;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -67,19 +70,17 @@ impl Series {
     /// The points of the tasks that both have, unchanged.
     pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a Point, &'a Point)> {
         let mut others = other.points.iter().peekable();
-        self.points.iter().filter_map(move |point| {
-            while others.next_if(|next| next.task < point.task).is_some() {}
-            let twin = others.next_if(|next| next.task == point.task)?;
-            (!self.is_changed(other, point.task)).then_some((point, twin))
-        })
+        self.points
+            .iter()
+            .filter_map(move |point| Some((point, self.twin(other, &mut others, point.task)?)))
     }
 
     pub fn minus(&self, other: &Self) -> Self {
         let range = (self.range.0 - other.range.1, self.range.1 - other.range.0);
-        self.join(other, range, |a, b| a - b)
+        self.clone().join(other, range, |a, b| a - b)
     }
 
-    pub fn plus(&self, other: &Self) -> Self {
+    pub fn plus(self, other: &Self) -> Self {
         let range = (self.range.0 + other.range.0, self.range.1 + other.range.1);
         self.join(other, range, |a, b| a + b)
     }
@@ -94,22 +95,41 @@ impl Series {
     }
 
     /// Its points on the tasks that it shares with `other`.
-    pub fn on_tasks_of(&self, other: &Self) -> Self {
-        Self {
+    pub fn on_tasks_of(&self, other: &Self) -> Cow<'_, Self> {
+        if self.pairs(other).count() == self.points.len() {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Self {
             points: self.pairs(other).map(|(point, _)| *point).collect(),
             hashes: self.hashes.clone(),
             ..*self
-        }
+        })
     }
 
     /// Variances are added, which errs on the wide side where the two share attempts.
-    pub fn join(&self, other: &Self, range: (f64, f64), f: impl Fn(f64, f64) -> f64) -> Self {
-        let points = self.pairs(other).map(|(a, b)| Point {
-            task: a.task,
-            step: a.step.max(b.step),
-            value: f(a.value, b.value),
-            variance: a.variance + b.variance,
+    pub fn join(mut self, other: &Self, range: (f64, f64), f: impl Fn(f64, f64) -> f64) -> Self {
+        let mut points = std::mem::take(&mut self.points);
+        let mut others = other.points.iter().peekable();
+        points.retain_mut(|point| {
+            let twin = self.twin(other, &mut others, point.task);
+            twin.is_some_and(|twin| {
+                point.step = point.step.max(twin.step);
+                point.value = f(point.value, twin.value);
+                point.variance += twin.variance;
+                true
+            })
         });
-        Self { points: points.collect(), range, unseen: None, hashes: self.hashes.clone() }
+        Self { points, range, unseen: None, ..self }
+    }
+
+    /// Moves through the points of `other` to that of `task`, if it has one and it is unchanged.
+    fn twin<'a>(
+        &self,
+        other: &Self,
+        others: &mut Peekable<Iter<'a, Point>>,
+        task: u32,
+    ) -> Option<&'a Point> {
+        while others.next_if(|next| next.task < task).is_some() {}
+        others.next_if(|next| next.task == task).filter(|_| !self.is_changed(other, task))
     }
 }

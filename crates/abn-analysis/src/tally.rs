@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use abn_core::{Outcome, Trial};
+use abn_core::{Outcome, Severity, Trial};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -42,6 +42,8 @@ pub(crate) struct CellTally {
     pub dimensions: BTreeMap<Arc<str>, Column>,
     /// Trials that did not pass, by slot, outcome and failure category.
     pub categories: FxHashMap<(u32, &'static str, Arc<str>), u32>,
+    /// Trials that did not pass, by severity and task.
+    pub severities: BTreeMap<(Severity, u32), u64>,
     pub sketch: Sketch,
     pub scored: u64,
     pub estimated: bool,
@@ -104,7 +106,9 @@ impl Meter {
 /// By slot, the sum and count of the known values. A value that is never known takes no memory.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Column {
+    /// Ends at the last that is not zero.
     totals: Vec<f64>,
+    /// Empty for as long as each slot in turn has had one value.
     counts: Vec<u32>,
     /// Over all slots.
     pub known: u64,
@@ -113,21 +117,30 @@ pub(crate) struct Column {
 impl Column {
     #[inline]
     fn add(&mut self, slot: usize, value: f64) {
-        if slot >= self.totals.len() {
-            self.totals.resize(slot + 1, 0.0);
-            self.counts.resize(slot + 1, 0);
+        if value != 0.0 {
+            self.totals.resize(self.totals.len().max(slot + 1), 0.0);
+            self.totals[slot] += value;
         }
-        self.totals[slot] += value;
-        self.counts[slot] += 1;
+        if !self.counts.is_empty() || slot as u64 != self.known {
+            if self.counts.is_empty() {
+                self.counts = vec![1; self.known as usize];
+            }
+            self.counts.resize(self.counts.len().max(slot + 1), 0);
+            self.counts[slot] += 1;
+        }
         self.known += 1;
     }
 
     pub fn count(&self, slot: usize) -> u32 {
-        self.counts.get(slot).copied().unwrap_or(0)
+        match self.counts.is_empty() {
+            true => u32::from((slot as u64) < self.known),
+            false => self.counts.get(slot).copied().unwrap_or(0),
+        }
     }
 
     pub fn mean(&self, slot: usize) -> Option<f64> {
-        (self.count(slot) > 0).then(|| self.totals[slot] / f64::from(self.counts[slot]))
+        let (total, count) = (self.totals.get(slot).copied().unwrap_or(0.0), self.count(slot));
+        (count > 0).then(|| total / f64::from(count))
     }
 }
 
@@ -160,6 +173,9 @@ impl Tally {
         slot.high_quality += u32::from(score >= self.thresholds.high_quality);
         if let (Some(outcome), Some(category)) = (outcome, &trial.failure_category) {
             *cell.categories.entry((index as u32, outcome, category.clone())).or_default() += 1;
+        }
+        if let Some(severity) = outcome.and(trial.severity) {
+            *cell.severities.entry((severity, trial.task as u32)).or_default() += 1;
         }
         for (name, score) in &trial.dimensions {
             cell.dimensions.entry(name.clone()).or_default().add(index, *score);

@@ -45,11 +45,7 @@ impl Gamma {
             let (a, b) = (self.cube_root(), other.cube_root());
             return normal_cdf((b.0 - a.0) / a.1.hypot(b.1));
         }
-        beta_reg(
-            self.shape(),
-            other.shape(),
-            other.scale() / (self.scale() + other.scale()),
-        )
+        beta_reg(self.shape(), other.shape(), other.scale() / (self.scale() + other.scale()))
     }
 
     /// The chance that it exceeds `value`.

@@ -23,11 +23,7 @@ impl Estimate {
     /// The estimate of `f` of the figure, where `f` only rises or only falls.
     pub fn map(self, f: impl Fn(f64) -> f64) -> Self {
         let (a, b) = (f(self.low), f(self.high));
-        Self {
-            mean: f(self.mean),
-            low: a.min(b),
-            high: a.max(b),
-        }
+        Self { mean: f(self.mean), low: a.min(b), high: a.max(b) }
     }
 }
 

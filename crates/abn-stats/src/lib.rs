@@ -9,6 +9,7 @@ mod percentile;
 mod planning;
 mod resample;
 mod sample;
+mod sequential;
 mod trend;
 
 pub use distributions::{normal_quantile, student_quantile};
@@ -20,4 +21,5 @@ pub use percentile::*;
 pub use planning::*;
 pub use resample::*;
 pub use sample::*;
+pub use sequential::*;
 pub use trend::*;

@@ -40,16 +40,9 @@ impl Logistic {
     /// Maximises the weighted log-likelihood less `penalty * slope^2 / 2`. `None` if there is no
     /// finite falling fit.
     pub fn fit(data: &[Observation], penalty: f64, resamples: usize, seed: u64) -> Option<Self> {
-        let longest_pass = data
-            .iter()
-            .filter(|o| o.rate > 0.0)
-            .map(|o| o.x)
-            .reduce(f64::max)?;
-        let shortest_failure = data
-            .iter()
-            .filter(|o| o.rate < 1.0)
-            .map(|o| o.x)
-            .reduce(f64::min)?;
+        let longest_pass = data.iter().filter(|o| o.rate > 0.0).map(|o| o.x).reduce(f64::max)?;
+        let shortest_failure =
+            data.iter().filter(|o| o.rate < 1.0).map(|o| o.x).reduce(f64::min)?;
         if penalty == 0.0 && longest_pass <= shortest_failure {
             return None;
         }
@@ -64,11 +57,7 @@ impl Logistic {
             true => curve.stepped(data, penalty, &resamples),
             false => curve.refitted(data, penalty, &resamples),
         };
-        Some(Self {
-            curve,
-            resampled,
-            units,
-        })
+        Some(Self { curve, resampled, units })
     }
 
     /// The x at which the rate is `rate`. With few units plain percentiles are too narrow, so they
@@ -76,19 +65,11 @@ impl Logistic {
     pub fn crossing(&self, rate: f64) -> Estimate {
         let mean = self.curve.crossing(rate);
         if self.units < 5 {
-            return Estimate {
-                mean,
-                low: f64::NEG_INFINITY,
-                high: f64::INFINITY,
-            };
+            return Estimate { mean, low: f64::NEG_INFINITY, high: f64::INFINITY };
         }
         let ends = |open: f64| {
             let crossing = |curve: &Curve| {
-                if curve.slope < 0.0 {
-                    curve.crossing(rate)
-                } else {
-                    open
-                }
+                if curve.slope < 0.0 { curve.crossing(rate) } else { open }
             };
             let mut crossings: Vec<f64> = self.resampled.iter().map(crossing).collect();
             crossings.sort_unstable_by(f64::total_cmp);
@@ -112,10 +93,7 @@ impl Curve {
 
     fn derivatives(self, o: &Observation) -> Derivatives {
         let fitted = 1.0 / (1.0 + (-self.intercept - self.slope * o.x).exp());
-        let (miss, spread) = (
-            o.weight * (o.rate - fitted),
-            o.weight * fitted * (1.0 - fitted),
-        );
+        let (miss, spread) = (o.weight * (o.rate - fitted), o.weight * fitted * (1.0 - fitted));
         [miss, miss * o.x, spread, spread * o.x, spread * o.x * o.x]
     }
 
@@ -123,34 +101,22 @@ impl Curve {
     fn step(self, [g0, g1, h00, h01, h11]: Derivatives, penalty: f64) -> Option<(f64, f64)> {
         let (g1, h11) = (g1 - penalty * self.slope, h11 + penalty);
         let determinant = h00 * h11 - h01 * h01;
-        (determinant > 0.0).then(|| {
-            (
-                (h11 * g0 - h01 * g1) / determinant,
-                (h00 * g1 - h01 * g0) / determinant,
-            )
-        })
+        (determinant > 0.0)
+            .then(|| ((h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant))
     }
 
     fn moved(self, (intercept, slope): (f64, f64), share: f64) -> Self {
-        Self {
-            intercept: self.intercept + share * intercept,
-            slope: self.slope + share * slope,
-        }
+        Self { intercept: self.intercept + share * intercept, slope: self.slope + share * slope }
     }
 
     fn climb(mut self, data: &[Observation], penalty: f64) -> Self {
         for _ in 0..60 {
-            let sum = data
-                .iter()
-                .fold([0.0; 5], |sum, o| add(sum, self.derivatives(o), 1.0));
+            let sum = data.iter().fold([0.0; 5], |sum, o| add(sum, self.derivatives(o), 1.0));
             let Some(step) = self.step(sum, penalty) else {
                 break;
             };
             // A full step can overshoot where the likelihood is flat.
-            let change = data
-                .iter()
-                .map(|o| (step.0 + step.1 * o.x).abs())
-                .fold(0.0, f64::max);
+            let change = data.iter().map(|o| (step.0 + step.1 * o.x).abs()).fold(0.0, f64::max);
             self = self.moved(step, (4.0 / change).min(1.0));
             if change < 1e-4 {
                 break;
@@ -162,17 +128,10 @@ impl Curve {
     fn refitted(self, data: &[Observation], penalty: f64, resamples: &Resamples) -> Vec<Self> {
         let refit = |resample| {
             let times = |o: &Observation| resamples.times(resamples.block(o.unit), resample);
-            let weighted = data.iter().map(|o| Observation {
-                weight: o.weight * times(o),
-                ..*o
-            });
+            let weighted = data.iter().map(|o| Observation { weight: o.weight * times(o), ..*o });
             let held: Vec<_> = weighted.filter(|o| o.weight > 0.0).collect();
             let is_mixed = held.iter().any(|o| o.rate > 0.0) && held.iter().any(|o| o.rate < 1.0);
-            if is_mixed {
-                self.climb(&held, penalty)
-            } else {
-                Self::default()
-            }
+            if is_mixed { self.climb(&held, penalty) } else { Self::default() }
         };
         (0..resamples.count()).map(refit).collect()
     }
@@ -185,11 +144,9 @@ impl Curve {
         }
         let step = |resample| {
             let held = blocks.iter().enumerate();
-            let sum = held.fold([0.0; 5], |sum, (i, block)| {
-                add(sum, *block, resamples.times(i, resample))
-            });
-            self.step(sum, penalty)
-                .map_or(Self::default(), |step| self.moved(step, 1.0))
+            let sum = held
+                .fold([0.0; 5], |sum, (i, block)| add(sum, *block, resamples.times(i, resample)));
+            self.step(sum, penalty).map_or(Self::default(), |step| self.moved(step, 1.0))
         };
         (0..resamples.count()).map(step).collect()
     }

@@ -4,12 +4,8 @@ use crate::tidy;
 /// NaN is left out.
 pub fn pareto(points: &[[f64; 4]]) -> Vec<bool> {
     let known = |(point, _): &([f64; 4], usize)| !point.iter().any(|x| x.is_nan());
-    let mut sorted: Vec<_> = points
-        .iter()
-        .map(|point| point.map(tidy))
-        .zip(0..)
-        .filter(known)
-        .collect();
+    let mut sorted: Vec<_> =
+        points.iter().map(|point| point.map(tidy)).zip(0..).filter(known).collect();
     sorted.sort_unstable_by(|a, b| a.0.partial_cmp(&b.0).expect("no axis is NaN"));
 
     // In this order only an earlier point can beat a later one.

@@ -2,9 +2,7 @@
 /// C(hits, k) / C(trials, k). `None` if there are fewer than `k` trials.
 pub fn pass_all(hits: u64, trials: u64, k: u64) -> Option<f64> {
     (k <= trials).then(|| match k <= hits {
-        true => (0..k)
-            .map(|i| (hits - i) as f64 / (trials - i) as f64)
-            .product(),
+        true => (0..k).map(|i| (hits - i) as f64 / (trials - i) as f64).product(),
         false => 0.0,
     })
 }

@@ -8,11 +8,7 @@ pub const POWER: f64 = 0.8;
 pub fn growth_needed(gap: f64, tail: f64, noise: Noise) -> Option<f64> {
     let z = normal_quantile(POWER) - normal_quantile(tail);
     let is_enough = |growth: f64| {
-        let step = if noise.step_shrinks {
-            noise.step / growth
-        } else {
-            noise.step
-        };
+        let step = if noise.step_shrinks { noise.step / growth } else { noise.step };
         let deviation = (noise.lasting + noise.shrinking / growth).sqrt();
         // The second term is the bound's distance when every draw is the same.
         (z * deviation + step).max(-tail.ln() * step) < gap

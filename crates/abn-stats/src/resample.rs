@@ -15,6 +15,9 @@ pub struct Resamples {
     /// For each block, how often each resample holds it.
     counts: Vec<Vec<f64>>,
     count: usize,
+    /// How many units each block has, and each resample.
+    sizes: Vec<f64>,
+    held: Vec<f64>,
 }
 
 impl Resamples {
@@ -27,11 +30,10 @@ impl Resamples {
         for resample in (0..count).flat_map(|resample| std::iter::repeat_n(resample, blocks)) {
             counts[rng.random_range(0..blocks)][resample] += 1.0;
         }
-        Self {
-            block_of,
-            counts,
-            count,
-        }
+        let mut sizes = vec![0.0; blocks];
+        block_of.iter().for_each(|block| sizes[usize::from(*block)] += 1.0);
+        let all = Self { block_of, counts, count, sizes, held: Vec::new() };
+        Self { held: all.sums(all.sizes.iter().copied()), ..all }
     }
 
     pub fn count(&self) -> usize {
@@ -39,25 +41,31 @@ impl Resamples {
     }
 
     /// The mean of the (unit, value) pairs in each resample; NaN in one that holds none of them.
-    pub fn means(&self, values: &[(usize, f64)]) -> Vec<f64> {
+    pub fn means(&self, values: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
         let mut blocks = vec![Draw::default(); self.counts.len()];
-        for &(unit, value) in values {
+        for (unit, value) in values {
             let block = &mut blocks[self.block(unit)];
             block.total += value;
             block.size += 1.0;
         }
-        let mut sums = vec![Draw::default(); self.count];
-        for (block, counts) in blocks
+        let totals = self.sums(blocks.iter().map(|block| block.total));
+        let sizes = blocks.iter().map(|block| block.size);
+        // Most series have every unit.
+        let own = sizes.clone().ne(self.sizes.iter().copied()).then(|| self.sums(sizes));
+        totals
             .iter()
-            .zip(&self.counts)
-            .filter(|(block, _)| block.size > 0.0)
-        {
-            for (sum, count) in sums.iter_mut().zip(counts) {
-                sum.total += count * block.total;
-                sum.size += count * block.size;
-            }
+            .zip(own.as_ref().unwrap_or(&self.held))
+            .map(|(total, size)| total / size)
+            .collect()
+    }
+
+    /// In each resample, the sum of a value for each block.
+    fn sums(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
+        let mut sums = vec![0.0; self.count];
+        for (value, counts) in values.zip(&self.counts).filter(|(value, _)| *value != 0.0) {
+            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count * value);
         }
-        sums.iter().map(|sum| sum.total / sum.size).collect()
+        sums
     }
 
     pub(crate) fn blocks(&self) -> usize {

@@ -49,18 +49,9 @@ impl Sample {
     /// For values that cannot leave `low..=high`. `None` if the sizes come to nothing.
     pub fn bounded(draws: Vec<Draw>, low: f64, high: f64) -> Option<Self> {
         let mut sample = Self::new(draws, (low, high))?;
-        let size = sample
-            .draws
-            .iter()
-            .map(|draw| draw.size * draw.size)
-            .sum::<f64>()
-            / sample.sum.size;
-        sample.unseen = [low, high]
-            .map(|end| Draw {
-                total: end * size,
-                size,
-            })
-            .into();
+        let size =
+            sample.draws.iter().map(|draw| draw.size * draw.size).sum::<f64>() / sample.sum.size;
+        sample.unseen = [low, high].map(|end| Draw { total: end * size, size }).into();
         Some(sample)
     }
 
@@ -90,13 +81,7 @@ impl Sample {
             total: sum.total + draw.total,
             size: sum.size + draw.size,
         });
-        (sum.size > 0.0).then_some(Self {
-            draws,
-            sum,
-            unseen: Vec::new(),
-            limits,
-            repeats: None,
-        })
+        (sum.size > 0.0).then_some(Self { draws, sum, unseen: Vec::new(), limits, repeats: None })
     }
 
     /// Also allows for an unseen draw like this one.
@@ -110,10 +95,7 @@ impl Sample {
 
     /// Speaks of exactly these draws, so that only the noise in measuring them counts.
     pub fn fixed(self, repeats: Repeats) -> Self {
-        Self {
-            repeats: Some(repeats),
-            ..self
-        }
+        Self { repeats: Some(repeats), ..self }
     }
 
     pub fn mean(&self) -> f64 {
@@ -125,8 +107,7 @@ impl Sample {
     }
 
     pub fn standard_error(&self) -> f64 {
-        self.repeats
-            .map_or_else(|| self.spread(), |repeats| repeats.variance.sqrt())
+        self.repeats.map_or_else(|| self.spread(), |repeats| repeats.variance.sqrt())
     }
 
     /// The 95% interval.
@@ -136,11 +117,7 @@ impl Sample {
 
     /// The interval that misses on each side with a chance of at most `tail`.
     pub fn interval(&self, tail: f64) -> Estimate {
-        Estimate {
-            mean: self.mean(),
-            low: self.low(tail),
-            high: self.high(tail),
-        }
+        Estimate { mean: self.mean(), low: self.low(tail), high: self.high(tail) }
     }
 
     pub fn low(&self, tail: f64) -> f64 {
@@ -172,20 +149,13 @@ impl Sample {
 
     fn spread(&self) -> f64 {
         let (mean, count) = (self.mean(), self.draws.len() as f64);
-        let squares: f64 = self
-            .draws
-            .iter()
-            .map(|draw| draw.excess(mean).powi(2))
-            .sum();
+        let squares: f64 = self.draws.iter().map(|draw| draw.excess(mean).powi(2)).sum();
         (squares * count / (count - 1.0).max(1.0)).sqrt() / self.sum.size
     }
 
     /// How far the worst unseen draw lies beyond `value`, upwards if `side` is 1.
     fn worst(&self, side: f64, value: f64) -> f64 {
-        self.unseen
-            .iter()
-            .map(|draw| side * draw.excess(value))
-            .fold(0.0, f64::max)
+        self.unseen.iter().map(|draw| side * draw.excess(value)).fold(0.0, f64::max)
     }
 
     fn p_beyond(&self, side: f64, value: f64) -> f64 {
@@ -202,10 +172,7 @@ impl Sample {
         let sampled = short.at_most(beyond);
         // Noise is most skewed when it is a count of rare full steps: this is the Poisson bound.
         self.repeats.map_or(sampled, |Repeats { variance, step }| {
-            let mut noise = Gamma {
-                mean: variance / step,
-                variance,
-            };
+            let mut noise = Gamma { mean: variance / step, variance };
             noise.add(step);
             sampled.min(noise.above(variance / step + side * (value - self.mean())))
         })
@@ -246,11 +213,7 @@ fn root(f: impl Fn(f64) -> f64, guess: f64, most: f64) -> Option<f64> {
             break;
         }
         let next = at(b.0 - b.1 * (b.0 - a.0) / (b.1 - a.1));
-        a = if next.1 * b.1 < 0.0 {
-            b
-        } else {
-            (a.0, a.1 / 2.0)
-        };
+        a = if next.1 * b.1 < 0.0 { b } else { (a.0, a.1 / 2.0) };
         b = next;
     }
     Some(b.0)

@@ -50,9 +50,12 @@ impl Picker<'_> {
                 .clone()
                 .and_then(|latest| needs_less(latest, &latest.cost_ratios, &self.unit.to_string())),
             latest.and_then(|latest| needs_less(latest, &latest.agent_ratios, "agents")),
-            scaling.agents.result().map(|curves| self.gains_level_off(curves, scaling.least_gain)),
+            scaling
+                .agents
+                .result()
+                .and_then(|curves| self.gains_level_off(curves, scaling.least_gain)),
             finding
-                .ok_or("no cell has a score".to_owned())
+                .ok_or("no cell has a score, other than an upper bound".to_owned())
                 .and_then(|finding| self.leaders_differ(finding)),
         ];
         let claim = |(claim, judged): (&'static str, Judged)| {
@@ -63,7 +66,12 @@ impl Picker<'_> {
         CLAIMS.into_iter().zip(judged).map(claim).collect()
     }
 
-    fn gains_level_off(&self, curves: &[Curve], least_gain: f64) -> (Support, String) {
+    fn gains_level_off(&self, curves: &[Curve], least_gain: f64) -> Judged {
+        let is_real = |curve: &&Curve| curve.cells.iter().all(|&cell| self.may_pick(cell));
+        let curves: Vec<&Curve> = curves.iter().filter(is_real).collect();
+        if curves.is_empty() {
+            return Err("every curve over agents is an upper bound".to_owned());
+        }
         let by_tier = self.data.split(|task| Facet::Tier.labels(task));
         let kinds = if by_tier.len() > 1 {
             by_tier
@@ -71,7 +79,7 @@ impl Picker<'_> {
             self.data.split(|task| Facet::Group.labels(task))
         };
         let tests = curves.iter().map(|curve| curve.cells.len() - 1).sum::<usize>() * kinds.len();
-        for curve in curves {
+        for curve in &curves {
             let spots = kinds.iter().filter_map(|(kind, data)| {
                 Some((data.sweet_spot(&curve.cells, least_gain)?, kind))
             });
@@ -87,31 +95,31 @@ impl Picker<'_> {
             };
             if let Some((late, _)) = kinds.iter().find(|(_, data)| gains_on(data)) {
                 let cell = &self.cells[curve.cells[place]].cell;
-                return (
+                return Ok((
                     Support::Supported,
                     format!(
                         "Past ({cell}), `{early}` tasks gain less than {least_gain}, and `{late}` tasks gain more."
                     ),
-                );
+                ));
             }
         }
         let level =
             curves.iter().filter(|curve| curve.sweet_spot.is_some() || curve.reverses).count();
         if level == 0 && curves.iter().all(|curve| curve.saturation == Saturation::Rising) {
-            return (
+            return Ok((
                 Support::Contradicted,
                 "Quality still rises at the most agents measured.".to_owned(),
-            );
+            ));
         }
         let evidence = format!(
             "{level} of {} curves are shown to level off or reverse, and no two tiers or groups are shown to differ in where.",
             curves.len()
         );
-        (Support::Open, evidence)
+        Ok((Support::Open, evidence))
     }
 
     fn leaders_differ(&self, finding: &Finding) -> Judged {
-        let (best, cells) = (&self.cells[finding.best].cell, self.scored().count());
+        let (best, cells) = (&self.cells[finding.best].cell, self.contenders().count());
         let (Some(efficient), Some(level), 2..) = (finding.efficient, finding.quality, cells)
         else {
             return Err(
@@ -141,7 +149,7 @@ impl Picker<'_> {
             let ratio = self.data.cost_ratio(finding.best, rival, self.unit);
             is_worse && ratio.is_some_and(|ratio| ratio.high(TAIL) < 1.0 + ROUNDING)
         };
-        Ok(match self.scored().filter(|cell| *cell != finding.best).all(is_beaten) {
+        Ok(match self.contenders().filter(|cell| *cell != finding.best).all(is_beaten) {
             true => (
                 Support::Contradicted,
                 format!("({best}) is shown to be both the best and the cheapest."),
@@ -196,5 +204,9 @@ fn needs_less(latest: &Succession, ratios: &[AtQuality<Estimate>], resource: &st
 }
 
 fn text(estimate: Estimate) -> String {
-    format!("{:.3} [{:.3}, {:.3}]", estimate.mean, estimate.low, estimate.high)
+    let Estimate { mean, low, high } = estimate;
+    match high.is_finite() {
+        true => format!("{mean:.3} ({low:.3} to {high:.3})"),
+        false => format!("{mean:.3} ({low:.3} or more)"),
+    }
 }

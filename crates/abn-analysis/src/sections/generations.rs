@@ -1,6 +1,6 @@
 //! What changed from one generation of a model to the next.
 
-use abn_core::{Cell, Track};
+use abn_core::Track;
 use abn_stats::{Estimate, TAIL, tidy};
 use serde::Serialize;
 
@@ -8,6 +8,7 @@ use super::lineage::{Generation, highest};
 use super::{Chronology, Measure};
 use crate::assemble::partition;
 use crate::data::Data;
+use crate::peers::resources;
 use crate::picks::{Field, Picker};
 use crate::series::Series;
 use crate::{Options, Unit};
@@ -135,7 +136,7 @@ impl Picker<'_> {
         });
         let sscr = |&quality: &f64| {
             let ratio = self.least_cost_ratio(&after, &before, quality, self.unit);
-            let missing = format!("both must reach it, with known {}", self.unit);
+            let missing = format!("both generations must reach q, with known {}", self.unit);
             AtQuality {
                 quality,
                 value: Measure::or(ratio.map(|ratio| ratio.map(|ratio| 1.0 - ratio)), missing),
@@ -202,12 +203,8 @@ impl Picker<'_> {
 
 impl Data<'_> {
     fn wins(&self, old: &Generation, new: &Generation) -> Option<Estimate> {
-        let resources = |cell: usize| {
-            (
-                self.conditions(cell).track,
-                Cell { system: String::new(), ..self.study.cells[cell].clone() },
-            )
-        };
+        let resources =
+            |cell: usize| (self.conditions(cell).track, resources(&self.study.cells[cell]));
         let lead = |cells: Vec<usize>| {
             let (new, old): (Vec<usize>, Vec<usize>) =
                 cells.iter().partition(|cell| new.cells.binary_search(cell).is_ok());

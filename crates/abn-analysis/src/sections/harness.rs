@@ -1,6 +1,6 @@
 //! How much of a score is owed to what surrounds the model.
 
-use abn_core::{Cell, Topology, Track};
+use abn_core::{Cell, Merge, Topology, Track};
 use abn_stats::{Estimate, TAIL};
 use serde::Serialize;
 
@@ -8,6 +8,7 @@ use super::Measure;
 use super::lineage::Generation;
 use crate::assemble::partition;
 use crate::data::Data;
+use crate::peers::resources;
 use crate::picks::Picker;
 use crate::series::Series;
 use crate::{Differs, Options};
@@ -15,7 +16,8 @@ use crate::{Differs, Options};
 #[derive(Clone, Debug, Serialize)]
 pub struct HarnessEffects {
     pub amplification: Vec<Amplification>,
-    /// Independent agents less others, at equal agents and budget.
+    /// Independent agents less others, at equal agents and budget, and with the same merge where
+    /// there is such a cell.
     pub independence_gain: Measure<Vec<Contrast>>,
     /// All tools less none.
     pub tool_dependence: Measure<Vec<Contrast>>,
@@ -55,15 +57,15 @@ impl Picker<'_> {
             generation: generation.name.to_owned(),
             margin: data.amplification(generation, &options.controlled).into(),
         };
-        // The cells of one model that have equal resources, whatever their topology.
+        // The cells of one model that have equal resources, however those are arranged.
         let peers: Vec<Vec<usize>> = lineage
             .iter()
             .flat_map(|generation| {
                 partition(generation.cells.iter().copied(), |cell| {
                     let resources = Cell {
-                        system: String::new(),
                         topology: Topology::default(),
-                        ..data.study.cells[cell].clone()
+                        merge: Merge::default(),
+                        ..resources(&data.study.cells[cell])
                     };
                     (&data.conditions(cell).model, resources)
                 })
@@ -72,7 +74,7 @@ impl Picker<'_> {
         let alike: Vec<Vec<usize>> = peers
             .iter()
             .flat_map(|cells| {
-                partition(cells.iter().copied(), |cell| data.study.cells[cell].topology)
+                partition(cells.iter().copied(), |cell| resources(&data.study.cells[cell]))
             })
             .collect();
 
@@ -132,7 +134,9 @@ impl Data<'_> {
         candidates: impl Iterator<Item = usize>,
     ) -> Option<Contrast> {
         let described = candidates.map(|candidate| (candidate, self.differs(baseline, candidate)));
-        let (candidate, differs) = described.min_by_key(|(_, differs)| differs.len())?;
+        let (candidate, differs) = described.min_by_key(|(_, differs)| {
+            (differs.len(), differs.iter().any(|differs| differs.setting == "merge"))
+        })?;
         Some(Contrast {
             baseline,
             candidate,

@@ -9,7 +9,7 @@ use crate::data::Data;
 use crate::picks::Picker;
 use crate::series::Series;
 
-/// The scored cells of one generation.
+/// The scored cells of one generation, without upper bounds.
 pub(super) struct Generation<'a> {
     pub name: &'a str,
     /// The earliest date of its systems.
@@ -35,7 +35,7 @@ impl<'a> Picker<'a> {
             cells,
         };
         let mut generations: Vec<_> =
-            partition(self.scored(), name).into_iter().map(generation).collect();
+            partition(self.contenders(), name).into_iter().map(generation).collect();
         generations.sort_by_key(|generation| generation.released);
         generations
     }

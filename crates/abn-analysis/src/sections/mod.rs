@@ -7,6 +7,7 @@ mod generations;
 mod harness;
 mod lineage;
 mod scaling;
+mod selection;
 mod spread;
 mod success;
 mod usage;
@@ -20,6 +21,7 @@ pub use efficiency::*;
 pub use generations::*;
 pub use harness::*;
 pub use scaling::*;
+pub use selection::*;
 pub use spread::*;
 pub use success::*;
 pub use usage::*;
@@ -30,6 +32,9 @@ use crate::{Finding, Options, Section};
 /// Each is `None`, and absent from JSON, unless it was asked for.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Sections {
+    /// Whether to show each cell's `frontiers`, which every report holds.
+    #[serde(skip)]
+    pub pareto: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spread: Option<Vec<Spread>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +53,8 @@ pub struct Sections {
     pub generations: Option<Generations>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<Claim>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Measure<Vec<Selection>>>,
 }
 
 /// A result, or what the data lacks for it. In JSON the second is `{"missing": "..."}`.
@@ -105,7 +112,12 @@ impl Picker<'_> {
             .then(|| self.generations(levels, options));
         let evidence =
             scaling.as_ref().zip(generations.as_ref()).filter(|_| wants(Section::Claims));
+        let has_groups = || data.study.tasks.iter().any(|task| task.group.is_some());
+        let selects =
+            options.sections.contains(&Section::Selection) || (wants(Section::All) && has_groups());
         Sections {
+            selection: selects.then(|| self.selection(options.least_gain)),
+            pareto: wants(Section::Pareto),
             spread: wants(Section::Spread)
                 .then(|| self.scored().map(|cell| data.spread(cell)).collect()),
             dimensions: wants(Section::Dimensions)
@@ -121,11 +133,6 @@ impl Picker<'_> {
             scaling: scaling.filter(|_| wants(Section::Scaling)),
             generations: generations.filter(|_| wants(Section::Generations)),
         }
-    }
-
-    /// The cells that have a score.
-    fn scored(&self) -> impl Iterator<Item = usize> {
-        self.data.cells().filter(|&cell| self.cells[cell].quality.is_some())
     }
 
     fn unknown_cost(&self) -> String {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Measure;
 use crate::assemble::partition;
 use crate::data::Data;
+use crate::peers::agent_curves;
 use crate::picks::Picker;
 use crate::series::Series;
 use crate::tally::Meter;
@@ -81,7 +82,7 @@ impl Picker<'_> {
                 missing,
             )
         };
-        let by_agents = partition(self.scored(), |cell| Cell { agents: 0, ..cells[cell].clone() });
+        let by_agents = agent_curves(cells, self.scored());
         let by_budget = partition(self.scored(), |cell| {
             (
                 cells[cell].budget.as_ref().map(std::mem::discriminant::<Budget>),
@@ -124,7 +125,7 @@ impl Picker<'_> {
         let is_rising =
             steps.last().and_then(|step| step.gain.known()).is_some_and(|gain| gain.low > 0.0);
         let (last, earlier) = (cells[cells.len() - 1], &cells[..cells.len() - 1]);
-        let fall = self.best(earlier.iter().copied()).and_then(|peak| data.gain(last, peak));
+        let fall = self.highest(earlier.iter().copied()).and_then(|peak| data.gain(last, peak));
         Curve {
             saturation: match sweet_spot {
                 Some(_) => Saturation::Saturated,

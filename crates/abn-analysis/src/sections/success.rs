@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use abn_stats::{Estimate, Sample};
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Measure;
@@ -18,7 +17,7 @@ pub struct Success {
     /// Cost-of-pass where each task goes to the cell that passes it most cheaply. Chosen in
     /// hindsight, it is less than a router could achieve.
     pub frontier: Measure<CostOfPass>,
-    /// That choice, for each task that some cell passes.
+    /// That choice, for each task that some cell passes. Empty unless there are cells to choose from.
     pub tasks: Vec<CheapestPass>,
 }
 
@@ -52,63 +51,61 @@ pub struct CheapestPass {
 impl Picker<'_> {
     pub(super) fn success(&self, prices: &BTreeMap<String, f64>) -> Success {
         let data = self.data;
-        let mut cheapest: FxHashMap<u32, (Point, usize)> = FxHashMap::default();
+        let choices = self.contenders().count();
+        let tasks = if choices > 1 { data.tasks() } else { Vec::new() };
+        // For each of those tasks, its least cost-of-pass so far and the cell that has it.
+        let mut cheapest = vec![(f64::NAN, 0); tasks.len()];
         let mut cells = Vec::new();
         for cell in self.scored() {
-            let cost = data.cost(cell, self.unit).ok_or_else(|| self.unknown_cost());
-            let passes = data.rate(cell, |slot| slot.passed);
-            let cost_of_pass = cost.clone().map(|cost| {
-                let series = cost.join(&passes, AMOUNT, |cost, rate| {
-                    if rate > 0.0 { cost / rate } else { f64::INFINITY }
+            let cost = || data.cost(cell, self.unit).ok_or_else(|| self.unknown_cost());
+            let cost_of_pass = cost().map(|mut series| {
+                data.update(cell, &mut series, |cost, slot| match slot.passed {
+                    0 => f64::INFINITY,
+                    passed => cost * f64::from(slot.scored()) / f64::from(passed),
                 });
-                for point in &series.points {
-                    let best = cheapest.entry(point.task).or_insert((*point, cell));
-                    if point.value < best.0.value {
-                        *best = (*point, cell);
+                for point in series.points.iter().filter(|_| choices > 1 && self.may_pick(cell)) {
+                    let best = &mut cheapest[tasks.partition_point(|task| *task < point.task)];
+                    if best.0.is_nan() || point.value < best.0 {
+                        *best = (point.value, cell);
                     }
                 }
                 data.cost_of_pass(series)
             });
+            let per_success = cost().and_then(|cost| data.per_success(cell, cost));
             let loaded = data.loaded(cell, prices);
-            let mean = |series: Series| {
-                data.estimate(&series).ok_or_else(|| "there is no score".to_owned())
-            };
+            let mean = |series| data.estimate(series).ok_or_else(|| "there is no score".to_owned());
             cells.push(SuccessCost {
                 cell,
-                per_success: cost.and_then(|cost| data.per_success(cell, &cost)).into(),
+                per_success: per_success.into(),
                 cost_of_pass: cost_of_pass.into(),
-                loaded: loaded.clone().and_then(mean).into(),
-                loaded_per_success: loaded.and_then(|cost| data.per_success(cell, &cost)).into(),
+                loaded: loaded.as_ref().map_err(String::clone).and_then(mean).into(),
+                loaded_per_success: loaded.and_then(|cost| data.per_success(cell, cost)).into(),
             });
         }
 
-        let is_known =
-            !cells.is_empty() && cells.iter().all(|cell| cell.cost_of_pass.known().is_some());
-        let mut cheapest: Vec<(Point, usize)> =
-            cheapest.into_values().filter(|_| is_known).collect();
-        cheapest.sort_unstable_by_key(|(point, _)| point.task);
-        let series = Series {
-            points: cheapest.iter().map(|(point, _)| *point).collect(),
-            range: AMOUNT,
-            ..Series::default()
+        let tried = || tasks.iter().zip(&cheapest).filter(|(_, (cost, _))| !cost.is_nan());
+        let frontier = if choices == 0 {
+            Err("no cell has a score, other than an upper bound".to_owned())
+        } else if self.contenders().any(|cell| self.cells[cell].cost.is_none()) {
+            Err(format!("the {} of some cell are unknown", self.unit))
+        } else if let (1, Some(only)) = (choices, cells.iter().find(|row| self.may_pick(row.cell)))
+        {
+            only.cost_of_pass.result().copied()
+        } else {
+            let points = tried().map(|(&task, &(cost, _))| Point { task, ..Point::plain(cost) });
+            Ok(data.cost_of_pass(Series {
+                points: points.collect(),
+                range: AMOUNT,
+                ..Series::default()
+            }))
         };
-        let named = |(point, cell): &(Point, usize)| CheapestPass {
-            task: data.task(point.task).id.clone(),
-            cell: *cell,
-            cost_of_pass: point.value,
+        let named = |(&task, &(cost_of_pass, cell)): (&u32, &(f64, usize))| CheapestPass {
+            task: data.task(task).id.clone(),
+            cell,
+            cost_of_pass,
         };
-        Success {
-            cells,
-            frontier: Measure::or(
-                is_known.then(|| data.cost_of_pass(series)),
-                format!("the {} of some cell are unknown", self.unit),
-            ),
-            tasks: cheapest
-                .iter()
-                .filter(|(point, _)| point.value.is_finite())
-                .map(named)
-                .collect(),
-        }
+        let chosen = tried().filter(|(_, (cost, _))| frontier.is_ok() && cost.is_finite());
+        Success { cells, tasks: chosen.map(named).collect(), frontier: frontier.into() }
     }
 }
 
@@ -122,18 +119,13 @@ impl Data<'_> {
         }
     }
 
-    /// `cost` is that of one trial.
-    fn per_success(&self, cell: usize, cost: &Series) -> Result<Estimate, String> {
+    /// `spend` is that of one trial.
+    pub(super) fn per_success(&self, cell: usize, mut spend: Series) -> Result<Estimate, String> {
         // Dividing by the most trials of any task keeps the passes between 0 and 1.
         let most = f64::from(self.slots(cell).map(|(_, slot)| slot.scored()).max().unwrap_or(1));
-        let weights = self
-            .series(cell, AMOUNT, |_, slot| Some(Point::plain(f64::from(slot.scored()) / most)));
+        self.update(cell, &mut spend, |cost, slot| cost * f64::from(slot.scored()) / most);
         let passes = self
             .series(cell, (0.0, 1.0), |_, slot| Some(Point::plain(f64::from(slot.passed) / most)));
-        let spend = Series {
-            unseen: cost.unseen,
-            ..cost.join(&weights, AMOUNT, |cost, weight| cost * weight)
-        };
         let ratio = self.ratio(&spend, &passes);
         ratio.as_ref().map(Sample::estimate).ok_or_else(|| "no trial passed".to_owned())
     }
@@ -159,6 +151,7 @@ impl Data<'_> {
         });
         // The dearest failure is allowed for even where none was seen.
         let dearest = prices.values().copied().fold(0.0, f64::max);
-        Ok(Series { unseen: dollars.mean().map(|mean| mean + dearest), ..dollars.plus(&failures) })
+        let unseen = dollars.mean().map(|mean| mean + dearest);
+        Ok(Series { unseen, ..dollars.plus(&failures) })
     }
 }

@@ -40,14 +40,13 @@ pub struct Percentiles {
 
 impl Data<'_> {
     pub(super) fn usage(&self, cell: usize) -> Usage {
-        let tasks: FxHashMap<usize, u32> =
-            self.slots(cell).map(|(index, slot)| (index, slot.task)).collect();
         let mut units: FxHashMap<Cluster, usize> = FxHashMap::default();
         let mut rows = Vec::new();
         for kept in &self.sums(cell).sketch.kept {
-            let Some(&task) = tasks.get(&(kept.slot as usize)) else {
+            let task = self.sums(cell).slots[kept.slot as usize].task;
+            if !self.has(cell, task) {
                 continue;
-            };
+            }
             let next = units.len();
             let unit = match self.scope {
                 Scope::Fixed => rows.len(),

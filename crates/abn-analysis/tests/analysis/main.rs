@@ -1,6 +1,8 @@
 //! The measures, on simulated worlds whose true values are known, and on published data.
 
+mod arrangements;
 mod compare;
+mod gate;
 mod generations;
 mod published;
 mod report;

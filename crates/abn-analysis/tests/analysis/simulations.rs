@@ -1,7 +1,8 @@
 //! Error rates of whole reports and comparisons. Each check also rejects an invalid twin.
 
 use abn_analysis::*;
-use abn_core::Trial;
+use abn_core::{Track, Trial};
+use jiff::civil::date;
 use rand::RngExt;
 
 use crate::world::*;
@@ -222,5 +223,114 @@ fn ratios_and_variances_cover() {
                 .all(|share| *share >= LEAST_COVERAGE)
         );
         assert!(twin < LEAST_COVERAGE);
+    }
+}
+
+/// The twin of a figure that may be missing: an interval a third as wide.
+fn narrowed(found: &Estimate) -> Estimate {
+    found.map(|value| found.mean + (value - found.mean) / 3.0)
+}
+
+/// Of the runs that give a figure, the share that cover must be enough, and the twin's must not.
+/// Returns the share of runs that gave one.
+#[track_caller]
+fn check_coverage(what: &str, found: impl Iterator<Item = Option<Estimate>>, truth: f64) -> f64 {
+    let found: Vec<_> = found.collect();
+    let given: Vec<&Estimate> = found.iter().flatten().collect();
+    let share = |holds: &dyn Fn(&Estimate) -> bool| {
+        given.iter().filter(|found| holds(found)).count() as f64 / given.len() as f64
+    };
+    let covers = share(&|found| found.contains(truth));
+    let twin = share(&|found| narrowed(found).contains(truth));
+    println!("{what}: {covers:.3}, twin {twin:.3}, in {} of {} runs", given.len(), found.len());
+    assert!(covers >= LEAST_COVERAGE && twin < LEAST_COVERAGE, "{what}");
+    given.len() as f64 / found.len() as f64
+}
+
+#[test]
+fn ipr_and_the_amplification_margin_cover() {
+    for tasks in [20, 50, 500] {
+        let run = |seed| {
+            let mut world = World::new(tasks, seed);
+            for (name, year, plain, best) in [("old", 2025, 0.1, 0.15), ("new", 2026, 0.4, 0.9)] {
+                let elicited = format!("{name} at its best");
+                world.coin(cell(name, 1), 1, plain, 1.0);
+                // The runner-up is often picked in place of the best.
+                world.coin(cell(&elicited, 1), 1, best - 0.05, 1.0);
+                world.coin(cell(&elicited, 2), 1, best, 1.0);
+                for (system, track) in [(name, Track::Controlled), (&elicited, Track::MaxElicited)]
+                {
+                    let system = world.system(system);
+                    (system.track, system.generation) = (Some(track), Some(name.to_owned()));
+                    system.released = Some(date(year, 1, 1));
+                }
+            }
+            let sections = [Section::Harness, Section::Generations].into();
+            let unit = Some(Unit::Joules);
+            let found = world
+                .report(Options { sections, unit, quality: vec![1.0], ..Options::default() })
+                .sections;
+            [
+                known(&found.generations.unwrap().successions)[0].ipr.known().copied(),
+                found.harness.unwrap().amplification[1].margin.known().copied(),
+            ]
+        };
+        let runs: Vec<_> = (0..if tasks < 500 { 150 } else { 60 }).map(run).collect();
+        assert!(check_coverage("IPR", runs.iter().map(|run| run[0]), 0.3 / 0.75) > 0.5);
+        assert_eq!(check_coverage("margin", runs.iter().map(|run| run[1]), 0.5), 1.0);
+    }
+}
+
+#[test]
+fn sscr_and_the_halving_time_cover() {
+    for tasks in [20, 50, 500] {
+        let run = |seed| {
+            let mut world = World::new(tasks, seed);
+            for (name, year, dollars) in [("old", 2025, 4.0), ("new", 2026, 1.0)] {
+                world.coin(cell(name, 1), 1, 0.9, dollars);
+                world.system(name).released = Some(date(year, 1, 1));
+            }
+            let options = Options { quality: vec![0.5], ..asking(Section::Generations) };
+            let found = world.report(options).sections.generations.unwrap();
+            [&known(&found.successions)[0].sscr[0], &known(&found.chronology).halving_days[0]]
+                .map(|at| at.value.known().copied())
+        };
+        let runs: Vec<_> = (0..if tasks < 500 { 150 } else { 60 }).map(run).collect();
+        assert_eq!(check_coverage("SSCR", runs.iter().map(|run| run[0]), 0.75), 1.0);
+        assert!(check_coverage("halving", runs.iter().map(|run| run[1]), 182.5) > 0.5);
+    }
+}
+
+#[test]
+fn spread_and_loaded_cost_cover() {
+    for tasks in [20, 50, 500] {
+        let run = |seed| {
+            let mut world = World::new(tasks, seed);
+            let rates: Vec<f64> = (0..tasks).map(|_| world.random.random()).collect();
+            world.run(cell("a", 1), 3, |task, _, random| {
+                let category = if random.random_bool(0.1) { "fraud" } else { "typo" };
+                let trial = paid(random.random_bool(rates[task]), random.random_range(0.5..1.5));
+                Trial { failure_category: Some(category.into()), ..trial }
+            });
+            let failure_prices = [("fraud".to_owned(), 100.0), ("failed".to_owned(), 2.0)].into();
+            let sections = [Section::Spread, Section::Success].into();
+            let found =
+                world.report(Options { sections, failure_prices, ..Options::default() }).sections;
+            let (spread, cost) = (&found.spread.unwrap()[0], &found.success.unwrap().cells[0]);
+            [&spread.task_deviation, &spread.catastrophic, &cost.loaded, &cost.loaded_per_success]
+                .map(|measure| measure.known().copied())
+        };
+        let runs: Vec<_> = (0..300).map(run).collect();
+        // A uniform rate p has a mean variance, p (1 - p), of a sixth.
+        let loaded = 1.0 + 0.5 * (0.1 * 100.0 + 0.9 * 2.0);
+        let truths = [
+            ("deviation", 6_f64.sqrt().recip()),
+            ("catastrophic", 0.5),
+            ("loaded", loaded),
+            ("loaded per success", loaded / 0.5),
+        ];
+        for (place, (what, truth)) in truths.into_iter().enumerate() {
+            assert_eq!(check_coverage(what, runs.iter().map(|run| run[place]), truth), 1.0);
+        }
     }
 }

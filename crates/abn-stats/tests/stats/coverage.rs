@@ -314,7 +314,7 @@ fn blocks_keep_the_spread_of_a_mean() {
         let values: Vec<(usize, f64)> = (0..units)
             .map(|unit| (unit, f64::from(unit < units / 2)))
             .collect();
-        let means = Resamples::new(units, 1000, 3).means(&values);
+        let means = Resamples::new(units, 1000, 3).means(values.iter().copied());
         let deviation =
             (means.iter().map(|mean| (mean - 0.5).powi(2)).sum::<f64>() / 1000.0).sqrt();
         assert!(
