@@ -45,7 +45,11 @@ pub fn duration(time: Duration) -> String {
 
 /// Three significant digits, or every digit before the point.
 pub(crate) fn number(value: f64) -> String {
-    if value == 0.0 || value >= 99.95 {
+    if value < 0.0 {
+        return format!("-{}", number(-value));
+    }
+    // Below this range is what is left of a sum that cancels out.
+    if !(1e-15..99.95).contains(&value) {
         return count(value.round() as u64);
     }
     let decimals = (2.0 - value.log10().floor()) as usize;
@@ -117,4 +121,31 @@ pub(crate) fn between(low: f64, high: f64, write: impl Fn(f64) -> String) -> Str
     } else {
         format!("{} or more", write(low))
     }
+}
+
+/// `$0.43 ($0.31–$0.80)`.
+pub(crate) fn cost(unit: Unit, found: Estimate) -> String {
+    let write = |cost| amount(unit, cost);
+    format!("{} ({})", write(found.mean), between(found.low, found.high, write))
+}
+
+/// `4.5 (3.2–6.1)`, for a figure that cannot be negative.
+pub(crate) fn quantity(found: Estimate) -> String {
+    format!("{} ({})", number(found.mean), between(found.low, found.high, number))
+}
+
+/// `-2 (-5 to 1)`, where a dash would be taken for a sign. Either end may be open.
+pub(crate) fn signed(found: Estimate, write: impl Fn(f64) -> String) -> String {
+    let range = match (found.low.is_finite(), found.high.is_finite()) {
+        (true, true) => format!("{} to {}", write(found.low), write(found.high)),
+        (true, false) => format!("{} or more", write(found.low)),
+        (false, true) => format!("{} or less", write(found.high)),
+        (false, false) => "unbounded".into(),
+    };
+    format!("{} ({range})", write(found.mean))
+}
+
+/// `+0.090 (+0.030 to +0.170)`.
+pub(crate) fn difference(found: Estimate) -> String {
+    signed(found, |gain| format!("{gain:+.3}"))
 }

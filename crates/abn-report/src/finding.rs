@@ -19,11 +19,12 @@ pub(crate) struct Summary {
 impl Summary {
     pub fn of(axes: &Axes) -> Self {
         let report = axes.report;
-        let (trials, errors) = (
-            total(report, |c| c.trials),
-            total(report, |c| c.outcomes.error),
-        );
-        let Some(finding) = &report.finding else {
+        let (trials, errors) = (total(report, |c| c.trials), total(report, |c| c.outcomes.error));
+        let mean = |cell: &CellReport| cell.quality.map_or(-1.0, |quality| quality.mean);
+        let scored = report.cells.iter().filter(|cell| cell.quality.is_some());
+        // With a score and no finding, all that was scored is an upper bound.
+        let best = report.finding.as_ref().map(|finding| &report.cells[finding.best]);
+        let Some(best) = best.or_else(|| scored.max_by(|a, b| mean(a).total_cmp(&mean(b)))) else {
             let headline = match errors {
                 0 => "No trial has finished yet. Start or continue the run with `abn run FILE`."
                     .into(),
@@ -34,13 +35,9 @@ impl Summary {
                     counted(trials, "trial")
                 ),
             };
-            return Self {
-                headline,
-                ..Self::default()
-            };
+            return Self { headline, ..Self::default() };
         };
 
-        let best = &report.cells[finding.best];
         let all_cut = total(report, |c| c.outcomes.limit) + errors == trials;
         let mut caveats = Vec::new();
         if report.settled < report.planned {
@@ -63,6 +60,10 @@ impl Summary {
             ));
         }
 
+        let contenders = report.cells.iter().filter(|cell| !cell.upper_bound).count();
+        let bounds = (report.cells.len() - contenders) as u64;
+        let set_aside =
+            (bounds > 0).then(|| format!("This leaves out {}.", counted(bounds, "upper bound")));
         let (headline, details) = if all_cut {
             let which = if errors > 0 { "scored trial" } else { "trial" };
             let headline = format!(
@@ -70,20 +71,21 @@ impl Summary {
                  the model. Raise the budget or the time limit."
             );
             (headline, Vec::new())
-        } else if report.cells.len() == 1 {
-            let headline = format!("{} scores {}.", axes.name(&best.cell), result(report, best));
+        } else if let Some(finding) = report.finding.as_ref().filter(|_| contenders > 1) {
+            let (headline, standing) = leader(axes, finding);
+            let details = [Some(standing), cut_off(best), value(axes, finding), set_aside];
+            (headline, details.into_iter().flatten().collect())
+        } else if best.upper_bound {
+            let (name, result) = (axes.name(&best.cell), result(report, best));
+            let headline = format!(
+                "Only upper bounds were scored, so there is no result that a deployed system would reach. The highest is {result}, by {name}."
+            );
             (headline, cut_off(best).into_iter().collect())
         } else {
-            let (headline, standing) = leader(axes, finding);
-            let details = [Some(standing), cut_off(best), value(axes, finding)];
-            (headline, details.into_iter().flatten().collect())
+            let headline = format!("{} scores {}.", axes.name(&best.cell), result(report, best));
+            (headline, cut_off(best).into_iter().chain(set_aside).collect())
         };
-        Self {
-            caveats,
-            headline,
-            details,
-            conditions: conditions(axes),
-        }
+        Self { caveats, headline, details, conditions: conditions(axes) }
     }
 }
 
@@ -126,14 +128,12 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
     let (name, result) = (axes.name(&best.cell), result(report, best));
     let others = report.cells.iter().enumerate();
     let rivals: Vec<_> = others
-        .filter(|&(place, other)| place != finding.best && !beaten(place, other))
+        .filter(|&(place, other)| {
+            place != finding.best && !other.upper_bound && !beaten(place, other)
+        })
         .map(|(_, other)| other)
         .collect();
-    let noun = if axes.headings() == ["System"] {
-        "system"
-    } else {
-        "cell"
-    };
+    let noun = if axes.headings() == ["System"] { "system" } else { "cell" };
     let close = match rivals[..] {
         [] => {
             let standing = format!("The intervals put it ahead of every other {noun}.");
@@ -145,9 +145,7 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
     let errors = erred(best) || rivals.iter().copied().any(erred);
     let allowing = if errors { ", allowing for errors" } else { "" };
     let standing = format!("The intervals do not separate it from {close}{allowing}.");
-    let own = rivals
-        .iter()
-        .all(|rival| rival.cell.system == best.cell.system);
+    let own = rivals.iter().all(|rival| rival.cell.system == best.cell.system);
     let headline = if own && axes.varies(Axis::System) {
         let (system, setting) = (plain(&best.cell.system), axes.setting(&best.cell));
         format!("{system} is the best system: its top cell ({setting}) scores {result}.")
@@ -169,9 +167,7 @@ fn value(axes: &Axes, finding: &Finding) -> Option<String> {
     let report = axes.report;
     let (place, level) = (finding.efficient?, number(finding.quality?));
     if place == finding.best {
-        return Some(format!(
-            "It is also the cheapest that measured {level} or more."
-        ));
+        return Some(format!("It is also the cheapest that measured {level} or more."));
     }
     let cell = &report.cells[place];
     let (name, result) = (axes.name(&cell.cell), result(report, cell));

@@ -6,38 +6,49 @@ use abn_analysis::{CellReport, Report, Unit};
 use abn_core::Budget;
 use serde_json::{Value, json};
 
-use crate::axes::{Axes, Axis};
+use crate::axes::{Axes, Axis, FEW_SYSTEMS, merge_phrase};
 use crate::figures::{amount, between, score, spelt, tilde};
 use crate::finding::Summary;
-use crate::sections::{cce_scale, sections};
+use crate::further::further;
+use crate::sections::sections;
+use crate::slices::slices;
 use crate::spend::spend;
 use crate::terminal::terminal;
 use crate::text::plain;
 
+const MOST_DRAWN_SLICES: usize = 100;
+
 /// Each imports only from those before it.
-const MODULES: [&str; 8] = [
+const MODULES: [&str; 9] = [
     include_str!("../web/dom.js"),
     include_str!("../web/scale.js"),
     include_str!("../web/sheet.js"),
     include_str!("../web/frontier.js"),
     include_str!("../web/grid.js"),
     include_str!("../web/bars.js"),
+    include_str!("../web/slices.js"),
     include_str!("../web/figure.js"),
     include_str!("../web/page.js"),
 ];
 
 /// The report as one HTML file that loads nothing else.
 pub fn html(report: &Report) -> String {
+    frame(&report.name, &terminal(report), &view(report), &MODULES)
+}
+
+/// A page on which `modules` draw `view`. Without scripts, it shows `text`.
+pub(crate) fn frame(title: &str, text: &str, view: &Value, modules: &[&str]) -> String {
     // Joined into one module, they need no imports, which are the first lines of each.
-    let script = MODULES.map(|code| code.rsplit_once(".js\";\n").map_or(code, |parts| parts.1));
+    let script =
+        modules.iter().map(|&code| code.rsplit_once(".js\";\n").map_or(code, |parts| parts.1));
     format!(
         include_str!("../web/frame.html"),
-        title = escape(&plain(&report.name)),
+        title = escape(&plain(title)),
         style = include_str!("../web/page.css"),
-        text = escape(&terminal(report)),
+        text = escape(text),
         // Only `<` can end a script element, and in JSON it only occurs within strings.
-        view = view(report).to_string().replace('<', "\\u003c"),
-        script = script.concat(),
+        view = view.to_string().replace('<', "\\u003c"),
+        script = String::from_iter(script),
     )
 }
 
@@ -52,17 +63,10 @@ fn view(report: &Report) -> Value {
     let places = report.systems.iter().enumerate();
     let places: BTreeMap<_, _> = places.map(|(place, s)| (&s.system, place)).collect();
     let units = Unit::ALL.into_iter().filter(|unit| {
-        *unit == report.unit
-            || report
-                .cells
-                .iter()
-                .any(|cell| cell.costs.contains_key(unit))
+        *unit == report.unit || report.cells.iter().any(|cell| cell.costs.contains_key(unit))
     });
     let units = units.map(|unit| {
-        let estimated = report
-            .cells
-            .iter()
-            .any(|cell| !tilde(unit, cell).is_empty());
+        let estimated = report.cells.iter().any(|cell| !tilde(unit, cell).is_empty());
         json!({"id": unit, "name": unit.to_string(), "estimated": estimated})
     });
     let systems = report.systems.iter().map(|system| {
@@ -72,14 +76,8 @@ fn view(report: &Report) -> Value {
             "curves": system.curves,
         })
     });
-    let cells = report
-        .cells
-        .iter()
-        .map(|row| cell(&axes, row, places.get(&row.cell.system)));
-    let runs = axes
-        .runs()
-        .into_iter()
-        .map(|run| json!({"cell": run.cell, "name": run.name}));
+    let cells = report.cells.iter().map(|row| cell(&axes, row, places.get(&row.cell.system)));
+    let runs = axes.runs().into_iter().map(|run| json!({"cell": run.cell, "name": run.name}));
     let levels = report.cce.iter().map(|cce| {
         json!({
             "system": places.get(&cce.system),
@@ -89,7 +87,15 @@ fn view(report: &Report) -> Value {
             "high": cce.high,
         })
     });
-    let scale = cce_scale(report);
+    let scale = axes.scale;
+    let is_drawn = report.systems.len() <= FEW_SYSTEMS && report.slices.len() <= MOST_DRAWN_SLICES;
+    // Each system's top cell is picked on all the tasks, so that no label's noise flatters it.
+    let drawn = report.slices.iter().filter(|_| is_drawn).map(|slice| {
+        let points = report.systems.iter().enumerate().filter_map(|(place, system)| {
+            Some(json!({"system": place, "quality": slice.report.cells[system.best?].quality?}))
+        });
+        json!({"facet": slice.facet, "label": plain(&slice.label), "points": Value::from_iter(points)})
+    });
     json!({
         "name": plain(&report.name),
         "summary": Summary::of(&axes),
@@ -102,6 +108,9 @@ fn view(report: &Report) -> Value {
         "levels": Value::from_iter(levels),
         "cce": {"scale": scale, "per": spelt(report.unit, scale)},
         "sections": sections(&axes, false),
+        "further": further(&axes),
+        "slices": Value::from_iter(drawn),
+        "sliced": slices(&axes, false),
         "spent": report.spent,
         "spend": spend(&report.spent),
     })
@@ -112,10 +121,7 @@ fn cell(axes: &Axes, row: &CellReport, system: Option<&usize>) -> Value {
     let costs = row.costs.iter().map(|(&unit, cost)| {
         let range = between(cost.low, cost.high, |end| amount(unit, end));
         let text = format!("{}{} ({range})", tilde(unit, row), spelt(unit, cost.mean));
-        (
-            unit,
-            json!({"mean": cost.mean, "low": cost.low, "high": cost.high, "text": text}),
-        )
+        (unit, json!({"mean": cost.mean, "low": cost.low, "high": cost.high, "text": text}))
     });
     let place = |axis: Axis, size: Value| json!({"entry": axes.entry(axis, cell), "phrase": axis.phrase(cell), "size": size});
     let budget = cell.budget.map(|budget| match budget {
@@ -131,6 +137,10 @@ fn cell(axes: &Axes, row: &CellReport, system: Option<&usize>) -> Value {
         "time": place(Axis::Time, cell.time.map(|time| time.0.as_secs_f64()).into()),
         "regime": place(Axis::Regime, Value::Null),
         "effort": place(Axis::Effort, Value::Null),
+        "topology": place(Axis::Topology, Value::Null),
+        // A lone agent is drawn with the teams of its grid.
+        "merge": {"entry": Axis::Merge.entry(cell), "phrase": merge_phrase(cell.merge), "size": null},
+        "bound": row.upper_bound,
         "quality": row.quality,
         "score": row.quality.map(score),
         "costs": costs.collect::<BTreeMap<_, _>>(),

@@ -1,18 +1,26 @@
-//! The views of a report. What they say is worded once, in `finding`, `sections` and `spend`;
-//! `terminal` and `html` only lay it out. Nothing here does IO or estimates anything.
+//! The views of a report. What they say is worded once, in `finding`, `sections`, `further` and
+//! `spend`; `terminal` and `html` only lay it out. Nothing here does IO or estimates anything.
 
 mod axes;
+mod comparison;
 mod figures;
 mod finding;
+mod further;
+mod gate;
 mod html;
 mod plot;
+pub mod race;
+mod section;
 mod sections;
+mod slices;
 mod spend;
 mod table;
 mod terminal;
 mod text;
 
+pub use comparison::comparisons;
 pub use figures::{count, counted, duration};
+pub use gate::GateView;
 pub use html::html;
 pub use spend::spend;
 pub use table::Table;

@@ -31,15 +31,11 @@ pub(crate) fn frontier(report: &Report) -> Option<String> {
     for &(cost, quality, cell) in &points {
         let across = (cost / cheapest).ln() / (dearest / cheapest).ln();
         let down = (top - quality) / (top - bottom);
-        let system = report
-            .systems
-            .iter()
-            .position(|s| s.system == cell.cell.system);
-        let letter = system
-            .filter(|_| lettered)
-            .map(|place| char::from(LETTERS[place]));
+        let system = report.systems.iter().position(|s| s.system == cell.cell.system);
+        let letter = system.filter(|_| lettered).map(|place| char::from(LETTERS[place]));
         canvas[step(down, ROWS)][step(across, COLUMNS)] = match cell.pareto {
             Some(true) => letter.map_or('*', |letter| letter.to_ascii_uppercase()),
+            _ if cell.upper_bound => '^',
             _ => letter.unwrap_or('·'),
         };
     }
@@ -47,16 +43,8 @@ pub(crate) fn frontier(report: &Report) -> Option<String> {
     let mut lines = vec!["Quality against cost".to_owned()];
     for (row, marks) in canvas.iter().enumerate() {
         let level = top - (top - bottom) * row as f64 / (ROWS - 1) as f64;
-        let axis = if row % 4 == 0 {
-            format!("{level:.2} ┤")
-        } else {
-            "     │".into()
-        };
-        lines.push(
-            format!("{axis} {}", String::from_iter(marks))
-                .trim_end()
-                .into(),
-        );
+        let axis = if row % 4 == 0 { format!("{level:.2} ┤") } else { "     │".into() };
+        lines.push(format!("{axis} {}", String::from_iter(marks)).trim_end().into());
     }
     lines.push(format!("     └{}", "─".repeat(COLUMNS + 1)));
     let [left, right] = [cheapest, dearest].map(|cost| amount(report.unit, cost));
@@ -70,12 +58,13 @@ pub(crate) fn frontier(report: &Report) -> Option<String> {
         key.extend(systems.map(|(&letter, s)| format!("{} = {}", char::from(letter), s.system)));
         key.push("capitals are the Pareto set".into());
     }
+    if points.iter().any(|point| point.2.upper_bound) {
+        key.push("^ is an upper bound".into());
+    }
     let absent = report.cells.len() - points.len();
     if absent > 0 {
         let cells = counted(absent as u64, "cell");
-        key.push(format!(
-            "not drawn: {cells} with no score, or a zero or unknown cost"
-        ));
+        key.push(format!("not drawn: {cells} with no score, or a zero or unknown cost"));
     }
     if !key.is_empty() {
         lines.push(wrap(&key.join("; ")));
@@ -84,9 +73,7 @@ pub(crate) fn frontier(report: &Report) -> Option<String> {
 }
 
 fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, 0.0), |(low, high), value| {
-        (low.min(value), high.max(value))
-    })
+    values.fold((f64::INFINITY, 0.0), |(low, high), value| (low.min(value), high.max(value)))
 }
 
 fn step(share: f64, steps: usize) -> usize {

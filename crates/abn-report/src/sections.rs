@@ -2,20 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use abn_analysis::{Cce, CellReport, Estimate, Outcomes, Report, Status, Unit};
-use serde::Serialize;
+use abn_analysis::{Cce, CellReport, Estimate, Outcomes, Report, Status};
 
-use crate::axes::{Axes, Axis, Run};
-use crate::figures::{UNKNOWN, amount, between, count, number, score, span, spelt, tilde};
+use crate::axes::{Axes, Run};
+use crate::figures::{
+    UNKNOWN, amount, between, count, number, quantity, score, span, spelt, tilde,
+};
+use crate::section::{Section, measures};
 use crate::table::Table;
 use crate::text::plain;
 
-#[derive(Serialize)]
-pub(crate) struct Section {
-    pub title: &'static str,
-    pub table: Table,
-    pub note: String,
-}
+pub(crate) const HEADLINE_FIGURES: [&str; 3] = ["Quality", "Interval", "Cost"];
 
 /// Those that have something to show, the table of cells first. If `abridged`, the least cost of
 /// each quality is shown for the cheapest system alone.
@@ -23,21 +20,35 @@ pub(crate) fn sections(axes: &Axes, abridged: bool) -> Vec<Section> {
     if axes.report.cells.iter().all(|cell| cell.trials == 0) {
         return Vec::new();
     }
+    let mut all = vec![cells(axes, &axes.runs())];
+    all.extend(details(axes, abridged));
+    all.retain(|section| !section.is_empty());
+    all
+}
+
+/// All but the table of cells, whether or not they have rows.
+pub(crate) fn details(axes: &Axes, abridged: bool) -> [Section; 4] {
     let runs = axes.runs();
-    let all = [
-        cells(axes, &runs),
-        gaps(axes, &runs),
-        least_cost(axes, abridged),
-        reliability(axes, &runs),
-        horizons(axes.report),
-    ];
-    all.into_iter()
-        .filter(|section| !section.table.is_empty())
-        .collect()
+    [gaps(axes, &runs), least_cost(axes, abridged), reliability(axes, &runs), horizons(axes.report)]
+}
+
+pub(crate) fn headline_figures(report: &Report, cell: &CellReport) -> Vec<String> {
+    let star = if is_starred(report, cell) { "* " } else { "" };
+    let cost =
+        |cost: Estimate| format!("{}{}", tilde(report.unit, cell), amount(report.unit, cost.mean));
+    vec![
+        cell.quality.map_or(UNKNOWN.into(), |q| format!("{star}{:.3}", q.mean)),
+        cell.quality.map_or(String::new(), |q| span(q.low, q.high)),
+        cell.cost.map_or(UNKNOWN.into(), cost),
+    ]
+}
+
+fn is_starred(report: &Report, cell: &CellReport) -> bool {
+    report.cells.len() > 1 && cell.pareto == Some(true)
 }
 
 /// A table with the varying axes as its labels, and a row for each cell that has `figures`.
-fn by_cell(
+pub(crate) fn by_cell(
     axes: &Axes,
     runs: &[Run],
     headings: &[&str],
@@ -53,13 +64,7 @@ fn by_cell(
 }
 
 fn tally(outcomes: Outcomes) -> [u64; 5] {
-    let Outcomes {
-        passed,
-        failed,
-        refused,
-        limit,
-        error,
-    } = outcomes;
+    let Outcomes { passed, failed, refused, limit, error } = outcomes;
     [passed, failed, refused, limit, error]
 }
 
@@ -68,80 +73,45 @@ fn cells(axes: &Axes, runs: &[Run]) -> Section {
     let Report { cells, unit, .. } = axes.report;
     let seen = |&kind: &usize| kind < 2 || cells.iter().any(|cell| tally(cell.outcomes)[kind] > 0);
     let kinds: Vec<_> = (0..OUTCOMES.len()).filter(seen).collect();
-    let starred = |cell: &CellReport| cells.len() > 1 && cell.pareto == Some(true);
 
-    let mut headings = vec!["Quality", "Interval", "Cost"];
+    let mut headings = HEADLINE_FIGURES.to_vec();
     headings.extend(kinds.iter().map(|&kind| OUTCOMES[kind]));
     let table = by_cell(axes, runs, &headings, |cell| {
-        let star = if starred(cell) { "* " } else { "" };
-        let cost = |cost: Estimate| format!("{}{}", tilde(*unit, cell), amount(*unit, cost.mean));
-        let mut row = vec![
-            cell.quality
-                .map_or(UNKNOWN.into(), |q| format!("{star}{:.3}", q.mean)),
-            cell.quality.map_or(String::new(), |q| span(q.low, q.high)),
-            cell.cost.map_or(UNKNOWN.into(), cost),
-        ];
+        let mut row = headline_figures(axes.report, cell);
         row.extend(kinds.iter().map(|&kind| count(tally(cell.outcomes)[kind])));
         Some(row)
     });
 
     let mut note = format!("Cost is {unit} a task, as if the cell ran alone.");
-    if cells
-        .iter()
-        .any(|cell| cell.cost.is_some() && !tilde(*unit, cell).is_empty())
-    {
+    if cells.iter().any(|cell| cell.cost.is_some() && !tilde(*unit, cell).is_empty()) {
         note += " ~ marks an estimate.";
     }
-    if cells.iter().any(starred) {
+    if cells.iter().any(|cell| is_starred(axes.report, cell)) {
         note += " * marks the Pareto set: no other cell measured better for the cost.";
+    }
+    if cells.iter().any(|cell| cell.upper_bound) {
+        note += " An upper bound passes if any of its agents does, which takes the graders to tell; \
+                 it is left out of every ranking and least cost.";
     }
     if runs.len() < cells.len() {
         note += " Time limits that gave the same figures share a row.";
     }
-    Section {
-        title: "Cells",
-        table,
-        note,
-    }
+    Section::new("Cells", table, note)
 }
 
 fn gaps(axes: &Axes, runs: &[Run]) -> Section {
-    let table = by_cell(
-        axes,
-        runs,
-        &["Errors", "Tasks scored", "Open range"],
-        |cell| {
-            (cell.outcomes.error > 0 || cell.tasks < axes.report.tasks).then(|| {
-                vec![
-                    count(cell.outcomes.error),
-                    count(cell.tasks as u64),
-                    cell.error_range
-                        .map_or(String::new(), |open| span(open.low, open.high)),
-                ]
-            })
-        },
-    );
-    Section {
-        title: "Missing scores",
-        table,
-        note: "An error is a fault of the provider or a grader, and stays out of the mean. The \
-               open range is where the mean would lie had the errors been scored."
-            .into(),
-    }
-}
-
-/// The amount that CCE(q) is given for, so that it is not a string of zeros: a power of 1,000.
-pub(crate) fn cce_scale(report: &Report) -> f64 {
-    let dearest = report
-        .cce
-        .iter()
-        .filter_map(|cce| cce.min_cost)
-        .fold(1.0, f64::max);
-    match report.unit {
-        Unit::Usd => 1.0,
-        Unit::Seconds => 3_600.0,
-        _ => 1e3_f64.powf((dearest.log10() / 3.0).ceil()),
-    }
+    let table = by_cell(axes, runs, &["Errors", "Tasks scored", "Open range"], |cell| {
+        (cell.outcomes.error > 0 || cell.tasks < axes.report.tasks).then(|| {
+            vec![
+                count(cell.outcomes.error),
+                count(cell.tasks as u64),
+                cell.error_range.map_or(String::new(), |open| span(open.low, open.high)),
+            ]
+        })
+    });
+    let note = "An error is a fault of the provider or a grader, and stays out of the mean. The \
+               open range is where the mean would lie had the errors been scored.";
+    Section::new("Missing scores", table, note)
 }
 
 /// For each level, the system that reaches it for least; else one that might; else any.
@@ -151,9 +121,7 @@ fn cheapest(all: &[Cce]) -> Vec<&Cce> {
     let mut picks = Vec::from_iter(all);
     picks.sort_by(|a, b| {
         let by_level = a.quality.total_cmp(&b.quality);
-        by_level
-            .then(cost(a).total_cmp(&cost(b)))
-            .then(hopeless(a).cmp(&hopeless(b)))
+        by_level.then(cost(a).total_cmp(&cost(b))).then(hopeless(a).cmp(&hopeless(b)))
     });
     picks.dedup_by_key(|cce| cce.quality);
     picks
@@ -161,18 +129,11 @@ fn cheapest(all: &[Cce]) -> Vec<&Cce> {
 
 fn least_cost(axes: &Axes, abridged: bool) -> Section {
     let report = axes.report;
-    let (unit, scale) = (report.unit, cce_scale(report));
+    let (unit, scale) = (report.unit, axes.scale);
     let cost = |cost: f64| amount(unit, cost);
-    let several = report
-        .cce
-        .iter()
-        .any(|cce| cce.system != report.cce[0].system);
-    let settings = axes.headings().len() > usize::from(axes.varies(Axis::System));
-    let labels = [
-        several.then_some("System"),
-        Some("q"),
-        settings.then_some("Cell"),
-    ];
+    let several = report.cce.iter().any(|cce| cce.system != report.cce[0].system);
+    let settings = axes.has_settings();
+    let labels = [several.then_some("System"), Some("q"), settings.then_some("Cell")];
     let labels: Vec<_> = labels.into_iter().flatten().collect();
     let mut table = Table::new(&labels, &["C*(q)", "Interval", "Assured", "CCE(q)"]);
 
@@ -185,9 +146,7 @@ fn least_cost(axes: &Axes, abridged: bool) -> Section {
             (Status::NotReached, _) => "not reached".into(),
             _ => UNKNOWN.into(),
         };
-        let assured = cce
-            .assured_cost
-            .map(|assured| format!("{mark}{}", cost(assured)));
+        let assured = cce.assured_cost.map(|assured| format!("{mark}{}", cost(assured)));
         let efficiency = cce.efficiency.filter(|efficiency| efficiency.is_finite());
         let setting = cell.map_or(String::new(), |cell| axes.short_setting(&cell.cell));
         let row = [
@@ -197,17 +156,9 @@ fn least_cost(axes: &Axes, abridged: bool) -> Section {
             efficiency.map(|efficiency| format!("{mark}{}", number(efficiency * scale))),
         ];
         let row = row.map(|figure| figure.unwrap_or_else(|| "-".into()));
-        settings
-            .then_some(setting)
-            .into_iter()
-            .chain(row)
-            .collect::<Vec<_>>()
+        settings.then_some(setting).into_iter().chain(row).collect::<Vec<_>>()
     };
-    let shown = if abridged {
-        cheapest(&report.cce)
-    } else {
-        Vec::from_iter(&report.cce)
-    };
+    let shown = if abridged { cheapest(&report.cce) } else { Vec::from_iter(&report.cce) };
     for run in shown.chunk_by(|a, b| a.system == b.system && figures(a) == figures(b)) {
         let (first, last) = (run[0], run[run.len() - 1]);
         let levels = match run.len() {
@@ -215,13 +166,7 @@ fn least_cost(axes: &Axes, abridged: bool) -> Section {
             _ => between(first.quality, last.quality, number),
         };
         let nobody = abridged && first.status == Status::NotReached;
-        let system = several.then(|| {
-            if nobody {
-                "all".into()
-            } else {
-                first.system.clone()
-            }
-        });
+        let system = several.then(|| if nobody { "all".into() } else { first.system.clone() });
         table.row(system.into_iter().chain([levels]).chain(figures(first)));
     }
 
@@ -233,19 +178,10 @@ fn least_cost(axes: &Axes, abridged: bool) -> Section {
     if abridged {
         note += " Only the cheapest system is shown for each q; --html and --json have them all.";
     }
-    let reasons: BTreeSet<_> = report
-        .cce
-        .iter()
-        .filter_map(|cce| cce.missing.as_deref())
-        .collect();
-    for reason in reasons {
-        note += &format!(" Unknown: {}.", plain(reason.trim_end_matches('.')));
-    }
-    Section {
-        title: "Least cost for each quality",
-        table,
-        note,
-    }
+    let reasons: BTreeSet<_> = report.cce.iter().filter_map(|cce| cce.missing.as_deref()).collect();
+    let gaps =
+        reasons.iter().map(|reason| format!("Unknown: {}.", plain(reason.trim_end_matches('.'))));
+    Section { gaps: gaps.collect(), ..Section::new("Least cost for each quality", table, note) }
 }
 
 fn reliability(axes: &Axes, runs: &[Run]) -> Section {
@@ -260,36 +196,28 @@ fn reliability(axes: &Axes, runs: &[Run]) -> Section {
             table.row(run.entries.iter().chain([&count(*k)]).chain(&figures));
         }
     }
-    Section {
-        title: "Reliability",
-        table,
-        note: "pass@k is the chance that at least one of k trials of a task passes; pass^k, that \
-               all do."
-            .into(),
-    }
+    let note = "pass@k is the chance that at least one of k trials of a task passes; pass^k, that \
+               all do.";
+    Section::new("Reliability", table, note)
 }
 
 fn horizons(report: &Report) -> Section {
-    let mut table = Table::new(&["System"], &["50%", "80%"]);
-    let mut note = String::from(
-        "The length of task, in a human's minutes, that a system's top cell passes this often.",
-    );
-    for horizon in &report.horizons {
-        let minutes =
-            |h: Estimate| format!("{} ({})", number(h.mean), between(h.low, h.high, number));
-        let figures = [horizon.p50, horizon.p80].map(|h| h.map_or(UNKNOWN.into(), minutes));
-        table.row([&horizon.system].into_iter().chain(&figures));
-        if let Some(reason) = &horizon.missing {
-            note += &plain(&format!(
-                " {}: {}.",
-                horizon.system,
-                reason.trim_end_matches('.')
-            ));
-        }
-    }
-    Section {
-        title: "Time horizons",
-        table,
-        note,
-    }
+    let rows = report.horizons.iter().map(|horizon| {
+        let minutes = [horizon.p50, horizon.p80].map(|found| {
+            found
+                .map(quantity)
+                .ok_or_else(|| horizon.missing.clone().unwrap_or("there is no fit".into()))
+        });
+        let speedup = horizon.speedup.map(quantity).ok_or("no passed trial has a time".into());
+        (vec![horizon.system.clone()], minutes.into_iter().chain([speedup]).collect())
+    });
+    let columns = [
+        (
+            "50%",
+            "the length of task, in a human's minutes, that a system's top cell passes half the time",
+        ),
+        ("80%", "the same, for four times in five"),
+        ("Speed-up", "a human's time over its own, on the trials that it passed"),
+    ];
+    measures("Time horizons", &["System"], &columns, rows)
 }

@@ -17,12 +17,8 @@ pub fn spend(spent: &Spent) -> Vec<String> {
         Some(cached @ 1..) => format!(" ({} cached)", count(cached)),
         _ => String::new(),
     };
-    let money = spent
-        .usd
-        .map_or("dollars unknown".into(), |usd| usd.to_string());
-    let cap = spent
-        .max_cost
-        .map_or(String::new(), |cap| format!(" (the cap is {cap})"));
+    let money = spent.usd.map_or("dollars unknown".into(), |usd| usd.to_string());
+    let cap = spent.max_cost.map_or(String::new(), |cap| format!(" (the cap is {cap})"));
     let mut said = vec![format!(
         "Spend: {money}{cap}; {}; {}{cached}; {}.",
         counted(spent.calls, "call"),
@@ -35,9 +31,7 @@ pub fn spend(spent: &Spent) -> Vec<String> {
             None => "an unknown amount".into(),
         };
         let calls = counted(spent.unconfirmed_calls, "more call");
-        said.push(format!(
-            "Unconfirmed: {calls} may have been billed, for {most}."
-        ));
+        said.push(format!("Unconfirmed: {calls} may have been billed, for {most}."));
     }
     said
 }

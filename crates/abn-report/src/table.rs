@@ -2,6 +2,7 @@ use std::fmt;
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
 use serde::Serialize;
+use textwrap::core::display_width;
 
 use crate::text::{WIDTH, plain, wrap};
 
@@ -12,7 +13,7 @@ const NARROWEST: u16 = 18;
 /// A table that keeps within 80 columns and leaves nothing out. Its first columns are labels,
 /// which may wrap or move into headings; the rest are figures, which stay whole. All its text is
 /// made [`plain`]. It prints with no newline at its end.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Table {
     labels: usize,
     header: Vec<String>,
@@ -38,6 +39,66 @@ impl Table {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.rows.is_empty()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Adds the rows of `part` under a first label. Figures go by their headings, and one that
+    /// only some parts have is a dash in the others.
+    pub(crate) fn stack(&mut self, heading: &str, label: &str, part: Self) {
+        if part.is_empty() {
+            return;
+        }
+        if self.is_empty() {
+            self.labels = part.labels + 1;
+            self.header = [&[heading.to_owned()], &part.header[..part.labels]].concat();
+        }
+        for heading in &part.header[part.labels..] {
+            if !self.header[self.labels..].contains(heading) {
+                self.header.push(heading.clone());
+                self.rows.iter_mut().for_each(|row| row.push("-".into()));
+            }
+        }
+        for row in &part.rows {
+            let figure = |heading: &String| {
+                let mut figures = part.header.iter().zip(row).skip(part.labels);
+                figures.find(|(own, _)| *own == heading).map_or("-", |(_, figure)| figure)
+            };
+            let labels = [label].into_iter().chain(row[..part.labels].iter().map(String::as_str));
+            let figures = self.header[self.labels..].iter().map(figure);
+            self.rows.push(labels.chain(figures).map(String::from).collect());
+        }
+    }
+
+    /// Tables with all its labels, and each with as many of its figures as fit beside them.
+    pub(crate) fn in_parts(&self) -> Vec<Self> {
+        let width = |column: usize| {
+            let rows = self.rows.iter().chain([&self.header]);
+            rows.map(|row| display_width(&row[column])).max().unwrap_or(0) + usize::from(GAP)
+        };
+        let labels: usize =
+            (0..self.labels).map(|column| width(column).min((NARROWEST + GAP).into())).sum();
+        let mut parts: Vec<Vec<usize>> = Vec::new();
+        let mut taken = usize::MAX;
+        for column in self.labels..self.header.len() {
+            if taken.saturating_add(width(column)) > WIDTH + usize::from(GAP) {
+                parts.push((0..self.labels).collect());
+                taken = labels;
+            }
+            taken += width(column);
+            parts.last_mut().expect("one was just made").push(column);
+        }
+        let part = |columns: &Vec<usize>| {
+            let pick = |row: &Vec<String>| columns.iter().map(|&at| row[at].clone()).collect();
+            Self {
+                labels: self.labels,
+                header: pick(&self.header),
+                rows: self.rows.iter().map(pick).collect(),
+            }
+        };
+        parts.iter().map(part).collect()
     }
 
     /// The runs of rows that share their first label.

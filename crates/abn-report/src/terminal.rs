@@ -2,10 +2,14 @@ use abn_analysis::Report;
 
 use crate::axes::{Axes, FEW_SYSTEMS};
 use crate::finding::Summary;
+use crate::further::further;
 use crate::plot::frontier;
+use crate::section::Section;
 use crate::sections::sections;
+use crate::slices::slices;
 use crate::spend::spend;
-use crate::text::{hang, wrap};
+use crate::table::Table;
+use crate::text::{hang, item, wrap};
 
 /// The report as text within 80 columns, with no colour. It ends with a newline.
 pub fn terminal(report: &Report) -> String {
@@ -19,22 +23,31 @@ pub fn terminal(report: &Report) -> String {
         wrap(&summary.conditions),
     ];
     let abridged = report.systems.len() > FEW_SYSTEMS;
-    for (place, section) in sections(&axes, abridged).into_iter().enumerate() {
-        let body = format!("{}\n{}", section.table, wrap(&section.note));
-        if place == 0 {
-            blocks.push(body);
-            blocks.extend(frontier(report));
-        } else {
-            blocks.push(format!("{}\n{body}", section.title));
-        }
+    let mut short = sections(&axes, abridged).into_iter();
+    if let Some(cells) = short.next() {
+        blocks.push(body(&cells));
+        blocks.extend(frontier(report));
     }
+    let rest = short.chain(further(&axes)).chain(slices(&axes, abridged));
+    blocks.extend(rest.map(|section| format!("{}\n{}", section.title, body(&section))));
     blocks.push(wrap(&spend(&report.spent).join(" ")));
-    let notices: Vec<_> = report
-        .notices
-        .iter()
-        .map(|notice| hang("Note: ", notice))
-        .collect();
+    let notices: Vec<_> = report.notices.iter().map(|notice| hang("Note: ", notice)).collect();
     blocks.push(notices.join("\n"));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
+}
+
+fn body(section: &Section) -> String {
+    let table = &section.table;
+    let tables = if section.is_separable { table.in_parts() } else { vec![table.clone()] };
+    let tables = tables.iter().filter(|table| !table.is_empty()).map(Table::to_string);
+    let lines = |texts: &[String]| {
+        let fill = if texts.len() > 1 { item } else { wrap };
+        texts.iter().map(|text| fill(text)).collect::<Vec<_>>().join("\n")
+    };
+    let above = [lines(&section.sentences), tables.collect::<Vec<_>>().join("\n\n")];
+    let above = above.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
+    format!("{above}\n{}", lines(&[&section.notes[..], &section.gaps].concat()))
+        .trim_matches('\n')
+        .to_owned()
 }

@@ -23,10 +23,18 @@ pub fn wrap(text: &str) -> String {
 
 /// The same after a lead such as `Note: `, under which later lines are indented.
 pub(crate) fn hang(lead: &str, text: &str) -> String {
-    let indent = " ".repeat(lead.len());
+    fill(lead, &" ".repeat(lead.len()), text)
+}
+
+/// One of several, whose later lines are indented to show where the next begins.
+pub(crate) fn item(text: &str) -> String {
+    fill("", "   ", text)
+}
+
+fn fill(lead: &str, indent: &str, text: &str) -> String {
     let options = textwrap::Options::new(WIDTH)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .initial_indent(lead)
-        .subsequent_indent(&indent);
+        .subsequent_indent(indent);
     textwrap::fill(&plain(text), options)
 }

@@ -20,12 +20,13 @@ function priced(view, unit) {
 }
 
 /**
- * Those that nothing cheaper matches.
+ * Those that nothing cheaper matches, leaving out upper bounds.
  * @param {ReturnType<typeof priced>} points
  */
 function unbeaten(points) {
   let [best, paid] = [-1, -1];
-  return points.filter(({ cost, quality }) => {
+  return points.filter(({ cell, cost, quality }) => {
+    if (cell.bound) return false;
     if (quality.mean > best) [best, paid] = [quality.mean, cost.mean];
     return quality.mean === best && cost.mean === paid;
   });
@@ -71,7 +72,7 @@ function label(sheet, plot, points) {
       (b) => a.right < b.left || b.right < a.left || a.bottom < b.top || b.bottom < a.top,
     );
   for (const { x, y, text, strong } of points.filter((point) => point.text)) {
-    const short = fit(text, 190);
+    const short = fit(text, 230);
     const width = measure(short);
     const [before, after] = [x - 7 - width, x + 7];
     const spots = [-11, 11].flatMap((dy) =>
@@ -101,9 +102,9 @@ function label(sheet, plot, points) {
 export function drawFrontier(sheet, view, unit) {
   const all = priced(view, unit.id);
   // Cells whose larger limits changed nothing fall on one spot, where the first stands for all.
-  const points = grouped(all, (p) => `${p.cell.system} ${p.cost.mean} ${p.quality.mean}`).map(
-    (same) => same[0],
-  );
+  const points = grouped(all, ({ cell, cost, quality }) =>
+    [cell.system, cell.bound, cost.mean, quality.mean].join(),
+  ).map((same) => same[0]);
   const costs = points.map((point) => point.cost.mean);
   const reason = costless(unit, costs);
   if (reason) return reason;
@@ -113,7 +114,10 @@ export function drawFrontier(sheet, view, unit) {
   const { ink, muted } = sheet.theme;
   const systems = points.map((point) => point.cell.system);
   const keys = sheet.systemKeys(view, systems);
-  if (points.length > 1) keys.push(sheet.dashedKey("Pareto frontier", muted));
+  if (points.length > 1 && front.length) keys.push(sheet.dashedKey("Pareto frontier", muted));
+  if (points.some((point) => point.cell.bound)) {
+    keys.push({ name: "upper bound", draw: (x, y) => sheet.ceiling(x, y - 4, muted) });
+  }
 
   const ends = points.flatMap(({ cost }) => [cost.low, cost.high ?? 0].filter((end) => end > 0));
   const { x, y, ...plot } = sheet.axes(
@@ -136,6 +140,7 @@ export function drawFrontier(sheet, view, unit) {
   const bySystem = grouped(points, (point) => point.cell.system);
   for (const own of bySystem.length > 1 ? bySystem : []) {
     const path = unbeaten(own).map(({ cost, quality }) => [x(cost.mean), y(quality.mean)]);
+    if (!path.length) continue;
     sheet.line(path, sheet.hue(own[0].cell.system), { opacity: 0.45, "stroke-width": 2 });
   }
   const ordered = [...points.filter((point) => !pareto.has(point)), ...front];
@@ -148,7 +153,7 @@ export function drawFrontier(sheet, view, unit) {
     sheet.add("path", { d: upright + level, stroke, opacity, "stroke-width": 1.4 });
   }
   for (const point of ordered) {
-    const options = { cell: point.place, hollow: !pareto.has(point) };
+    const options = { cell: point.place, hollow: !pareto.has(point), bound: point.cell.bound };
     sheet.marker(x(point.cost.mean), y(point.quality.mean), point.cell.system, options);
   }
   const labels = ordered.reverse().map((point) => ({

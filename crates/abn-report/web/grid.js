@@ -23,6 +23,18 @@ export function places(cells, axis) {
 const varying = (view, axes) => axes.filter((axis) => places(view.cells, axis).length > 1);
 
 /**
+ * The axes that titles name: those of `axes` that vary, and the merge of any upper bound.
+ * @param {View} view
+ * @param {Axis[]} axes
+ */
+const named = (view, axes) => [
+  ...new Set([
+    ...varying(view, [...axes, "topology", "merge"]),
+    ...(view.cells.some((cell) => cell.bound) ? [/** @type {Axis} */ ("merge")] : []),
+  ]),
+];
+
+/**
  * Each system's curves of Q(N), with only the cells that have a score.
  * @param {View} view
  */
@@ -36,7 +48,7 @@ export function curves(view) {
 }
 
 /**
- * Q(N): a panel for each budget and effort, and a line for each system and regime.
+ * Q(N): a panel for each budget, effort, topology and merge, and a line for each system and regime.
  * @param {Sheet} sheet
  * @param {View} view
  * @param {string} time The time limit to show.
@@ -44,9 +56,10 @@ export function curves(view) {
 export function drawAgents(sheet, view, time) {
   const all = curves(view);
   const shown = all.filter((curve) => curve[0].cell.time.phrase === time);
-  const facets = varying(view, ["budget", "effort"]);
+  const facets = named(view, ["budget", "effort"]);
   const title = (/** @type {Cell} */ cell) => facets.map((axis) => cell[axis].phrase).join(", ");
-  const panels = grouped(shown, (curve) => title(curve[0].cell));
+  // A lone agent starts the curve of every merge, so the last cell speaks for a curve.
+  const panels = grouped(shown, (curve) => title(curve[curve.length - 1].cell));
   const divided = (/** @type {Cell} */ cell) => cell.regime.entry === "total";
   const total = shown.find((curve) => divided(curve[0].cell))?.[0].cell.regime.phrase;
   const systems = shown.map((curve) => curve[0].cell.system);
@@ -61,7 +74,9 @@ export function drawAgents(sheet, view, time) {
   const below = ["agents, N (log scale)", ...varying(view, ["time"]).map(() => time)].join("; ");
   sheet.panels(panels.length, 220, panels.length > 1 ? 250 : 330).forEach((box, panel) => {
     const lines = panels[panel];
-    const above = facets.length ? `Quality at ${title(lines[0][0].cell)}` : "Quality";
+    const above = facets.length
+      ? `Quality: ${title(lines[0][lines[0].length - 1].cell)}`
+      : "Quality";
     const { x, y } = sheet.axes(box, across, up, below, above);
     /** @type {(curve: typeof lines[0], end: "low" | "mean" | "high") => number[][]} */
     const path = (curve, end) => curve.map((p) => [x(p.cell.agents.size ?? 1), y(p.quality[end])]);
@@ -75,7 +90,8 @@ export function drawAgents(sheet, view, time) {
       const means = path(curve, "mean");
       sheet.line(means, sheet.hue(cell.system), divided(cell) ? DASHED : { "stroke-width": 2 });
       means.forEach(([atX, atY], step) => {
-        sheet.marker(atX, atY, cell.system, { cell: curve[step].place, hollow: divided(cell) });
+        const [place, { bound }] = [curve[step].place, curve[step].cell];
+        sheet.marker(atX, atY, cell.system, { cell: place, hollow: divided(cell), bound });
       });
     }
   });
@@ -113,7 +129,7 @@ function heat(sheet, share) {
 export function drawHeat(sheet, view) {
   const [across, down, ...rest] = heatAxes(view);
   const [columns, rows] = [places(view.cells, across), places(view.cells, down).reverse()];
-  const facets = [...varying(view, ["regime", "effort"]), ...rest];
+  const facets = [...rest, ...named(view, ["regime", "effort"])];
   const title = (/** @type {Cell} */ cell) => {
     const system = view.systems.length > 1 ? [view.systems[cell.system].name] : [];
     return [...system, ...facets.map((axis) => cell[axis].phrase)].join(", ");
@@ -137,13 +153,8 @@ export function drawHeat(sheet, view) {
   sheet.text(start + 128, 9, scale.write(most), { fill: sheet.theme.ink });
   sheet.height = 30;
 
-  const names = {
-    agents: "agents, N",
-    budget: "budget",
-    time: "time limit",
-    regime: "",
-    effort: "",
-  };
+  /** @type {Record<string, string>} */
+  const names = { agents: "agents, N", budget: "budget", time: "time limit" };
   const margin = 26 + Math.max(...rows.map((row) => measure(row.entry)));
   const [head, tall] = [title(view.cells[0]) ? 24 : 0, 32];
   const narrowest = margin + 38 * columns.length;
@@ -170,7 +181,7 @@ export function drawHeat(sheet, view) {
       const size = { width: wide - 2, height: tall - 2, rx: 3 };
       sheet.add("rect", { x: x + 1, y: y + 1, ...size, fill, "data-cell": place });
       if (wide < 30) continue;
-      const text = cell.quality?.mean.toFixed(2) ?? "?";
+      const text = (cell.bound ? "≤" : "") + (cell.quality?.mean.toFixed(2) ?? "?");
       sheet.text(x + wide / 2, y + tall / 2, text, { ...middle, fill: inkOn(fill) });
     }
   });

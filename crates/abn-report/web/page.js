@@ -4,11 +4,13 @@ import { card, figure, prose } from "./figure.js";
 import { barred, drawFrontier, drawLeastCost } from "./frontier.js";
 import { curves, drawAgents, drawHeat, heatAxes, places } from "./grid.js";
 import { LONG_LEGEND } from "./sheet.js";
+import { drawSlices } from "./slices.js";
+
+/** @type {(kind: string, text: string) => HTMLElement} */
+const paragraph = (kind, text) => element("p", { class: kind }, prose(text));
 
 /** @param {View} view */
 function opening({ name, summary, notices }) {
-  /** @type {(kind: string, text: string) => HTMLElement} */
-  const paragraph = (kind, text) => element("p", { class: kind }, prose(text));
   return element("header", { class: "opening" }, [
     element("p", { class: "name" }, [element("b", {}, ["abn"]), name]),
     ...summary.caveats.map((text) => paragraph("caveat", text)),
@@ -47,7 +49,7 @@ function charts(view) {
     const note = "The mean quality of every cell. Point at one for its interval and cost.";
     cards.push(figure("Quality across the grid", note, (sheet) => drawHeat(sheet, view)));
   }
-  if (view.cells.length > 1) {
+  if (view.cells.filter((cell) => !cell.bound).length > 1) {
     const bars = barred(view).length
       ? "Bars are 95% intervals; an arrow means that q may be out of reach."
       : "The table below has the intervals.";
@@ -71,19 +73,31 @@ function charts(view) {
 }
 
 /** @param {Section} section */
-function tableCard({ title, note, table }) {
+function tableCard({ title, sentences, table, notes, gaps }) {
   /** @type {(tag: "th" | "td", cells: string[]) => HTMLElement} */
   const row = (tag, cells) => {
     /** @type {(place: number) => string} */
     const kind = (place) =>
       place >= table.labels ? "figure" : cells[place].length > 16 ? "label long" : "label";
-    const entries = cells.map((text, place) => element(tag, { class: kind(place) }, [text]));
+    const entries = cells.map((text, place) => {
+      const [, mean, interval] = text.match(/^(\S+ )(\(.+\))$/) ?? [];
+      const parts =
+        interval && place >= table.labels
+          ? [mean, element("span", { class: "whole" }, [interval])]
+          : [text];
+      return element(tag, { class: kind(place) }, parts);
+    });
     return element("tr", {}, entries);
   };
   const rows = table.rows.map((cells) => row("td", cells));
   const parts = [element("thead", {}, [row("th", table.header)]), element("tbody", {}, rows)];
   const scroller = element("div", { class: "scroll", tabindex: 0 }, [element("table", {}, parts)]);
-  return card(title, note, [scroller]);
+  return card(title, "", [
+    ...sentences.map((text) => paragraph("sentence", text)),
+    ...(rows.length ? [scroller] : []),
+    ...notes.map((text) => paragraph("note", text)),
+    ...gaps.map((text) => paragraph("notice", text)),
+  ]);
 }
 
 /**
@@ -130,7 +144,14 @@ export function show(view, root) {
       ? figure("What the experiment paid", spend, (sheet) => drawSpend(sheet, view.spent))
       : card("What the experiment paid", spend, []),
   );
-  const tables = view.sections.map(tableCard);
+  const tables = [...view.sections, ...view.further].map(tableCard);
+  if (view.slices.some((slice) => slice.points.length)) {
+    const note =
+      "Each system's top cell, picked on all the tasks, on the tasks of each label. Lines are 95% intervals.";
+    const title = `Top cells by ${view.slices[0].facet}`;
+    tables.push(figure(title, note, (sheet) => drawSlices(sheet, view)));
+  }
+  tables.push(...view.sliced.map(tableCard));
   root.replaceChildren(opening(view), ...cards, ...tables, tooltip(view, root));
 }
 

@@ -129,15 +129,27 @@ export class Sheet {
    * @param {number} x
    * @param {number} y
    * @param {number} system
-   * @param {{cell?: number, hollow?: boolean}} options
+   * @param {{cell?: number, hollow?: boolean, bound?: boolean}} options
    */
-  marker(x, y, system, { cell, hollow } = {}) {
+  marker(x, y, system, { cell, hollow, bound } = {}) {
     const colours = [this.hue(system), this.theme.paper];
     const [fill, stroke] = hollow ? colours.reverse() : colours;
     const d = trace([[x, y]]) + SHAPES[system % SHAPES.length];
-    this.add("path", { d, fill, stroke, "stroke-width": hollow ? 1.4 : 0.8 });
+    if (bound) this.ceiling(x, y, this.hue(system));
+    else this.add("path", { d, fill, stroke, "stroke-width": hollow ? 1.4 : 0.8 });
     if (cell === undefined) return;
     this.add("circle", { cx: x, cy: y, r: 10, "fill-opacity": 0, "data-cell": cell });
+  }
+
+  /**
+   * The symbol of an upper bound: a bar, with an arrow down from it.
+   * @param {number} x
+   * @param {number} y
+   * @param {string} stroke
+   */
+  ceiling(x, y, stroke) {
+    const d = `${trace([[x, y]])}m-6 0h12m-6 0v9m-3.5-4l3.5 4l3.5-4`;
+    this.add("path", { d, stroke, fill: "none", "stroke-width": 1.8 });
   }
 
   /**

@@ -14,6 +14,11 @@ interface View {
   /** CCE(q) is shown as `scale` over C*(q): tasks for `per`. */
   cce: { scale: number; per: string };
   sections: Section[];
+  /** The measures that were asked for. */
+  further: Section[];
+  /** Empty if there are too many labels or systems to draw. */
+  slices: { facet: string; label: string; points: { system: number; quality: Quality }[] }[];
+  sliced: Section[];
   spent: Spent;
   spend: string[];
 }
@@ -31,6 +36,8 @@ interface Estimate {
   high: number | null;
 }
 
+type Quality = { mean: number; low: number; high: number };
+
 /** A cell's place on one axis of the grid. */
 interface Place {
   entry: string;
@@ -38,14 +45,16 @@ interface Place {
   size: number | null;
 }
 
-type Axis = "agents" | "budget" | "time" | "regime" | "effort";
+type Axis = "agents" | "budget" | "time" | "regime" | "effort" | "topology" | "merge";
 type Outcome = "passed" | "failed" | "refused" | "limit" | "error";
 
 interface Cell extends Record<Axis, Place> {
   system: number;
   name: string;
   setting: string;
-  quality: { mean: number; low: number; high: number } | null;
+  /** Whether it passes if any of its agents does: an upper bound, which is on no frontier. */
+  bound: boolean;
+  quality: Quality | null;
   score: string | null;
   costs: Record<string, (Estimate & { text: string }) | undefined>;
   outcomes: Record<Outcome, number>;
@@ -63,7 +72,9 @@ interface Level {
 
 interface Section {
   title: string;
-  note: string;
+  sentences: string[];
+  notes: string[];
+  gaps: string[];
   table: { labels: number; header: string[]; rows: string[][] };
 }
 

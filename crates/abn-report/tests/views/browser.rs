@@ -47,7 +47,7 @@ fn open(name: &str, page: &str) -> (String, Vec<String>) {
 #[test]
 #[ignore = "needs chromium on PATH"]
 fn every_page_draws_its_charts_with_a_clean_console() {
-    for ((name, report), charts) in all().into_iter().zip([2, 5, 7, 4, 5, 0]) {
+    for ((name, report), charts) in all().into_iter().zip([2, 5, 7, 4, 5, 0, 5, 6]) {
         let (main, console) = open(name, &html(&report).replace("</body>", INSPECT));
         assert_eq!(console, [""; 0], "{name}");
         assert!(main.contains("<h1>"), "{name}");

@@ -130,7 +130,8 @@ fn models_reliability_and_horizons_are_shown_when_known() {
     for part in [
         "base is stand-in",
         "2 0.900 (0.800–0.950) 0.600 (0.500–0.700) 5 too few trials",
-        "base 42 (20 or more) unknown",
+        "base 42 (20 or more)",
+        "Not measured (80%): there is no fit.",
     ] {
         assert!(said.contains(part), "{said}");
     }

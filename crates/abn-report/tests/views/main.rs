@@ -1,5 +1,6 @@
 mod browser;
 mod finding;
+mod further;
 mod terminal;
 mod text;
 mod worlds;
