@@ -4,6 +4,7 @@
 //! through `road`. `derive` then turns attempts into trial rows, without calling anything.
 
 mod agent;
+mod archive;
 mod aside;
 mod batch;
 mod bill;
@@ -16,13 +17,17 @@ mod endpoint;
 mod forecast;
 mod grading;
 mod halt;
+mod holdings;
 mod inputs;
 mod job;
 mod ledger;
 mod notices;
+mod outside;
 mod panel;
 mod plan;
 mod pool;
+mod probe;
+mod race;
 mod recorder;
 mod road;
 mod run;
@@ -37,12 +42,15 @@ use std::path::PathBuf;
 
 use abn_core::{Problem, TaskRow};
 
+pub use archive::{pack, unpack};
 pub use derive::derive;
 pub use dispatch::Progress;
 pub use forecast::{Forecast, Outlook, forecast};
 pub use halt::{Halt, Reason};
+pub use holdings::{Billed, Bought, attempts, calls};
 pub use inputs::{Inputs, prepare};
 pub use plan::Plan;
+pub use race::{Entry, race};
 pub use run::{Observer, Options, Scope, run};
 pub use transcript::{Transcript, transcripts};
 
@@ -55,6 +63,8 @@ pub enum Error {
     Experiment(#[from] Problem),
     #[error("{}:{line}: task `{id}`: {cause}", path.display())]
     Task { path: PathBuf, line: u64, id: String, cause: String },
+    #[error("{0}")]
+    Race(String),
     #[error(transparent)]
     Sandbox(#[from] abn_sandbox::Error),
     #[error(transparent)]

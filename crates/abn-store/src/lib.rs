@@ -1,10 +1,14 @@
 //! The store: one SQLite database, and the sole owner of its format. `schema.sql` describes it.
 
+mod archive;
 mod attempts;
 mod calls;
 mod codec;
 mod contents;
+mod history;
+mod imports;
 mod lock;
+mod races;
 mod runs;
 mod writer;
 
@@ -15,8 +19,11 @@ use std::{fs, io};
 use abn_core::Key;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
+pub use archive::{Archive, ArchiveError, Contents, Packing};
 pub use attempts::{Lot, Row, Slot};
 pub use calls::{Account, Batch, Call, Charge, Standing};
+pub use history::PastRun;
+pub use imports::Import;
 pub use lock::Lock;
 pub use runs::{Edition, Record, Roster, Saved};
 pub use writer::Writer;

@@ -1,13 +1,19 @@
 //! The command line: parse, call, print.
 
+mod compare;
 mod demo;
+mod export;
+mod gate;
+mod import;
 mod init;
 mod plan;
 mod progress;
+mod race;
 mod report;
 mod run;
 mod show;
 mod source;
+mod sources;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -24,7 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 done, 2 bad input, 3 incomplete."
+    after_help = "Exit status: 0 done, 1 gate failed, 2 bad input, 3 incomplete or undecided."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -57,6 +63,16 @@ enum Command {
     Regrade(run::Regrade),
     /// Show quality against agents, budget, time and cost
     Report(report::Report),
+    /// Say whether a candidate is better than a baseline, pairing them by task
+    Compare(compare::Compare),
+    /// Decide between systems, and stop paying once the answer is known
+    Race(race::Race),
+    /// Pass or fail a candidate for release, against a baseline or fixed floors
+    Gate(Box<gate::Gate>),
+    /// Keep another tool's log or a results table in the store, under a name
+    Import(import::Import),
+    /// Write trials, attempts and calls as tables, transcripts as ATIF, or an archive
+    Export(export::Export),
     /// Show one task's trials and transcripts
     Show(show::Show),
     /// Print the JSON Schema of experiment files
@@ -66,6 +82,7 @@ enum Command {
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Done = 0,
+    Failed = 1,
     BadInput = 2,
     Incomplete = 3,
 }
@@ -79,6 +96,11 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(&global),
         Command::Regrade(regrade) => regrade.execute(&global),
         Command::Report(report) => report.execute(&global),
+        Command::Compare(compare) => compare.execute(&global),
+        Command::Race(race) => race.execute(&global),
+        Command::Gate(gate) => gate.execute(&global),
+        Command::Import(import) => import.execute(&global),
+        Command::Export(export) => export.execute(&global),
         Command::Show(show) => show.execute(&global),
         Command::Schema => print(&init::schema()).map(|()| Status::Done),
     };

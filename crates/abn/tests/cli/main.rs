@@ -1,11 +1,25 @@
 //! Drives the real binary against servers on loopback.
 
 mod agents;
+mod archive;
 mod calls;
+mod compare;
+mod examples;
+mod export;
+mod figures;
+mod gate;
+mod graders;
 mod grid;
+mod harbor;
 mod input;
+mod logs;
 mod money;
+mod peers;
+mod outside;
 mod project;
+mod published;
+mod race;
 mod real;
 mod store;
+mod tables;
 mod vendors;
