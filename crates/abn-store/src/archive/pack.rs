@@ -26,6 +26,8 @@ const CALLS: &str = "
 
 /// By id in the store, a position in the archive.
 type Places = HashMap<i64, usize>;
+/// The id and the edition of each run, in order.
+type Runs = Vec<(i64, Edition)>;
 
 /// An archive in the making. It needs a snapshot, whose end also drops its tables.
 pub struct Packing<'a> {
@@ -100,8 +102,8 @@ impl Packing<'_> {
         Ok(())
     }
 
-    /// With the editions of its runs by run, and the positions of its accounts.
-    fn head(&mut self) -> Result<(Head, Vec<(i64, Edition)>, Places)> {
+    /// With its runs and its accounts.
+    fn head(&mut self) -> Result<(Head, Runs, Places)> {
         let (db, name) = (&self.store.db, self.name);
         let mut head = Head {
             abn_archive: VERSION,
@@ -113,7 +115,7 @@ impl Packing<'_> {
             accounts: Vec::new(),
             seals: std::mem::take(&mut self.seals),
         };
-        let (mut runs, mut rosters): (Vec<(i64, Edition)>, _) = (Vec::new(), HashMap::new());
+        let (mut runs, mut rosters): (Runs, _) = (Vec::new(), HashMap::new());
         let mut select = db.prepare(
             "SELECT r.id, e.id, e.salt, r.record, r.roster FROM runs r JOIN editions e ON e.id = r.edition
              WHERE e.name = ? ORDER BY e.id, r.id",
