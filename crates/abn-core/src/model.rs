@@ -74,7 +74,7 @@ pub struct Model {
     /// How often a call that failed for a passing reason is sent again. The default is 10.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: Option<u32>,
-    /// How long a call with no time limit may go without a byte. The default is 10m.
+    /// How long a call with no time limit may go without a byte. The default is 30m.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Time>,
 }

@@ -234,11 +234,18 @@ impl Remote {
 
     async fn open(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let clock = self.clock(None);
-        let mut response = clock.wait(request.send()).await??;
+        let (http, request) = request.build_split();
+        let request = request?;
+        let is_read = request.method() == reqwest::Method::GET;
+        let mut response = clock.wait(http.execute(request)).await??;
         if response.status().is_success() {
             return Ok(response);
         }
-        let failure = clock.complaint(&mut response).await.failure();
+        let mut failure = clock.complaint(&mut response).await.failure();
+        if is_read && response.status() == 404 {
+            // The batch or its results have expired. That says nothing of the model or the key.
+            failure.kind = FailureKind::Rejected;
+        }
         Err(failure.advised_by(response.headers()))
     }
 

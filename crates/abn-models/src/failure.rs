@@ -27,6 +27,8 @@ pub enum FailureKind {
     Unreachable,
     /// This request is bad, and sending it again will not help.
     Rejected,
+    /// The input fits the context, but not together with the limit on output. Never retried.
+    Crowded,
     /// No request can succeed until the user acts.
     Fatal,
 }
@@ -170,10 +172,10 @@ impl Complaint {
             Err(self.failure())
         } else if self.says(&OVERFLOW) {
             // Some servers want room for the whole cap. Then the budget is at fault, not the agent.
-            if output_cap.is_some_and(|cap| self.context().is_some_and(|all| cap >= all / 2)) {
+            if output_cap.is_some_and(|cap| self.blames(cap)) {
                 let fix = "lower the output budget, or give the server a longer context";
                 let message = format!("{}\nhelp: {fix}", self.message);
-                return Err(Failure::new(FailureKind::Rejected, message));
+                return Err(Failure::new(FailureKind::Crowded, message));
             }
             reply(Stop::Context, Some(Usage::default()))
         } else if self.says(&FILTERED) && (self.status.is_none() || self.status() < 500) {
@@ -184,9 +186,18 @@ impl Complaint {
         }
     }
 
-    fn context(&self) -> Option<u64> {
-        let (_, rest) = self.words.split_once("maximum context length is ")?;
-        rest.split(' ').next()?.parse().ok()
+    /// Whether the input would have fitted, had `cap` not taken its room. Wordings differ, but they
+    /// state the input's size if they state anything but the context's.
+    fn blames(&self, cap: u64) -> bool {
+        let Some((_, rest)) = self.words.split_once("maximum context length is ") else {
+            return false;
+        };
+        let mut numbers =
+            rest.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse::<u64>().ok());
+        numbers.next().is_some_and(|context| {
+            cap >= context / 2
+                || numbers.any(|input| input < context && input.saturating_add(cap) > context)
+        })
     }
 
     pub fn failure(&self) -> Failure {

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use abn_core::{Model, Problem, Protocol, Reply, Request, Stop};
+use abn_core::{Model, Problem, Protocol, Reply, Request, Role, Stop, Usage};
 use futures_util::{StreamExt, stream};
 use reqwest::header::{
     CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER, USER_AGENT,
@@ -19,7 +19,7 @@ use crate::secrets::{Environment, Secrets};
 use crate::wire::{self, CHAT_CAPS, Complaint, Dialect, Ending, Progress};
 use crate::{Exchange, Failure, FailureKind, Quota, Raw, Relay, Route, Work, compaction};
 
-const TIMEOUT: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(1800);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a finished stream is given to close, so that its connection can be used again.
 const LINGER: Duration = Duration::from_millis(250);
@@ -219,7 +219,7 @@ impl Remote {
         let result = match self.call(post, cap, clock, &mut quota, tape).await {
             Ok(reply) => Ok(reply),
             Err(Break::Time) => Ok(out_of_time(Reply::default())),
-            Err(Break::Failed(failure)) => Err(failure),
+            Err(Break::Failed(failure)) => self.reconsider(failure, request, clock),
         };
         let result = self.secrets.clean(result).map(|mut reply| {
             reply.time.get_or_insert_with(|| clock.elapsed());
@@ -231,6 +231,33 @@ impl Remote {
             reply
         });
         Exchange { result, quota }
+    }
+
+    fn reconsider(
+        &self,
+        failure: Failure,
+        request: &Request,
+        clock: Clock,
+    ) -> Result<Reply, Failure> {
+        let has_grown = request.goes_on
+            && request.messages.iter().any(|message| message.role == Role::Assistant);
+        let timed_out =
+            !self.dialect.stream && request.time_limit.is_none() && clock.elapsed() >= self.timeout;
+        match failure.kind {
+            // A conversation that grew until it left no room for a reply has overflowed.
+            FailureKind::Crowded if has_grown => {
+                Ok(Reply { stop: Stop::Context, usage: Some(Usage::default()), ..Reply::default() })
+            }
+            // It may just be a long reply, and drawing again until one is short would bias the score.
+            FailureKind::Transient if timed_out => {
+                let message = format!(
+                    "{}\nhelp: raise the model's `timeout`, or set `stream: true`",
+                    failure.message
+                );
+                Err(Failure { kind: FailureKind::Rejected, message, ..failure })
+            }
+            _ => Err(failure),
+        }
     }
 
     /// llama.cpp calls a response completed even when the cap cut it.

@@ -6,6 +6,8 @@ use std::time::Duration;
 use abn_core::{Certainty, Key, Model, Price, Reply, Request, Step, Stop, Usage};
 use abn_models::{Client, Pacer};
 
+use crate::probe::Probe;
+
 /// Errors in a row, on this many tasks or this many attempts, are no longer bad luck.
 const BROKEN_AFTER_TASKS: usize = 10;
 const BROKEN_AFTER_ATTEMPTS: u64 = 256;
@@ -22,6 +24,7 @@ pub(crate) struct Endpoint {
     pub client: Client,
     /// Shared by all that draw on the same rate limit.
     pub pacer: Rc<Pacer>,
+    pub probe: Probe,
     pub record: RefCell<Record>,
 }
 

@@ -1,6 +1,6 @@
 //! Gathers and checks all that an experiment needs beyond its own file, before any call.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use abn_core::{Experiment, Files, Harness, Key, Merge, Problem, SandboxConfig, TaskRow};
@@ -40,9 +40,9 @@ pub async fn prepare(
     store: &Path,
     notify: &(dyn Fn(&str) + Send + Sync),
 ) -> Result<(Plan, Inputs)> {
-    let task_files: HashSet<_> =
-        experiment.tasks.iter().map(|file| folder.join(&file.file)).collect();
-    let hidden = [folder.join("."), store.to_owned()].into_iter().chain(task_files).collect();
+    let task_files = experiment.tasks.iter().map(|file| folder.join(&file.file));
+    let secrets: Vec<_> = task_files.chain([store.to_owned()]).collect();
+    let hidden = secrets.iter().cloned().chain([folder.join(".")]).collect();
     let mut sandboxes = Sandboxes::new(&experiment.sandbox, folder, hidden);
     let graders = Graders::new(&experiment, &rows, folder, &mut sandboxes).await?;
     check_systems(&experiment, &rows, &graders)?;
@@ -51,7 +51,7 @@ pub async fn prepare(
     for (name, system) in
         experiment.systems.iter().filter(|(_, system)| system.harness.needs_sandbox())
     {
-        let mut kit = Kit::new(&system.harness, folder)
+        let mut kit = Kit::new(&system.harness, folder, &secrets)
             .map_err(|problem| problem.under(&["systems", name, "harness"]))?;
         graders.conceal(&mut kit.files, folder);
         // Tasks that bring an image of their own have it in their keys instead.
@@ -81,7 +81,7 @@ pub async fn prepare(
 }
 
 impl Kit {
-    fn new(harness: &Harness, folder: &Path) -> Result<Self, Problem> {
+    fn new(harness: &Harness, folder: &Path, secrets: &[PathBuf]) -> Result<Self, Problem> {
         let is_inside = |word: &&str| Files::default().insert_text(word, "").is_ok();
         let named = harness
             .words()
@@ -97,6 +97,14 @@ impl Kit {
                     "name a file or folder beside or below the experiment file",
                 )
             };
+            let real = folder.join(path).canonicalize().ok();
+            let holds = |secret: &&PathBuf| {
+                secret.canonicalize().ok().zip(real.as_ref()).is_some_and(|(secret, real)| secret.starts_with(real))
+            };
+            if let Some(secret) = secrets.iter().find(holds) {
+                let cause = format!("`{}` would show the agent {}, and so the targets", path.display(), secret.display());
+                return Err(Problem::new("files", cause, "give the agent's files a folder of their own"));
+            }
             let read =
                 Files::from_host(&folder.join(path)).map_err(|error| problem(error.to_string()))?;
             let place =

@@ -116,8 +116,9 @@ impl Workshop {
         if in_place.is_none() {
             self.put_attempt(slot, attempt.clone());
         }
-        let marks =
-            self.mark(job, &attempt, &events, in_place.as_ref().map(|world| &world.sandbox)).await;
+        let marks = self
+            .mark(job, slot, &attempt, &events, in_place.as_ref().map(|world| &world.sandbox))
+            .await;
         match (in_place, marks) {
             (None, marks) => self.put_marks(job, slot, marks),
             // Its sandbox is needed to grade it, so the next run must play it back from the start.
@@ -165,10 +166,17 @@ impl Workshop {
         let world = &**world.insert(Box::new(World::new(retried(start).await?)));
         recorder.attempt.first_state = world.keep(&self.road).await?;
 
-        let tools = kit.tools.open(&world.sandbox).await?;
-        let worked = agent::work(recorder, request, Some(Hands { world, tools })).await;
+        let worked = if harness.is_outside() {
+            Box::pin(crate::outside::work(recorder, &request.messages, &world.sandbox)).await
+        } else {
+            let tools = kit.tools.open(&world.sandbox).await?;
+            agent::work(recorder, request, Some(Hands { world, tools })).await
+        };
         if !matches!(worked, Err(Stopped::Lost(_))) {
             recorder.attempt.last_state = world.keep(&self.road).await?;
+            if worked.is_ok() && harness.is_outside() && recorder.attempt.last_state.is_none() {
+                return Err(Ending::OutOfSpace.into());
+            }
         }
         worked
     }
@@ -176,31 +184,40 @@ impl Workshop {
     async fn regrade(&self, job: Job, slot: Slot) -> Result<(), Lost> {
         let attempt = self.road.halt.check(self.road.store.attempt(slot))?;
         let events = self.road.halt.check(self.road.store.events(slot))?;
-        self.put_marks(job, slot, self.mark(job, &attempt, &events, None).await)
+        let events = Event::since_restart(&events);
+        self.put_marks(job, slot, self.mark(job, slot, &attempt, events, None).await)
     }
 
     /// Grades the attempt as it ended and, where graders look at its work, at each cell's cut.
     async fn mark(
         &self,
         job: Job,
+        slot: Slot,
         attempt: &Attempt,
         events: &[Event],
         sandbox: Option<&Sandbox>,
     ) -> Result<Marks, Lost> {
         let (pool, row, graders) =
             (&self.plan.pools[job.pool], &self.inputs.rows[job.task], &self.inputs.graders);
-        let grade = async |evidence: Evidence<'_>| {
-            retried(async || graders.grade(self, row, &evidence, pool.is_verified).await).await
+        let grade = async |evidence: &Evidence<'_>| {
+            retried(async || graders.grade(self, row, evidence, pool.is_verified).await).await
         };
         let reads_work = attempt.first_state.is_some() && graders.reads_work(row);
         let answer = (attempt.ending == Ending::Finished && !events.is_empty())
             .then(|| Event::answer(events));
+        let whole = Evidence {
+            slot,
+            answer,
+            events,
+            is_outside: self.plan.experiment.systems[&pool.system].harness.is_outside(),
+            state: attempt.final_state(),
+            first_state: attempt.first_state,
+            sandbox,
+        };
 
         let mut marks = Marks::default();
         if answer.is_some() || reads_work {
-            marks.whole = Some(
-                grade(Evidence { answer, events, state: attempt.final_state(), sandbox }).await?,
-            );
+            marks.whole = Some(grade(&whole).await?);
         }
         for cell in pool.uses.iter().filter(|_| reads_work) {
             let cut = cell.cut(attempt, self.plan.prices.get(&pool.system));
@@ -210,8 +227,9 @@ impl Workshop {
                     events: cut.stage.of(events),
                     state: cut.stage.state,
                     sandbox: None,
+                    ..whole
                 };
-                marks.cuts.push((cut.stage, grade(evidence).await?));
+                marks.cuts.push((cut.stage, grade(&evidence).await?));
             }
         }
         Ok(marks)

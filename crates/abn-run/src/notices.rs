@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use abn_core::{Budget, Cell, Merge, Regime};
+use abn_core::{Budget, Cell, Merge, Provider, Regime};
 use abn_store::{Result, Slot, Store};
 use serde_json::Value;
 
@@ -19,6 +19,7 @@ pub(crate) struct Seen {
     /// For each cell, its trials and those that ended at a limit.
     limited: Vec<(u64, u64)>,
     lost: u64,
+    pub has_uncounted: bool,
     first_lost: Option<(usize, Slot, Option<String>)>,
 }
 
@@ -28,6 +29,7 @@ impl Seen {
             served: plan.experiment.systems.keys().map(|name| (name.clone(), Vec::new())).collect(),
             limited: vec![(0, 0); plan.cells.len()],
             lost: 0,
+            has_uncounted: false,
             first_lost: None,
         }
     }
@@ -79,6 +81,13 @@ pub(crate) fn write(plan: &Plan, store: &Store, seen: &Seen, bill: &Bill) -> Res
             format!("Some attempts of `{}` ran out of room, with a limit of {cap} a call. The grid's `output_tokens` sets another.", pool.system)
         }));
     }
+    if seen.has_uncounted {
+        notices.push("The provider counted no tokens, so smaller budgets cannot be derived and are errors. `direct: true` in the grid buys each budget in output tokens on its own.".into());
+    }
+    notices.extend(queueing(plan, seen));
+    if bill.spent.max_cost.is_some_and(|cap| bill.as_bought > Some(cap)) {
+        notices.push("Spend is past the cap. Unless the cap was lowered, a provider billed more than the output limit and the price allow.".into());
+    }
     notices.extend(identical_samples(plan));
     if plan.cells.iter().any(|cell| cell.merge == Merge::Any && cell.agents > 1) {
         notices.push("With `merge: any`, a trial passes if any of its agents does. That is an upper bound: it takes the graders to pick the one.".into());
@@ -127,6 +136,21 @@ fn starved(plan: &Plan, never_answered: impl Fn(usize) -> bool) -> Option<String
     Some(format!(
         "{which} too starved to answer: in ({example}) an agent gets {}.",
         example.share()?
+    ))
+}
+
+/// A server's own queue looks like a slow model.
+fn queueing(plan: &Plan, seen: &Seen) -> Option<String> {
+    let (cell, _) = plan.cells.iter().zip(&seen.limited).find(|(cell, (_, limited))| {
+        let model = &plan.experiment.systems[&cell.system].model;
+        cell.time.is_some()
+            && *limited > 0
+            && model.provider != Provider::Local
+            && model.is_on_this_machine()
+    })?;
+    Some(format!(
+        "Time limits include any queue in the server of `{}`. Keep `--concurrency` within the number of requests that it works on at once.",
+        cell.system
     ))
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use abn_core::{
-    Attempt, Certainty, Cost, Ending, Grade, Merge, Model, Outcome, Step, Trial, Usd, mix,
+    Answer, Attempt, Certainty, Cost, Ending, Grade, Merge, Model, Outcome, Step, Trial, Usd, elect,
 };
 
 use crate::Plan;
@@ -57,6 +57,7 @@ struct Candidate {
     outcome: Outcome,
     score: f64,
     category: Option<Arc<str>>,
+    severity: Option<abn_core::Severity>,
     dimensions: Vec<(Arc<str>, f64)>,
 }
 
@@ -94,14 +95,7 @@ impl<'a> Panel<'a> {
         }
         self.nominate(member, self.merge);
 
-        let calls = || {
-            attempt
-                .steps
-                .iter()
-                .flat_map(|step| &step.tools)
-                .take(cut.tool_calls as usize)
-                .map(|tool| tool.call)
-        };
+        let calls = || attempt.tool_uses().take(cut.tool_calls as usize).map(|tool| tool.call);
         let sums = &mut self.sums;
         sums.duplicated += calls().filter(|call| self.searched.contains(call)).count() as u64;
         self.searched.extend(calls());
@@ -160,7 +154,9 @@ impl<'a> Panel<'a> {
             return;
         };
         let (ballot, merit) = match merge {
-            Merge::Vote | Merge::Synthesis => (answer.ballot, 1.0),
+            Merge::Vote | Merge::Synthesis => {
+                (answer.ballot, f64::from(answer.ballot != Answer::BLANK))
+            }
             // Each attempt stands alone: among equals, a common answer is as likely as it is common.
             Merge::Best => {
                 (self.sums.seated, grade.rating.as_ref().map_or(0.0, |rating| rating.score))
@@ -185,6 +181,7 @@ impl<'a> Panel<'a> {
                 outcome: if grade.passed { Outcome::Passed } else { outcome(cut.ending) },
                 score: grade.score,
                 category: category.map(Arc::from),
+                severity: grade.severity,
                 dimensions: grade.dimensions.clone(),
             }
         });
@@ -210,16 +207,15 @@ impl<'a> Panel<'a> {
             ..Trial::default()
         };
         // The bits of a float that is not negative are in the same order as it.
-        let ranked = self
-            .candidates
-            .iter()
-            .max_by_key(|(ballot, candidate)| (candidate.merit.to_bits(), mix(seed, **ballot)));
-        if let Some((_, chosen)) = ranked {
+        let merits =
+            self.candidates.iter().map(|(ballot, candidate)| (*ballot, candidate.merit.to_bits()));
+        if let Some(chosen) = elect(seed, merits).map(|ballot| &self.candidates[&ballot]) {
             return Trial {
                 outcome: chosen.outcome,
                 score: Some(chosen.score),
                 artifact: Some(chosen.artifact),
                 failure_category: chosen.category.clone(),
+                severity: chosen.severity,
                 dimensions: chosen.dimensions.clone(),
                 ..trial
             };
@@ -242,7 +238,8 @@ impl<'a> Panel<'a> {
         let (sums, used) = (&self.sums, &self.sums.used);
         let known = |tokens: u64| (used.certainty != Certainty::Unknown).then_some(tokens);
         let is_priced = !sums.is_unpriced && self.plan.prices.contains_key(self.system);
-        let usd: Option<Usd> = known(0).filter(|_| is_priced).map(|_| used.usd);
+        let is_billed = used.turns > 0 && used.billed_turns == used.turns;
+        let usd: Option<Usd> = (is_billed || is_priced && known(0).is_some()).then_some(used.usd);
         let own_tokens = known(used.input + used.output)
             .filter(|_| sums.judged == 0)
             .map(|tokens| tokens as f64);

@@ -29,9 +29,7 @@ impl Plan {
     }
 
     pub(crate) fn new(experiment: Experiment, roster: Roster) -> Result<Self> {
-        let now = Timestamp::now();
-        let priced = |cast: Cast<'_>| Some((cast.account, price(cast.model, now)?));
-        let prices = experiment.cast().filter_map(priced).collect();
+        let prices = todays_prices(&experiment);
         let mut cells = Vec::new();
         for name in experiment.systems.keys() {
             cells.extend(experiment.cells_of(name)?);
@@ -46,6 +44,28 @@ impl Plan {
         let mut plan = Self { experiment, roster, cells, order, pools: Vec::new(), prices };
         plan.pools = pool::gather(&plan)?;
         Ok(plan)
+    }
+
+    /// Takes the prices of `now` for the models that it still has, and its cap. Which attempts
+    /// serve which cell stays as it was, so a budget in dollars keeps the price that it ran at.
+    pub fn reprice(&mut self, now: &Experiment) {
+        for (name, system) in &mut self.experiment.systems {
+            let has_dollar_budget = system.grid.or(&self.experiment.grid).usd.is_some();
+            if let Some(now) = now
+                .systems
+                .get(name)
+                .filter(|now| !has_dollar_budget && is_same(&system.model, &now.model))
+            {
+                system.model.price.clone_from(&now.model.price);
+            }
+        }
+        for (name, judge) in &mut self.experiment.judges {
+            if let Some(now) = now.judges.get(name).filter(|now| is_same(judge, now)) {
+                judge.price.clone_from(&now.price);
+            }
+        }
+        self.experiment.max_cost = now.max_cost;
+        self.prices = todays_prices(&self.experiment);
     }
 
     pub(crate) fn repeats(&self) -> u64 {
@@ -69,6 +89,16 @@ impl Plan {
             _ => Ok(()),
         }
     }
+}
+
+/// A run adds the version of a local model's weights, which its file cannot know.
+fn is_same(run: &Model, file: &Model) -> bool {
+    run.identity() == Model { version: run.version.clone(), ..file.clone() }.identity()
+}
+
+fn todays_prices(experiment: &Experiment) -> BTreeMap<String, Price> {
+    let now = Timestamp::now();
+    experiment.cast().filter_map(|cast| Some((cast.account, price(cast.model, now)?))).collect()
 }
 
 /// The file's price or else the table's, as it stood at `time`.

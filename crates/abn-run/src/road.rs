@@ -1,6 +1,6 @@
 //! The one road to a model: every call is reserved, paced, written down, sent and settled here.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -32,6 +32,8 @@ pub(crate) struct Road {
     pub calls: Cell<u32>,
     /// Calls that are pausing before another try.
     pub backing_off: Cell<u32>,
+    /// Why the last of them failed.
+    pub last_failure: RefCell<String>,
 }
 
 /// A request that abn wrote, or one that it passes on for an outside agent.
@@ -92,10 +94,20 @@ impl Road {
                 FailureKind::Unreachable if is_absent => {
                     return Err(self.give_up_on(endpoint, failure.message));
                 }
-                FailureKind::Rejected => return Err(Lost::Error(failure.message)),
+                _ if endpoint.probe.is_broken() => {
+                    let cause = format!(
+                        "call after call was lost, and may have been billed: {}",
+                        failure.message
+                    );
+                    return Err(self.give_up_on(endpoint, cause));
+                }
+                FailureKind::Rejected | FailureKind::Crowded => {
+                    return Err(Lost::Error(failure.message));
+                }
                 FailureKind::Throttled => 1,
                 FailureKind::Transient | FailureKind::Unreachable => THROTTLES_A_RETRY,
             };
+            self.last_failure.borrow_mut().clone_from(&failure.message);
             patience = patience.checked_sub(strain).ok_or(Lost::Error(failure.message))?;
             *retries += 1;
             let pause = abn_models::backoff(
@@ -160,9 +172,14 @@ impl Road {
             batch::send(self, endpoint, call, errand.request().clone()).await?
         } else {
             let tokens = errand.input_estimate() + charge.usage.output;
+            let mut turn = match endpoint.model.provider {
+                // Its first samples are to share a batch.
+                Provider::Local => None,
+                _ => self.wait(errand, endpoint.probe.turn()).await?,
+            };
             let permit = self.wait(errand, endpoint.pacer.admit(tokens)).await?;
             self.halt.check(self.writer.commit(move |store| store.put_call(&call)).await)?;
-            let exchange = errand.send(&endpoint.client).await;
+            let exchange = endpoint.probe.watch(&mut turn, errand.send(&endpoint.client)).await;
             permit.finish(&exchange);
             exchange.result
         };

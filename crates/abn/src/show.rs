@@ -1,6 +1,6 @@
 use std::fmt::Write;
 
-use abn_core::{Cell, Conditions, Event, Task, Trial};
+use abn_core::{Cell, Conditions, Ending, Event, Finding, Piece, Task, Trial};
 use abn_report::plain;
 use abn_run::Transcript;
 use anyhow::{Result, anyhow};
@@ -148,12 +148,29 @@ fn transcript(text: &mut String, transcript: &Transcript) {
             Event::Reply(reply) => {
                 quote(text, "reasoning", &reply.reasoning);
                 quote(text, "reply", &reply.text);
+                for call in reply.tool_calls.iter().filter(|_| reply.relayed.is_some()) {
+                    quote(text, "asks for", &format!("{} {}", call.name, call.arguments));
+                }
             }
             Event::Failure(cause) => quote(text, "failure", cause),
             Event::Tool(run) => {
                 quote(text, "tool", &format!("{} {}", run.call.name, run.call.arguments));
                 quote(text, "output", &run.result.text);
             }
+            Event::Request { body, .. } => {
+                let new = body.iter().map(|piece| Piece::new_text(piece).unwrap_or(" ... "));
+                quote(text, "request", &new.collect::<String>())
+            }
+            Event::Refusal(cause) => quote(text, "refused", cause),
+            Event::Report(report) => {
+                quote(text, "reported", &serde_json::json!(report).to_string())
+            }
+            Event::Exit(exit) => {
+                quote(text, "stdout", &exit.stdout);
+                quote(text, "stderr", &exit.stderr);
+                quote(text, "exit", &format!("the agent {}", exit.how));
+            }
+            Event::Restart => quote(text, "restart", "the agent starts again in a clean sandbox"),
             Event::User(said) => quote(text, "user", said),
             Event::Compaction { before, after, .. } => {
                 quote(text, "compacted", &format!("from about {before} tokens to {after}"))
@@ -166,7 +183,9 @@ fn transcript(text: &mut String, transcript: &Transcript) {
         return quote(text, "error", cause);
     }
     let grade = transcript.marks.as_ref().and_then(|marks| marks.whole.as_ref());
-    if let Some(answer) = grade.and_then(|grade| grade.answer.as_ref()) {
+    if let Some(answer) =
+        grade.and_then(|grade| grade.answer.as_ref()).filter(|it| !it.text.is_empty())
+    {
         let span = last.get(answer.span.clone()).unwrap_or_default();
         quote(
             text,
@@ -174,13 +193,34 @@ fn transcript(text: &mut String, transcript: &Transcript) {
             &format!("{}, from \"{span}\" at byte {}", answer.text, answer.span.start),
         );
     }
-    let verdict = match grade {
+    if let Some(grade) = grade {
+        findings(text, "grader", &grade.findings);
+        let sides: Vec<_> =
+            grade.dimensions.iter().map(|(name, it)| format!("{name} {it}")).collect();
+        quote(text, "scores", &sides.join(", "));
+        grade.rating.iter().for_each(|rating| findings(text, "verifier", &rating.findings));
+    }
+    let mut verdict = match grade {
         Some(grade) if grade.passed => "passed".to_owned(),
         Some(grade) if grade.answer.is_none() => "failed: no answer was found".to_owned(),
         Some(grade) => format!("failed, with a score of {}", grade.score),
         None => attempt.ending.name().to_owned(),
     };
+    if let Some(grade) = grade {
+        let severity = grade.severity.map(|it| format!("{it:?} severity").to_lowercase());
+        let ending = (attempt.ending != Ending::Finished).then(|| attempt.ending.name().to_owned());
+        for remark in grade.category.iter().chain(&severity).chain(&ending) {
+            let _ = write!(verdict, "; {remark}");
+        }
+    }
     quote(text, "result", &verdict);
+}
+
+fn findings(text: &mut String, label: &str, findings: &[Finding]) {
+    for Finding { grader, score, passed, reason } in findings {
+        let verdict = if *passed { "passed" } else { "failed" };
+        quote(text, label, &format!("{grader}: {verdict}, with a score of {score}\n{reason}"));
+    }
 }
 
 /// Indents every line, so that a reply cannot pass for part of abn's own output.

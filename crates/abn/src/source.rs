@@ -2,8 +2,9 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use abn_core::{Experiment, Study, Trial};
+use abn_core::{Experiment, Study, TaskFile, Trial};
 use abn_formats::ExperimentFile;
 use abn_logs::{Collector, Earlier};
 use abn_run::Plan;
@@ -14,7 +15,7 @@ use crate::Global;
 
 /// How many of an experiment's runs an error lists.
 const RUNS_SHOWN: usize = 20;
-const OUTDATED: &str = "has changed since it was run. This is the last run, at the file's prices.";
+const OUTDATED: &str = "or its tasks have changed since the last run, which this is. `abn run` or `abn regrade` brings it up to date.";
 
 /// An experiment as it was run.
 pub struct Source {
@@ -51,13 +52,18 @@ impl Source {
             (run, saved) = recall(&store, name, earlier)?;
             notices.push(format!("`{name},{earlier}` is {run}."));
         }
-        if let Some(file) = &file
-            && !reprice(&mut saved.record.experiment, &file.experiment)
-            && earlier.is_none()
-        {
-            notices.push(format!("{source} {OUTDATED}"));
+        let started = Duration::from_micros(saved.record.started.as_microsecond().unsigned_abs());
+        let edition = saved.edition;
+        let mut plan = Plan::of(saved)?;
+        if let Some(file) = &file {
+            plan.reprice(&file.experiment);
+            if earlier.is_none()
+                && has_changed(file, &plan.experiment, SystemTime::UNIX_EPOCH + started)
+            {
+                notices.push(format!("{source} {OUTDATED}"));
+            }
         }
-        Ok(Self { edition: saved.edition, plan: Plan::of(saved)?.into(), store, notices })
+        Ok(Self { edition, plan: plan.into(), store, notices })
     }
 
     /// Adds its trials under `name`: those of the cells with one of `agents`, or with none, all.
@@ -115,21 +121,19 @@ fn recall(store: &Store, name: &str, earlier: &Earlier) -> Result<(String, Saved
     Ok((describe(place, &runs[place]), store.restore(runs.swap_remove(place))?))
 }
 
-/// Gives `run` the prices of `file`, and says whether the two are otherwise the same.
-fn reprice(run: &mut Experiment, file: &Experiment) -> bool {
-    let mut file = file.clone();
-    for (name, system) in &mut run.systems {
-        let Some(now) = file.systems.get_mut(name).map(|now| &mut now.model) else {
-            continue;
-        };
-        if now.provider == abn_core::Provider::Local {
-            // A run fills these in from the weights.
-            (now.version, now.weights) = (system.model.version.clone(), system.model.weights);
-        }
-        if now.identity() == system.model.identity() {
-            system.model.price.clone_from(&now.price);
+fn has_changed(file: &ExperimentFile, run: &Experiment, started: SystemTime) -> bool {
+    let mut now = file.experiment.clone();
+    for (name, system) in &mut now.systems {
+        // A run fills these in from the weights and the price table.
+        if let Some(then) = run.systems.get(name).map(|then| &then.model) {
+            if then.provider == abn_core::Provider::Local {
+                (system.model.version, system.model.weights) = (then.version.clone(), then.weights);
+            }
+            system.model.price = system.model.price.take().or(then.price.clone());
         }
     }
-    run.max_cost = file.max_cost;
-    *run == file
+    let edited = |tasks: &TaskFile| {
+        file.folder().join(&tasks.file).metadata().and_then(|found| found.modified())
+    };
+    now != *run || now.tasks.iter().any(|tasks| edited(tasks).is_ok_and(|time| time > started))
 }

@@ -13,9 +13,10 @@ pub fn meter(protocol: Protocol, raw: Value, reply: &mut Reply) {
         Protocol::Anthropic => anthropic(&raw),
         Protocol::Gemini => gemini(&raw),
     };
-    // No prompt is empty: servers that do not count send zeros.
-    reply.usage = usage.filter(|usage| usage.input > 0).map(consistent);
-    reply.billed = billed(&raw);
+    // Servers that do not count or price send zeros.
+    let is_counted = |usage: &Usage| usage.input > 0 && (usage.output > 0 || reply.text.is_empty());
+    reply.usage = usage.filter(is_counted).map(consistent);
+    reply.billed = billed(&raw).filter(|usd| *usd > Usd::ZERO);
     reply.raw_usage = raw;
 }
 

@@ -157,7 +157,10 @@ async fn the_time_limit_is_a_reply_and_the_timeout_a_failure() {
         let vendor = always(Answer { delivery: Delivery::Stalled, ..Answer::text("So far") });
         let client = client(&vendor.url(), with(way.clone(), json!({"timeout": "50ms"}))).await;
         let failure = client.send(&ask("Go.")).await.result.unwrap_err();
-        assert_eq!((failure.kind, failure.maybe_billed), (FailureKind::Transient, true), "{way}");
+        // Only a stream shows that the server has stalled, and is not just writing a long reply.
+        let kind =
+            if way["stream"] == true { FailureKind::Transient } else { FailureKind::Rejected };
+        assert_eq!((failure.kind, failure.maybe_billed), (kind, true), "{way}");
 
         // The shorter timeout does not undercut it.
         let request = Request { time_limit: Some(Duration::from_millis(300)), ..ask("Go.") };

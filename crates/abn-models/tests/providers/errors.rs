@@ -32,7 +32,9 @@ async fn errors_are_told_apart() {
         (400, json!({"error": {"message": "prompt is too long: 9 tokens > 8 maximum"}}), Ok(Stop::Context)),
         (400, json!({"message": "This model's maximum context length is 4096 tokens."}), Ok(Stop::Context)),
         // The cap of 100 is what does not fit.
-        (400, json!({"message": "This model's maximum context length is 128 tokens."}), Err(Rejected)),
+        (400, json!({"message": "This model's maximum context length is 128 tokens."}), Err(Crowded)),
+        (400, json!({"message": "The maximum context length is 4096 tokens. You asked for 4100 (4000 in the messages)."}), Err(Crowded)),
+        (400, json!({"message": "The maximum context length is 4096 tokens. You asked for 5100 (5000 in the messages)."}), Ok(Stop::Context)),
         (400, json!({"error": {"code": "content_filter", "message": "No."}}), Ok(Stop::Refused)),
         (200, json!({"error": {"code": 429, "message": "Busy."}}), Err(Throttled)),
         (200, json!({"error": {"code": "server_error", "message": "Sorry."}}), Err(Transient)),

@@ -6,10 +6,7 @@ use serde_json::json;
 use crate::project::{Project, luck, number, right, wanted};
 
 fn soon(act: Act) -> Act {
-    Act {
-        headers: vec![("retry-after-ms", "1")],
-        ..act
-    }
+    Act { headers: vec![("retry-after-ms", "1")], ..act }
 }
 
 #[test]
@@ -18,19 +15,11 @@ fn reasoning_that_eats_the_cap_is_billed_and_headlined() {
     let project = Project::new(&server.base_url, 4);
     let report = project.run(0);
     assert_eq!(
-        (
-            &report["cells"][0]["outcomes"]["limit"],
-            &report["spent"]["output_tokens"]
-        ),
+        (&report["cells"][0]["outcomes"]["limit"], &report["spent"]["output_tokens"]),
         (&json!(4), &json!(400))
     );
     let text = project.abn("report test").stdout;
-    assert!(
-        text.split("\n\n")
-            .take(2)
-            .any(|paragraph| paragraph.contains("cut off")),
-        "{text}"
-    );
+    assert!(text.split("\n\n").take(2).any(|paragraph| paragraph.contains("cut off")), "{text}");
 }
 
 #[test]
@@ -43,11 +32,7 @@ fn null_content_is_no_answer_and_a_refusal_is_its_own_outcome() {
     });
     let outcomes = &Project::new(&server.base_url, 2).run(0)["cells"][0]["outcomes"];
     assert_eq!(
-        (
-            &outcomes["failed"],
-            &outcomes["refused"],
-            server.bill().requests
-        ),
+        (&outcomes["failed"], &outcomes["refused"], server.bill().requests),
         (&json!(1), &json!(1), 2)
     );
 }
@@ -59,10 +44,7 @@ fn repeats_are_real_and_a_rerun_is_free() {
     project.experiment["grid"]["repeats"] = json!(4);
     for _ in 0..2 {
         assert_eq!(
-            (
-                &project.run(0)["cells"][0]["quality"]["mean"],
-                server.bill().requests
-            ),
+            (&project.run(0)["cells"][0]["quality"]["mean"], server.bill().requests),
             (&json!(0.5), 4)
         );
     }
@@ -80,10 +62,7 @@ fn faults_are_retried_and_change_neither_score_nor_bill() {
     assert!(bill.requests > 220);
     assert_eq!(report["cells"][0]["quality"]["mean"], 0.75);
     assert_eq!(
-        (
-            number(&report["spent"]["usd"]),
-            number(&report["spent"]["unconfirmed_usd"])
-        ),
+        (number(&report["spent"]["usd"]), number(&report["spent"]["unconfirmed_usd"])),
         (bill.usd(), 0.0)
     );
 }
@@ -92,25 +71,17 @@ fn faults_are_retried_and_change_neither_score_nor_bill() {
 fn a_lost_attempt_makes_its_trial_an_error_until_the_next_run() {
     let mut broken = true;
     let server =
-        Scripted::start(
-            move |asked| match wanted(asked) == 1 && std::mem::take(&mut broken) {
-                true => Act::error(400, "invalid_request_error", "not today"),
-                false => right(asked),
-            },
-        );
+        Scripted::start(move |asked| match wanted(asked) == 1 && std::mem::take(&mut broken) {
+            true => Act::error(400, "invalid_request_error", "not today"),
+            false => right(asked),
+        });
     let mut project = Project::new(&server.base_url, 2);
     project.experiment["grid"]["agents"] = json!([3]);
     let cell = &project.run(3)["cells"][0];
-    assert_eq!(
-        (&cell["outcomes"]["error"], &cell["quality"]["mean"]),
-        (&json!(1), &json!(1.0))
-    );
+    assert_eq!((&cell["outcomes"]["error"], &cell["quality"]["mean"]), (&json!(1), &json!(1.0)));
     project.abn("report test").says(3, &["`t1`", "not today"]);
     assert_eq!(
-        (
-            &project.run(0)["cells"][0]["outcomes"]["passed"],
-            server.bill().requests
-        ),
+        (&project.run(0)["cells"][0]["outcomes"]["passed"], server.bill().requests),
         (&json!(2), 7)
     );
 }
@@ -118,17 +89,11 @@ fn a_lost_attempt_makes_its_trial_an_error_until_the_next_run() {
 #[test]
 fn a_spent_quota_stops_the_run_at_once() {
     let server = Scripted::start(|asked| match asked.serial {
-        0 => Act::error(
-            429,
-            "insufficient_quota",
-            "You exceeded your current quota.",
-        ),
+        0 => Act::error(429, "insufficient_quota", "You exceeded your current quota."),
         _ => right(asked),
     });
     let project = Project::new(&server.base_url, 20);
-    project
-        .abn("run abn.yaml --concurrency 1")
-        .says(3, &["exceeded your current quota"]);
+    project.abn("run abn.yaml --concurrency 1").says(3, &["exceeded your current quota"]);
     assert_eq!(server.bill().requests, 1);
     assert_eq!(project.run(0)["cells"][0]["outcomes"]["passed"], 20);
 }
@@ -137,30 +102,21 @@ fn a_spent_quota_stops_the_run_at_once() {
 fn a_server_that_rejects_everything_or_is_absent_stops_the_run() {
     let server = Scripted::start(|_| Act::error(400, "invalid_request_error", "unknown parameter"));
     let project = Project::new(&server.base_url, 500);
-    project
-        .abn("run abn.yaml --concurrency 4")
-        .says(3, &["unknown parameter"]);
+    project.abn("run abn.yaml --concurrency 4").says(3, &["unknown parameter"]);
     assert!(server.bill().requests < 20);
 
     // Bound, so that nobody else gets the port, but not listening.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = socket.local_addr().unwrap().to_string();
-    Project::new(&format!("http://{address}/v1"), 500)
-        .abn("run abn.yaml")
-        .says(3, &[&address]);
+    Project::new(&format!("http://{address}/v1"), 500).abn("run abn.yaml").says(3, &[&address]);
 }
 
 #[test]
 fn a_success_with_no_requests_left_is_kept() {
-    let headers = vec![
-        ("x-ratelimit-remaining-requests", "0"),
-        ("x-ratelimit-reset-requests", "5ms"),
-    ];
-    let server = Scripted::start(move |asked| Act {
-        headers: headers.clone(),
-        ..right(asked)
-    });
+    let headers =
+        vec![("x-ratelimit-remaining-requests", "0"), ("x-ratelimit-reset-requests", "5ms")];
+    let server = Scripted::start(move |asked| Act { headers: headers.clone(), ..right(asked) });
     Project::new(&server.base_url, 3).run(0);
     assert_eq!(server.bill().requests, 3);
 }
@@ -179,16 +135,9 @@ fn a_change_of_served_model_is_reported() {
 fn a_key_that_the_server_echoes_is_kept_nowhere() {
     const KEY: &str = "sk-test-0123456789abcdefghij";
     let server = Scripted::start(|asked| {
-        let echo = format!(
-            "bad key: {}",
-            asked.headers["authorization"].to_str().unwrap()
-        );
+        let echo = format!("bad key: {}", asked.headers["authorization"].to_str().unwrap());
         assert!(echo.contains(KEY));
-        if asked.serial == 0 {
-            Act::say(echo)
-        } else {
-            Act::error(401, "invalid_api_key", &echo)
-        }
+        if asked.serial == 0 { Act::say(echo) } else { Act::error(401, "invalid_api_key", &echo) }
     });
     let mut project = Project::new(&server.base_url, 2);
     project.model()["api_key_env"] = json!("TEST_KEY");
@@ -202,12 +151,20 @@ fn a_key_that_the_server_echoes_is_kept_nowhere() {
     seen += &String::from_utf8_lossy(&std::fs::read(project.path(".abn/abn.sqlite")).unwrap());
     let db = rusqlite::Connection::open(project.path(".abn/abn.sqlite")).unwrap();
     let mut events = db.prepare("SELECT body FROM events").unwrap();
-    let bodies = events
-        .query_map([], |row| row.get::<_, Vec<u8>>(0))
-        .unwrap();
+    let bodies = events.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
     let transcripts: String = bodies
         .map(|body| String::from_utf8(zstd::decode_all(&*body.unwrap()).unwrap()).unwrap())
         .collect();
     assert_eq!(transcripts.matches("bad key").count(), 2);
     assert!(!(seen + &transcripts).contains(KEY));
+}
+
+#[test]
+fn a_slow_reply_is_not_drawn_again_until_it_is_quick() {
+    let server =
+        Scripted::start(|asked| right(asked).after_ms(if asked.serial == 0 { 600_000 } else { 0 }));
+    let mut project = Project::new(&server.base_url, 1);
+    project.model()["timeout"] = json!("2s");
+    project.abn("run abn.yaml").says(3, &["raise the model's `timeout`"]);
+    assert_eq!(server.bill().requests, 1);
 }

@@ -13,16 +13,11 @@ fn bad_tasks_are_refused_by_line() {
     for (second_row, cause) in [
         (r#"{"id": "b", "input": "#, "tasks.jsonl:2"),
         (r#"{"id": "b", "target": 1}"#, "input"),
-        (
-            r#"{"id": "b", "input": "Say 2.", "target": null}"#,
-            "target",
-        ),
+        (r#"{"id": "b", "input": "Say 2.", "target": null}"#, "target"),
         (r#"{"id": "a", "input": "Say 2.", "target": 2}"#, "`a`"),
     ] {
         project.write("tasks.jsonl", format!("{good}\n{second_row}\n"));
-        project
-            .abn("run abn.yaml")
-            .says(2, &["tasks.jsonl:2", cause]);
+        project.abn("run abn.yaml").says(2, &["tasks.jsonl:2", cause]);
     }
     project.write("tasks.jsonl", "");
     project.abn("run abn.yaml").says(2, &["tasks.jsonl"]);
@@ -37,11 +32,7 @@ fn bad_experiments_are_refused_by_line() {
         ("grid", json!({"agents": [0]}), "0 agents"),
         ("grid", json!({"regime": "total"}), "no budget to divide"),
         ("grid", json!({"time": [5]}), "30s"),
-        (
-            "graders",
-            json!([{"type": "regex", "pattern": "("}]),
-            "pattern",
-        ),
+        ("graders", json!([{"type": "regex", "pattern": "("}]), "pattern"),
         ("max_cost", json!(-1), "dollars"),
     ] {
         let mut project = Project::new(&server.base_url, 1);
@@ -61,10 +52,7 @@ fn a_spreadsheets_file_is_the_same_tasks_as_a_clean_one() {
         "\u{feff}My exam;;\r\n;;\r\nID;Input;Target\r\nt0;Say 0.;0\r\n;;\r\nt1;Say 1.;1\r\n",
     );
     project.experiment["tasks"][0]["file"] = json!("tasks.csv");
-    assert_eq!(
-        (&project.run(0)["cells"], server.bill().calls),
-        (&clean["cells"], 2)
-    );
+    assert_eq!((&project.run(0)["cells"], server.bill().calls), (&clean["cells"], 2));
 }
 
 #[test]
@@ -125,12 +113,19 @@ fn init_writes_an_experiment_that_fits_its_schema_and_overwrites_nothing() {
     let schema =
         jsonschema::validator_for(&serde_json::from_str(&read("new/abn.schema.json")).unwrap())
             .unwrap();
-    schema
-        .validate(&serde_saphyr::from_str(&read("new/abn.yaml")).unwrap())
-        .unwrap();
+    schema.validate(&serde_saphyr::from_str(&read("new/abn.yaml")).unwrap()).unwrap();
     let mut experiment = project.experiment.clone();
     schema.validate(&experiment).unwrap();
     experiment["grid"]["agnets"] = json!([1]);
     assert!(!schema.is_valid(&experiment));
     project.abn("init new").says(2, &["already exists"]);
+}
+
+#[test]
+fn a_report_that_cannot_be_written_is_refused_before_the_run() {
+    let server = Scripted::start(right);
+    let project = Project::new(&server.base_url, 1);
+    project.abn("run abn.yaml --html no/report.html").says(2, &["folder"]);
+    project.abn("run abn.yaml --html tasks.jsonl").says(2, &["not an HTML file"]);
+    assert_eq!(server.bill().requests, 0);
 }
