@@ -1,6 +1,7 @@
 //! A results table: one row for each attempt, in any format that has records.
 
 mod columns;
+mod exported;
 mod numbers;
 mod vote;
 
@@ -84,6 +85,7 @@ pub(crate) fn read(
     };
     let records = columns.open(path)?;
     let layout = records.layout();
+    columns.is_delimited = layout.is_some();
     if layout.is_some_and(|layout| !layout.is_named) {
         let fix = "name the columns `task` and `score`, or give their names as in --column task=id --column score=correct";
         return Err(fault(path, "no row of the table is a header with a standard column", fix));
@@ -104,7 +106,9 @@ pub(crate) fn read(
         if missing.contains(&Column::Task) || layout.is_some() && !missing.is_empty() {
             break;
         }
-        table.add(&fields).map_err(|(cause, fix)| Error { place, ..fault(path, cause, fix) })?;
+        table
+            .add(&fields, &record)
+            .map_err(|(cause, fix)| Error { place, ..fault(path, cause, fix) })?;
     }
     match (missing.first(), names) {
         (Some(&column), Some(names)) => {
@@ -126,7 +130,7 @@ impl Table<'_, '_> {
         self.options.agents.iter().any(|agents| *agents > 1)
     }
 
-    fn add(&mut self, fields: &Fields<'_>) -> Result<(), Flaw> {
+    fn add(&mut self, fields: &Fields<'_>, record: &Datum) -> Result<(), Flaw> {
         let fix = "fill it in, or remove the row if it is a total or a note";
         let id = (fields.text(Column::Task)).ok_or_else(|| flaw("this row has no task", fix))?;
         let model = fields.text(Column::Model);
@@ -142,6 +146,9 @@ impl Table<'_, '_> {
         let task = self.task(system, id, fields)?;
         let series = self.series(system, fields)?;
         let mut trial = self.trial(task, fields)?;
+        if fields.is_exported() {
+            exported::complete(&self.numbers, fields, record, &mut trial)?;
+        }
 
         let number = fields.text(Column::Trial);
         if let Some(number) = number {
@@ -226,6 +233,8 @@ impl Table<'_, '_> {
             effort: fields.text(Column::Effort).map(str::to_owned),
             ..Cell::default()
         };
+        let cell =
+            if fields.is_exported() { exported::cell(&self.numbers, fields, cell)? } else { cell };
         if cell.agents == 0 || cell.agents > 1 && self.votes() {
             let cause = format!("this row is the work of {} agents", cell.agents);
             return Err(flaw(
@@ -236,6 +245,10 @@ impl Table<'_, '_> {
         let key = (system, cell);
         if let Some(place) = self.places.get(&key) {
             return Ok(*place);
+        }
+        if fields.is_exported() {
+            let conditions = &mut self.collector.systems[system].conditions;
+            exported::describe(&self.numbers, fields, &key.1, conditions)?;
         }
         let series = match self.votes() {
             true => Series::Pooled(system, key.1.clone(), Pool::default()),

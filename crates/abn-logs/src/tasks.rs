@@ -1,34 +1,43 @@
 //! Decides which tasks of different sources are the same task.
 
+use std::hash::BuildHasher;
+use std::iter::successors;
+
 use abn_core::Task;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 #[derive(Default)]
 pub(crate) struct Tasks {
     all: Vec<Task>,
-    /// Many suites count their tasks from 1, so an id can stand for several. Each has a position
-    /// and the first hash that it was seen with.
-    by_id: FxHashMap<Box<str>, Vec<(usize, Option<u64>)>>,
+    /// By a hash of its id, the latest task. Many suites count their tasks from 1, so an id can
+    /// stand for several.
+    latest: FxHashMap<u32, u32>,
+    /// For each task, the one before with that hash, and the first hash of its content.
+    links: Vec<(Option<u32>, Option<u64>)>,
+    has_namesakes: bool,
 }
 
 impl Tasks {
     /// The position of a task, which is added if it is new. Tasks of one id are the same if they
     /// have the same suite or the same content, or if one does not say which suite it is in.
     pub fn place(&mut self, id: &str, suite: Option<&str>, hash: Option<u64>) -> usize {
-        let namesakes = self.by_id.get(id).map_or(&[][..], Vec::as_slice);
+        let key = FxBuildHasher.hash_one(id) as u32;
+        let alike = successors(self.latest.get(&key).copied(), |task| self.links[*task as usize].0);
+        let namesakes = alike.map(|task| task as usize).filter(|task| self.all[*task].id == id);
         let suite_of = |task: usize| self.all[task].suite.as_deref();
-        let same_content = |(_, known): &&(usize, _)| hash.is_some() && *known == hash;
-        let found = (namesakes.iter().find(|(task, _)| suite_of(*task) == suite))
-            .or_else(|| namesakes.iter().find(same_content))
-            .or(match namesakes {
-                [only] if suite.is_none() || suite_of(only.0).is_none() => Some(only),
-                _ => None,
+        let same_content = |task: &usize| hash.is_some() && self.links[*task].1 == hash;
+        let count = namesakes.clone().count();
+        let found = (namesakes.clone().filter(|task| suite_of(*task) == suite).last())
+            .or_else(|| namesakes.clone().filter(same_content).last())
+            .or_else(|| {
+                namesakes
+                    .clone()
+                    .find(|&only| count == 1 && (suite.is_none() || suite_of(only).is_none()))
             });
-        let task = found.map(|found| found.0).unwrap_or_else(|| {
+        let task = found.unwrap_or_else(|| {
             let task = self.all.len();
-            let namesakes = self.by_id.entry(id.into());
-            let room = || Vec::with_capacity(1);
-            namesakes.or_insert_with(room).push((task, hash));
+            self.has_namesakes |= count > 0;
+            self.links.push((self.latest.insert(key, task as u32), hash));
             self.all.push(Task { id: id.to_owned(), ..Task::default() });
             task
         });
@@ -59,7 +68,7 @@ impl Tasks {
 
     /// If any id is in two suites, every task is called `SUITE/ID`.
     pub fn finish(mut self) -> Vec<Task> {
-        if self.by_id.len() < self.all.len() {
+        if self.has_namesakes {
             for task in &mut self.all {
                 if let Some(suite) = &task.suite {
                     task.id = format!("{suite}/{}", task.id);

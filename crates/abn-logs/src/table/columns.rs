@@ -31,7 +31,16 @@ columns! {
     OutputTokens "output_tokens", CostUsd "cost_usd", Seconds "seconds", ApiCalls "api_calls",
     ToolCalls "tool_calls", Group "group", Tier "tier", Suite "suite", Tags "tags",
     HumanMinutes "human_minutes", TaskHash "task_hash", Agents "agents", Budget "budget",
-    Effort "effort", Track "track", Generation "generation", Released "released"
+    Effort "effort", Track "track", Generation "generation", Released "released",
+    // Those of `exported`.
+    BudgetTold "budget_told", BudgetTotalTokens "budget_total_tokens", BudgetUsd "budget_usd",
+    TimeLimit "time_limit_seconds", Regime "regime", Topology "topology", Merge "merge",
+    WaitedSeconds "waited_seconds", FirstTokenSeconds "first_token_seconds", Flops "flops",
+    Joules "joules", Estimated "estimated", VerifierCalls "verifier_calls", Retries "retries",
+    AgentsPassed "agents_passed", DuplicatedSearch "duplicated_search",
+    HumanInterventions "human_interventions", FailureCategory "failure_category",
+    ServedModel "served_model", ModelId "model_id", HarnessVersion "harness_version",
+    Tools "tools", ContextLimit "context_limit", BaseBudget "base_budget"
 }
 
 const COUNT: usize = Column::ALL.len();
@@ -44,10 +53,11 @@ pub struct Columns<'a> {
     layout: Vec<(Arc<str>, Vec<Column>)>,
     /// Those that the user named, which may be paths into a record.
     pub mapped: Vec<Column>,
+    pub is_delimited: bool,
 }
 
-/// One record, by standard column.
-pub struct Fields<'a>([Option<&'a Datum>; COUNT]);
+/// One record, by standard column, and whether it is of a CSV file that `abn export` wrote.
+pub struct Fields<'a>([Option<&'a Datum>; COUNT], bool);
 
 impl<'a> Columns<'a> {
     pub fn new(options: &'a Options) -> Self {
@@ -60,6 +70,7 @@ impl<'a> Columns<'a> {
         Self {
             names: (all.clone().map(|column| own(column).unwrap_or(column.name()))).collect(),
             layout: Vec::new(),
+            is_delimited: false,
             mapped: all.filter(|column| own(column).is_some()).copied().collect(),
         }
     }
@@ -94,7 +105,7 @@ impl<'a> Columns<'a> {
             let field = &mut fields[column as usize];
             *field = field.or_else(|| record.get(self.name(column)));
         }
-        Fields(fields)
+        Fields(fields, self.is_delimited && fields[Column::BudgetTold as usize].is_some())
     }
 }
 
@@ -103,9 +114,14 @@ impl<'a> Fields<'a> {
         self.0[column as usize]
     }
 
+    pub fn is_exported(&self) -> bool {
+        self.get(Column::BudgetTold).is_some()
+    }
+
     /// `None` if it is absent or blank.
     pub fn text(&self, column: Column) -> Option<&'a str> {
-        let text = self.get(column)?.text()?.trim();
+        let text = self.get(column)?.text()?;
+        let text = if self.1 { super::exported::unmarked(text) } else { text }.trim();
         (!text.is_empty()).then_some(text)
     }
 }

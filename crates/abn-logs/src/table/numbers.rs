@@ -54,11 +54,12 @@ impl<'a> Numbers<'a> {
         };
         let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
         let is_plain = matches!(datum, Datum::Number(_)) || !has_three_decimals(text);
+        let has_words = matches!(column, Column::Score | Column::BudgetTold | Column::Estimated);
         let number = match text.parse::<f64>() {
             Ok(number) if is_plain && !number.is_nan() => number,
             _ if is_among(&UNKNOWN) => return Ok(None),
-            _ if column == Column::Score && is_among(&TRUE) => 1.0,
-            _ if column == Column::Score && is_among(&FALSE) => 0.0,
+            _ if has_words && is_among(&TRUE) => 1.0,
+            _ if has_words && is_among(&FALSE) => 0.0,
             _ if OTHER_MONEY.iter().any(|sign| text.contains(sign)) => {
                 return Err(wrong("is in a currency other than dollars", "convert it"));
             }
@@ -87,6 +88,7 @@ impl<'a> Numbers<'a> {
                 "rescale the column or write percentages with a % sign, and remove any row of totals",
             )),
             _ if number < 0.0 => Err(wrong("is negative", "leave it blank if it is unknown")),
+            Column::Flops if number.is_finite() => Ok(Some(number)),
             _ if number > LARGEST => Err(wrong("is too large to be true", "correct it")),
             _ => Ok(Some(number)),
         }

@@ -187,3 +187,41 @@ fn harbor_pyarrow_and_duckdb_read_what_is_written() {
     let output = Command::new(python).arg(script).current_dir(project.path("")).output().unwrap();
     Ran::from(output).says(0, &["20 trajectories"]);
 }
+
+#[test]
+fn every_axis_and_every_section_comes_back_from_a_table() {
+    let server = noisy();
+    let mut project = sweep(&server);
+    let model = project.model().clone();
+    project.experiment["systems"]["=any"] =
+        json!({"model": model, "grid": {"merge": "any", "usd": [0.001]}});
+    project.experiment["systems"]["base"]["grid"] = json!({
+        "topology": ["independent", "hierarchical"], "regime": ["per-agent", "total"], "time": ["1m", "1h"],
+    });
+    project.run(3);
+    let report =
+        |source| project.abn(&format!("report {source} --json --section all --by tier")).json(3);
+    let own = report("test");
+    for name in ["t.csv", "t.jsonl", "t.parquet"] {
+        project.abn(&format!("export test --trials {name}")).says(0, &[]);
+        let table = report(name);
+        for part in [
+            "cells",
+            "finding",
+            "cce",
+            "spread",
+            "dimensions",
+            "usage",
+            "efficiency",
+            "scaling",
+            "claims",
+        ] {
+            assert_alike(&table[part], &own[part], part);
+        }
+        assert_alike(
+            &table["slices"][1]["report"]["cells"],
+            &own["slices"][1]["report"]["cells"],
+            "novel",
+        );
+    }
+}
