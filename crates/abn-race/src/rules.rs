@@ -77,7 +77,9 @@ impl Policy {
         match self {
             Self::CostAware | Self::Uniform => "full",
             Self::CheapestFirst => "only if cheap tasks rank the systems as all tasks do",
-            Self::Oracle => "none; it reads the results first, and is a bound that nobody can reach",
+            Self::Oracle => {
+                "none; it reads the results first, and is a bound that nobody can reach"
+            }
         }
     }
 

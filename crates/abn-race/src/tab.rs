@@ -93,11 +93,17 @@ impl Tab {
         self.path.push([self.sum(|a| a.paid), self.sum(|a| a.bought), race.evidence()]);
     }
 
-    /// By cost or, if that is unknown or nothing, by trials.
-    pub fn has_bought_a_full_run(&self) -> bool {
-        match self.full_run_usd().filter(|usd| *usd > 0.0) {
-            Some(usd) => self.sum(|a| a.paid) >= usd * (1.0 - 1e-9),
-            None => self.sum(|a| a.bought) >= self.sum(|a| a.full_run),
+    /// How many more draws like those so far would bring it to a full run: by cost or, if that is
+    /// unknown or nothing, by trials.
+    pub fn draws_to_a_full_run(&self) -> usize {
+        let share = match self.full_run_usd().filter(|usd| *usd > 0.0) {
+            Some(usd) => self.sum(|a| a.paid) / usd,
+            None => self.sum(|a| a.bought) / self.sum(|a| a.full_run),
+        };
+        match share {
+            0.0 => usize::MAX,
+            // The slack keeps rounding from adding a draw.
+            _ => (self.path.len() as f64 * (1.0 / share - 1.0) - 1e-6).ceil() as usize,
         }
     }
 

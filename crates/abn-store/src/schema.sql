@@ -84,3 +84,11 @@ CREATE TABLE batches (
     label TEXT NOT NULL,       -- ours, sent with it
     remote TEXT                -- the provider's id, once known
 );
+
+-- What each race has drawn and seen, in the order of `id`, so that running it again resumes it.
+CREATE TABLE races (
+    id INTEGER PRIMARY KEY,
+    race BLOB NOT NULL,        -- a hash of its edition, entrants, tasks and terms
+    body TEXT NOT NULL         -- JSON
+);
+CREATE INDEX races_by_key ON races (race);

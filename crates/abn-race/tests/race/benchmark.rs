@@ -1,21 +1,19 @@
 //! The savings on public tables. `--nocapture` prints the figures of `docs/racing.md`.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 
-use abn_race::{Contest, League, Policy, Replay, Row, Table};
+use abn_race::{Contest, League, Match, Policy, Replay, Replayed, Row, Table};
 use flate2::read::GzDecoder;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
 
-use crate::world::{NO_MARGIN, Rng};
+use crate::world::NO_MARGIN;
 
 const REPLAY: Replay = Replay { rules: NO_MARGIN, runs: 200, seed: 0, limit: None };
 const GSM8K: &str = "zeroeval/gsm8k.csv.gz";
 /// The constants were tuned on the first two only.
 const TABLES: [&str; 4] =
     ["swe-bench-verified/results.csv", GSM8K, "zeroeval/math_l5.csv.gz", "mmlu-pro/results.csv.gz"];
-const PAIRS: usize = 200;
 
 /// The table, and each model's name and mean score.
 fn read(name: &str) -> (Table, Vec<(String, f64)>) {
@@ -24,8 +22,7 @@ fn read(name: &str) -> (Table, Vec<(String, f64)>) {
         file if name.ends_with(".gz") => Box::new(GzDecoder::new(file)),
         file => Box::new(file),
     };
-    let (mut tasks, mut models) =
-        (std::collections::HashMap::new(), Vec::<(String, Vec<Row>)>::new());
+    let (mut tasks, mut models) = (HashMap::new(), Vec::<(String, Vec<Row>)>::new());
     for record in csv::Reader::from_reader(file).records().map(Result::unwrap) {
         if models.last().is_none_or(|(model, _)| *model != record[2]) {
             models.push((record[2].to_owned(), Vec::new()));
@@ -44,6 +41,33 @@ fn read(name: &str) -> (Table, Vec<(String, f64)>) {
     )
 }
 
+/// Prints the figures of one policy, which has a replay for each pair, and returns its saving.
+fn summarise(name: &str, league: &League, replayed: &[Replayed]) -> f64 {
+    let sorted = |figure: fn(&Replayed, &Match) -> f64| {
+        let mut values: Vec<_> =
+            replayed.iter().zip(&league.pairs).map(|(own, pair)| figure(own, pair)).collect();
+        values.sort_by(f64::total_cmp);
+        values
+    };
+    let (pairs, middle) = (replayed.len(), (replayed.len() - 1) / 2);
+    let mean = |figure| sorted(figure).iter().sum::<f64>() / pairs as f64;
+    let savings = sorted(|own, pair| own.saving(&pair.uniform));
+    let wrong = mean(|own, pair| {
+        own.wins[usize::from(pair.difference < Some(0.0))] as f64 / own.runs as f64
+    });
+    let Replayed { policy, guarantee, .. } = replayed[0];
+    println!(
+        "{name}, {policy}: saves {:.3}, loses in {} of {pairs} pairs, {:.4} of a full run, \
+         undecided {:.3}, wrong winner {wrong:.4}; guarantee: {guarantee}",
+        savings[middle],
+        savings.partition_point(|saving| *saving < 0.0),
+        sorted(|own, _| own.share_of_full_run)[middle],
+        mean(|own, _| own.verdicts.undecided as f64 / own.runs as f64),
+    );
+    assert!(!policy.is_valid() || wrong <= 0.025);
+    savings[middle]
+}
+
 #[test]
 #[ignore = "needs the public result tables in ../shared/data"]
 fn the_default_is_cheaper_than_uniform_on_every_table() {
@@ -51,32 +75,22 @@ fn the_default_is_cheaper_than_uniform_on_every_table() {
     for name in TABLES {
         let (table, models) = read(name);
         let pairs = (0..models.len()).flat_map(|a| (0..a).map(move |b| [a, b]));
-        let mut pairs: Vec<_> =
+        let pairs: Vec<_> =
             pairs.filter(|&[a, b]| (models[a].1 - models[b].1).abs() >= 0.03).collect();
-        pairs.shuffle(&mut Rng::seed_from_u64(0));
-        pairs.truncate(PAIRS);
-        for policy in [Policy::CostAware, Policy::CheapestFirst, Policy::Oracle] {
-            let league = League::new(&table, &pairs, policy, &REPLAY);
-            let share = |count: fn(&abn_race::Match) -> usize| {
-                league.pairs.iter().map(count).sum::<usize>() as f64
-                    / (pairs.len() * REPLAY.runs) as f64
-            };
-            let wrong = share(|pair| pair.replayed.wins[usize::from(pair.difference < Some(0.0))]);
-            println!(
-                "{name} {policy} (guarantee: {}): saves {:.3}, loses in {} of {} pairs, share of a full run {:.4} \
-                 (uniform {:.4}), undecided {:.3} (uniform {:.3}), wrong winner {wrong:.4}",
-                league.guarantee,
-                league.saving.unwrap(),
-                league.losses,
-                pairs.len(),
-                league.share_of_full_run.unwrap(),
-                league.uniform_share_of_full_run.unwrap(),
-                share(|pair| pair.replayed.verdicts.undecided),
-                share(|pair| pair.uniform.verdicts.undecided),
-            );
+        let league = League::new(&table, &pairs, Policy::CostAware, &REPLAY);
+        for policy in Policy::ALL {
+            let replayed = league.pairs.iter().map(|pair| match policy {
+                Policy::CostAware => pair.replayed.clone(),
+                Policy::Uniform => pair.uniform.clone(),
+                // With one row a task, these draw the same every time.
+                _ => Contest::new(&table, &[pair.baseline, pair.candidate])
+                    .unwrap()
+                    .replay(policy, &Replay { runs: 1, ..REPLAY }),
+            });
+            let saving = summarise(name, &league, &Vec::from_iter(replayed));
             if policy == Policy::CostAware {
-                assert!(league.saving > Some(0.0) && wrong <= 0.025);
-                savings.extend(league.saving);
+                assert!(saving > 0.0);
+                savings.push(saving);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! The two-sided procedure keeps its promises, and each check catches a twin that does not.
 
+use std::panic::Location;
+
 use abn_race::{Course, Outcome, Race, Rules, Verdict};
 use rand::{RngExt, SeedableRng};
 
@@ -9,11 +11,13 @@ const ALPHA: f64 = 0.05;
 
 #[track_caller]
 fn holds(share: f64) {
+    println!("{}: valid, {share}", Location::caller());
     assert!(share <= ALPHA, "{share}");
 }
 
 #[track_caller]
 fn is_caught(share: f64) {
+    println!("{}: twin, {share}", Location::caller());
     assert!(share > 2.0 * ALPHA, "{share}");
 }
 
