@@ -104,7 +104,11 @@ pub struct Prepared {
 
 impl Prepared {
     pub fn read(path: &Path, global: &Global) -> Result<Self> {
-        let (file, bar) = (ExperimentFile::read(path)?, Bar::new());
+        Self::of(ExperimentFile::read(path)?, global)
+    }
+
+    pub fn of(file: ExperimentFile, global: &Global) -> Result<Self> {
+        let bar = Bar::new();
         // One thread is plenty for calls that mostly wait, and spares the cost of waking others.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let notify = |sentence: &str| bar.note(sentence);
@@ -121,7 +125,18 @@ impl Prepared {
     }
 
     /// Returns the edition that it added to, and why it stopped early if it did.
-    pub fn run(&self, mut options: Options) -> Result<(Edition, Option<Reason>)> {
+    pub fn run(&self, options: Options) -> Result<(Edition, Option<Reason>)> {
+        self.drive(options, async |store, options, halt, bar| {
+            abn_run::run(&self.plan, &self.inputs, store, options, halt, bar).await
+        })
+    }
+
+    /// Does `work` with the store, a progress bar, and a halt that a signal raises.
+    pub fn drive<T>(
+        &self,
+        mut options: Options,
+        work: impl AsyncFnOnce(Store, &Options, &Arc<Halt>, &Bar) -> abn_run::Result<T>,
+    ) -> Result<(T, Option<Reason>)> {
         // Each call in flight holds a socket.
         let wanted = options.concurrency as u64 + SPARE_FILES;
         let files = rlimit::increase_nofile_limit(wanted * 4).unwrap_or(wanted);
@@ -135,14 +150,7 @@ impl Prepared {
 
         let (store, halt) = (Store::create(&self.store)?, Arc::new(Halt::default()));
         self.runtime.spawn(stop_on_signal(halt.clone(), self.bar.clone()));
-        let ran = self.runtime.block_on(abn_run::run(
-            &self.plan,
-            &self.inputs,
-            store,
-            &options,
-            &halt,
-            &self.bar,
-        ));
+        let ran = self.runtime.block_on(work(store, &options, &halt, &self.bar));
         self.bar.clear();
         Ok((ran.map_err(|error| explain(&self.file, error))?, halt.reason().cloned()))
     }

@@ -1,0 +1,78 @@
+// The page of a race: evidence against spend, by policy.
+import { element } from "./dom.js";
+import { card, figure, prose } from "./figure.js";
+import { brief, logScale, writer } from "./scale.js";
+import { DASHED } from "./sheet.js";
+
+/** @import { Sheet } from "./sheet.js" */
+
+/**
+ * What `src/race/page.rs` writes.
+ * @typedef {object} RaceView
+ * @property {string} headline
+ * @property {string} text The whole result, as the terminal shows it.
+ * @property {string} note
+ * @property {string} unit
+ * @property {number} goal
+ * @property {{name: string, hue: number, dashed: boolean, points: number[][]}[]} lines
+ */
+
+/**
+ * Round steps from zero.
+ * @param {number} most
+ * @param {(value: number) => string} write
+ */
+function spendScale(most, write) {
+  const power = 10 ** Math.floor(Math.log10(most / 6));
+  const step = power * ([1, 2, 5].find((digit) => most / (digit * power) <= 6) ?? 10);
+  const steps = Math.ceil(most / step);
+  const ticks = Array.from({ length: steps + 1 }, (_, place) => place * step);
+  return { at: (/** @type {number} */ value) => value / (steps * step), ticks, write };
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {RaceView} view
+ */
+function drawEvidence(sheet, { lines, goal, unit }) {
+  const all = lines.flatMap((line) => line.points);
+  const most = Math.max(...all.map(([spent]) => spent));
+  if (!(most > 0)) return "Nothing was bought.";
+  const style = (/** @type {boolean} */ dashed) => (dashed ? DASHED : { "stroke-width": 2 });
+  const keys = lines.map(({ name, hue, dashed }) => ({
+    name,
+    draw: (/** @type {number} */ x, /** @type {number} */ y) => {
+      sheet.add("path", { d: `M${x - 9} ${y}h18`, stroke: sheet.hue(hue), ...style(dashed) });
+    },
+  }));
+  const least = Math.max(0.01, Math.min(...all.map(([, wealth]) => wealth)));
+  const { x, y, left, right } = sheet.axes(
+    sheet.keyed(keys, 360),
+    spendScale(most, writer(unit)),
+    logScale([least, goal], brief),
+    unit === "usd" ? "Dollars spent" : "Trials bought",
+    "Evidence: the bettor's wealth, log scale",
+  );
+  sheet.add("path", { d: `M${left} ${y(goal)}H${right}`, stroke: sheet.theme.ink });
+  sheet.text(right, y(goal) - 14, `verdict at ${brief(goal)}`, { "text-anchor": "end" });
+  for (const { hue, dashed, points } of lines) {
+    const placed = points.map(([spent, wealth]) => [x(spent), y(Math.max(wealth, least))]);
+    sheet.line(placed, sheet.hue(hue), { "stroke-linejoin": "round", ...style(dashed) });
+    const [endX, endY] = placed[placed.length - 1];
+    sheet.marker(endX, endY, hue, { hollow: points[points.length - 1][1] < goal });
+  }
+}
+
+const [embedded, main] = [document.getElementById("view"), document.querySelector("main")];
+if (embedded && main) {
+  /** @type {RaceView} */
+  const view = JSON.parse(embedded.textContent);
+  main.replaceChildren(
+    element("header", { class: "opening" }, [
+      element("p", { class: "name" }, [element("b", {}, ["abn"]), "race"]),
+      element("h1", {}, prose(view.headline)),
+    ]),
+    figure("Evidence against spend", view.note, (sheet) => drawEvidence(sheet, view)),
+    card("The figures", "", [element("pre", {}, [view.text])]),
+  );
+}
