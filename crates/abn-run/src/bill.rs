@@ -22,11 +22,24 @@ pub(crate) struct Bill {
 
 impl Bill {
     pub fn read(plan: &Plan, store: &Store, edition: Edition) -> Result<Self> {
+        Self::of_runs(plan, store, edition, |_| true)
+    }
+
+    /// The part that the runs whose ids `counts` accepts have spent.
+    pub fn of_runs(
+        plan: &Plan,
+        store: &Store,
+        edition: Edition,
+        counts: impl Fn(i64) -> bool,
+    ) -> Result<Self> {
         let accounts = store.accounts()?;
         let mut prices: HashMap<(i64, i64), Option<Price>> = HashMap::new();
         let mut bill = Self::empty(plan);
         let mut counted = 0;
-        store.calls(edition, |Call { account, at, charge, .. }| {
+        store.calls(edition, |Call { id, account, at, charge, .. }| {
+            if !counts(id >> 32) {
+                return;
+            }
             let price = prices.entry((account, at / DAY)).or_insert_with(|| {
                 let model = model_of(plan, accounts.iter().find(|known| known.id == account)?)?;
                 price(model, Timestamp::from_second(at).ok()?)
@@ -73,9 +86,12 @@ impl Bill {
             }
             Standing::Counted | Standing::Invoiced => {
                 spent.calls += 1;
-                add(&mut spent.input_tokens, Some(charge.usage.input));
-                add(&mut spent.cached_input_tokens, Some(charge.usage.cached_input));
-                add(&mut spent.output_tokens, Some(charge.usage.output));
+                // An endpoint can state a cost without a count.
+                let is_counted = charge.standing == Standing::Counted || charge.usage.input > 0;
+                let usage = is_counted.then_some(charge.usage);
+                add(&mut spent.input_tokens, usage.map(|usage| usage.input));
+                add(&mut spent.cached_input_tokens, usage.map(|usage| usage.cached_input));
+                add(&mut spent.output_tokens, usage.map(|usage| usage.output));
                 add(&mut spent.usd, usd);
                 add(&mut self.as_bought, charge.usd);
             }

@@ -1,13 +1,13 @@
 //! Turns stored attempts into the trial rows of every cell. Nothing here calls a model.
 
-use abn_core::{Attempt, Ending, Limits, Marks, Outcome, Study, Trial, mix};
+use abn_core::{Certainty, Attempt, Ending, Limits, Marks, Outcome, Study, Trial, mix};
 use abn_store::{Edition, Result, Slot, Store};
 
 use crate::bill::Bill;
 use crate::cut::Cut;
 use crate::notices::{self, Seen};
 use crate::panel::{Member, Panel};
-use crate::stock::{Found, Shelf, Stock};
+use crate::stock::{Found, Shelf, Stock, Work};
 use crate::{Plan, conditions};
 
 /// Gives `emit` the trials of the longest settled start of the order of work, which is a fair
@@ -24,21 +24,7 @@ pub fn derive(
         let settled = settled(plan, store, &shelves)?;
         let mut seen = Seen::new(plan);
         for shelf in shelves.iter().filter(|shelf| !shelf.pool.uses.is_empty()) {
-            let panels = shelf
-                .pool
-                .uses
-                .iter()
-                .map(|cell| (Panel::new(plan, &shelf.pool.system, cell.merge), 0))
-                .collect();
-            let mut cells = Cells {
-                plan,
-                store,
-                shelves: &shelves,
-                shelf,
-                seen: &mut seen,
-                emit: &mut emit,
-                panels,
-            };
+            let mut cells = Cells::new(plan, store, &shelves, shelf, &mut seen, &mut emit);
             for (turn, &task) in (0..settled).zip(&plan.order) {
                 let repeats = (settled - turn).div_ceil(tasks).min(shelf.pool.repeats);
                 cells.derive(task, repeats)?;
@@ -58,6 +44,34 @@ pub fn derive(
             notices: notices::write(plan, store, &seen, &bill)?,
         })
     })
+}
+
+/// One trial of one use of a pool, or `None` if some of it is not bought or graded yet.
+pub(crate) fn trial(
+    plan: &Plan,
+    store: &Store,
+    shelves: &[Shelf<'_>],
+    (pool, place): (usize, usize),
+    task: usize,
+    number: u64,
+) -> Result<Option<Trial>> {
+    let (shelf, mut seen, mut closed) = (&shelves[pool], Seen::new(plan), None);
+    let mut emit = |trial: &Trial| closed = Some(trial.clone());
+    let mut cells = Cells::new(plan, store, shelves, shelf, &mut seen, &mut emit);
+    (cells.only, cells.panels[place].1) = (Some(place), number);
+    shelf.walk(
+        store,
+        task,
+        shelf.pool.samples(&shelf.pool.uses[place], number),
+        |sample, found| {
+            if matches!(Work::left_of(&found), Some(Work::Grade(_))) {
+                return Ok(());
+            }
+            let seat = cells.read(task, found)?;
+            cells.seat(task, sample, &seat)
+        },
+    )?;
+    Ok(closed)
 }
 
 /// How many (repeat, task) pairs at the start of the order have all their results.
@@ -84,12 +98,27 @@ struct Cells<'a, Emit> {
     emit: &'a mut Emit,
     /// For each use of the pool, its unfinished trial and how many it has had on this task.
     panels: Vec<(Panel<'a>, u64)>,
+    /// The one use that is wanted, if not all are.
+    only: Option<usize>,
 }
 
 /// A stored attempt that was graded, or the place of one that was lost.
-type Seat = Result<(Attempt, Marks), Slot>;
+type Seat = Result<(Attempt, Marks, Limits), Slot>;
 
-impl<Emit: FnMut(&Trial)> Cells<'_, Emit> {
+impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
+    fn new(
+        plan: &'a Plan,
+        store: &'a Store,
+        shelves: &'a [Shelf<'a>],
+        shelf: &'a Shelf<'a>,
+        seen: &'a mut Seen,
+        emit: &'a mut Emit,
+    ) -> Self {
+        let uses = shelf.pool.uses.iter();
+        let panels = uses.map(|cell| (Panel::new(plan, &shelf.pool.system, cell.merge), 0));
+        Self { plan, store, shelves, shelf, seen, emit, panels: panels.collect(), only: None }
+    }
+
     fn derive(&mut self, task: usize, repeats: u64) -> Result<()> {
         let shelf = self.shelf;
         shelf.walk(self.store, task, 0..shelf.pool.width * repeats, |sample, found| {
@@ -119,7 +148,7 @@ impl<Emit: FnMut(&Trial)> Cells<'_, Emit> {
             Found::Error(slot) => (slot, None),
             Found::Attempt(row) => match row.marks()?.unwrap_or_default() {
                 Marks { error: Some(cause), .. } => (row.slot, Some(cause)),
-                marks => return Ok(Ok((row.attempt()?, marks))),
+                marks => return Ok(Ok((row.attempt()?, marks, row.lot.limits))),
             },
         };
         self.seen.lose(task, slot, grader_error);
@@ -129,19 +158,29 @@ impl<Emit: FnMut(&Trial)> Cells<'_, Emit> {
     /// Seats a sample in every cell that it serves, and closes the trials that it fills.
     fn seat(&mut self, task: usize, sample: u64, seat: &Seat) -> Result<()> {
         let (pool, price) = (self.shelf.pool, self.plan.prices.get(&self.shelf.pool.system));
-        let served = seat.as_ref().ok().and_then(|(attempt, _)| attempt.served_model.as_deref());
+        let served = seat.as_ref().ok().and_then(|(attempt, ..)| attempt.served_model.as_deref());
         let served = served.map(|id| self.seen.serve(&pool.system, id));
         // Cells that differ only in N are neighbours, and share a cut.
         let mut last: Option<(Limits, Cut)> = None;
         for (place, cell) in
             pool.uses.iter().enumerate().filter(|(_, cell)| sample % pool.width < cell.reach)
         {
+            if self.only.is_some_and(|only| only != place) {
+                continue;
+            }
             let panel = &mut self.panels[place].0;
-            if let Ok((attempt, marks)) = seat {
+            if let Ok((attempt, marks, bought)) = seat {
                 last.take_if(|(limits, _)| *limits != cell.limits);
                 let (_, cut) = last.get_or_insert_with(|| (cell.limits, cell.cut(attempt, price)));
                 let grade = if cut.is_short { marks.at(cut.stage) } else { marks.whole.as_ref() };
-                panel.seat(Member { attempt, cut, grade, served_model: served.as_ref() });
+                // Without a count of tokens, nobody can say whether it kept to another budget.
+                let is_other = cell.limits.budget.is_some_and(|own| Some(own) != bought.budget);
+                if is_other && cut.certainty == Certainty::Unknown && cut.ending == Ending::Finished {
+                    self.seen.has_uncounted = true;
+                    panel.seat_lost();
+                } else {
+                    panel.seat(Member { attempt, cut, grade, served_model: served.as_ref() });
+                }
             } else {
                 panel.seat_lost();
             }
@@ -158,7 +197,7 @@ impl<Emit: FnMut(&Trial)> Cells<'_, Emit> {
             let shelves = self.shelves;
             shelves[syntheses].walk(self.store, task, number..number + 1, |_, found| {
                 match self.read(task, found)? {
-                    Ok((attempt, marks)) => {
+                    Ok((attempt, marks, _)) => {
                         let cut = Cut::of(
                             &attempt,
                             Limits::default(),

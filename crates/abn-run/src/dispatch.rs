@@ -89,7 +89,7 @@ pub(crate) async fn dispatch(
     }
 }
 
-fn waiting(workshop: &Workshop) -> Option<String> {
+pub(crate) fn waiting(workshop: &Workshop) -> Option<String> {
     let road = &workshop.road;
     let counted = |count: u64, what: &str| (count > 0).then(|| format!("{what} ({count})"));
     let mut endpoints = workshop.endpoints.values();
@@ -97,5 +97,8 @@ fn waiting(workshop: &Workshop) -> Option<String> {
         .or_else(|| counted(road.batches.out.get(), "calls in the provider's batch queue"))
         .or_else(|| endpoints.find_map(|endpoint| endpoint.pacer.waiting()))
         .or_else(|| road.ledger.is_holding_calls_back().then(|| "room under the cap".to_owned()))
-        .or_else(|| counted(road.backing_off.get().into(), "calls to retry"))
+        .or_else(|| {
+            let calls = counted(road.backing_off.get().into(), "calls to retry")?;
+            Some(format!("{calls} after {}", road.last_failure.borrow()))
+        })
 }

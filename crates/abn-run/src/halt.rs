@@ -17,13 +17,24 @@ pub enum Reason {
     Interrupted,
     #[error(
         "the cap of {cap} is reached: {left} is left, and the next call could cost {next}\n\
-         help: raise `max_cost` and run again to go on; a lower `output_tokens` makes each call's worst case smaller"
+         help: raise `max_cost` and run again to go on. Unconfirmed spend counts against it, and a lower `output_tokens` makes each call's worst case smaller"
     )]
     Cap { cap: Usd, left: Usd, next: Usd },
     #[error("`{account}`: {cause}\nhelp: once that is put right, run again to go on")]
     Provider { account: String, cause: String },
     #[error("{0}\nhelp: spending has stopped; make the store writable, then run again to go on")]
     Store(String),
+    #[error(
+        "the race has cost as much as a full run\nhelp: to go on, run it again with --max-cost DOLLARS"
+    )]
+    FullRun,
+    #[error(
+        "the race's limit of {limit} is reached: {left} is left, and the next call could cost {next}\n\
+         help: raise --max-cost and run again to go on"
+    )]
+    RaceLimit { limit: Usd, left: Usd, next: Usd },
+    #[error("the race is over")]
+    Finished,
 }
 
 impl Halt {

@@ -1,6 +1,6 @@
 //! The hard cap: no call is sent unless its worst case fits beside all that may yet be billed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use abn_core::Usd;
 use tokio::sync::{Mutex, Notify};
@@ -8,7 +8,9 @@ use tokio::sync::{Mutex, Notify};
 use crate::Reason;
 
 pub(crate) struct Ledger {
-    cap: Option<Usd>,
+    cap: Cell<Option<Usd>>,
+    /// A race's own limit, where that has taken the cap's place.
+    limit: Cell<Option<Usd>>,
     books: RefCell<Books>,
     /// First come, first served, so that cheap calls cannot starve a dear one.
     queue: Mutex<()>,
@@ -33,7 +35,13 @@ pub(crate) struct Reservation<'a> {
 
 impl Ledger {
     pub fn new(cap: Option<Usd>) -> Self {
-        Self { cap, books: RefCell::default(), queue: Mutex::default(), released: Notify::new() }
+        Self {
+            cap: cap.into(),
+            limit: Cell::default(),
+            books: RefCell::default(),
+            queue: Mutex::default(),
+            released: Notify::new(),
+        }
     }
 
     /// Counts what earlier runs spent.
@@ -41,10 +49,19 @@ impl Ledger {
         self.books.borrow_mut().spent += spent;
     }
 
+    /// Also holds a race, which has already `spent` some, to its `limit`.
+    pub fn limit(&self, limit: Usd, spent: Usd) {
+        let cap = self.spent() + limit.saturating_sub(spent);
+        if self.cap.get().is_none_or(|old| cap < old) {
+            self.cap.set(Some(cap));
+            self.limit.set(Some(limit));
+        }
+    }
+
     /// Waits while calls in flight might leave room, as most cost far less than their worst case.
     pub async fn reserve(&self, worst_case: Usd) -> Result<Reservation<'_>, Reason> {
         let reservation = |held| Reservation { ledger: self, worst_case, held, charged: Usd::ZERO };
-        let Some(cap) = self.cap.filter(|_| worst_case > Usd::ZERO) else {
+        let Some(cap) = self.cap.get().filter(|_| worst_case > Usd::ZERO) else {
             return Ok(reservation(Usd::ZERO));
         };
         let _turn = self.queue.lock().await;
@@ -58,7 +75,10 @@ impl Ledger {
                     return Ok(reservation(next));
                 }
                 if books.reserved == Usd::ZERO {
-                    return Err(Reason::Cap { cap, left, next });
+                    return Err(match self.limit.get() {
+                        Some(limit) => Reason::RaceLimit { limit, left, next },
+                        None => Reason::Cap { cap, left, next },
+                    });
                 }
             }
             released.await;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use abn_core::{
     Attempt, Budget, Cell, Key, Limits, Merge, Model, Price, Problem, Time, Topology, mix,
@@ -127,6 +128,12 @@ impl Pool {
     /// The number of attempts on each task.
     pub fn size(&self) -> u64 {
         self.width * self.repeats
+    }
+
+    /// The samples that one trial of `cell` spans. It takes those within its reach.
+    pub fn samples(&self, cell: &Use, number: u64) -> Range<u64> {
+        let sample = |seat: u64| seat / cell.reach * self.width + seat % cell.reach;
+        sample(number * cell.agents)..sample((number + 1) * cell.agents - 1) + 1
     }
 
     pub fn tier_of(&self, sample: u64) -> usize {

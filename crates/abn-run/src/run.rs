@@ -56,65 +56,19 @@ pub async fn run(
     halt: &Arc<Halt>,
     observer: &dyn Observer,
 ) -> Result<Edition> {
-    let name = &plan.experiment.name;
-    let waiting =
-        || observer.note("Waiting for another abn process that is buying the same attempts.");
-    let _experiment = store.lock(vec![Key::of(&("experiment", name))], waiting)?;
-    let edition = store.edition(name)?.filter(|_| !options.fresh);
-    let fresh_salt = || options.fresh.then(|| Key::of(&(name, Timestamp::now())));
-    let salt = edition.map_or_else(fresh_salt, |edition| edition.salt);
-    let _pools = lock_pools(plan, &store, salt, waiting)?;
-
-    let shelves = Shelf::all(plan, &store, salt, true)?;
+    let claim = Claim::take(plan, &store, options.fresh, observer)?;
+    let shelves = Shelf::all(plan, &store, claim.salt, true)?;
     let stocks =
         shelves.iter().map(|shelf| Stock::take(shelf, &store)).collect::<Result<Vec<_>, _>>()?;
     let buys =
         |stock: &Stock| options.scope != Scope::Nothing && stock.count(Work::is_purchase) > 0;
-    let buyers = plan.pools.iter().zip(&stocks).filter(|(_, stock)| buys(stock));
-    let mut accounts: HashSet<_> = buyers
-        .flat_map(|(pool, _)| [pool.system.clone(), Experiment::user_account(&pool.system)])
-        .collect();
-    if stocks.iter().any(|stock| stock.count(|_| true) > 0) {
-        accounts
-            .extend(plan.experiment.judges.keys().map(|judge| Experiment::judge_account(judge)));
-    }
-    let mut clients = Vec::new();
-    for cast in plan.experiment.cast().filter(|cast| accounts.contains(&cast.account)) {
-        plan.check_cap(&cast)?;
-        let client = Client::new(cast.model, &inputs.folder).await;
-        clients.push((client.map_err(|problem| problem.under(&cast.path))?, cast));
-    }
-
-    let (edition, run, endpoints, benches) = store.atomically(|| -> Result<_> {
-        let edition = edition.map_or_else(|| store.add_edition(name, salt), Ok)?;
-        let run = store.add_run(edition, &record(plan, &inputs.folder, options.scope), &plan.roster)?;
-        for &task in &plan.order {
-            store.put(plan.roster.inputs[task], &inputs.rows[task].input)?;
-        }
-        let endpoints = endpoints(plan, &store, salt, clients, options.concurrency)?;
-        let benches = shelves
-            .iter()
-            .zip(&stocks)
-            .map(|(shelf, stock)| bench(plan, shelf, &store, buys(stock)));
-        Ok((edition, run, endpoints, benches.collect::<Result<_>>()?))
-    })?;
+    let needs = Needs {
+        buys: stocks.iter().map(buys).collect(),
+        grades: stocks.iter().any(|stock| stock.count(|_| true) > 0),
+    };
+    let (edition, workshop) =
+        claim.open(inputs, store, (&shelves, &needs), options, halt, observer).await?;
     notices::in_advance(plan).iter().chain(&reuse(&stocks)).for_each(|note| observer.note(note));
-
-    let road = Rc::new(Road {
-        run,
-        halt: halt.clone(),
-        ledger: Ledger::new(plan.experiment.max_cost),
-        writer: store.writer()?,
-        store,
-        batches: Default::default(),
-        calls: Default::default(),
-        backing_off: Default::default(),
-    });
-    for endpoint in endpoints.values() {
-        // A failure has raised the halt, so no job will start.
-        let _ = batch::recover(&road, endpoint, observer).await;
-    }
-    road.ledger.bring_forward(Bill::read(plan, &road.store, edition)?.against_cap);
 
     let pilot = match options.scope {
         Scope::Pilot(tasks) => &plan.order[..tasks.min(plan.order.len())],
@@ -129,17 +83,6 @@ pub async fn run(
         Scope::All => stocks.iter().map(|stock| stock.count(|_| true)).sum(),
         _ => jobs(plan, &stocks).filter(in_scope).count() as u64,
     };
-    let workshop = Rc::new(Workshop {
-        plan: plan.clone(),
-        inputs: inputs.clone(),
-        road,
-        salt,
-        endpoints,
-        benches,
-        asking: RefCell::default(),
-        busy: RefCell::default(),
-        job_done: Default::default(),
-    });
     let work = dispatch(
         &workshop,
         jobs(plan, &stocks).filter(in_scope),
@@ -150,6 +93,118 @@ pub async fn run(
     tokio::task::LocalSet::new().run_until(work).await;
     let _ = workshop.road.flush().await;
     Ok(edition)
+}
+
+/// The sole right to add to an experiment's pools.
+pub(crate) struct Claim<'a> {
+    plan: &'a Arc<Plan>,
+    /// `None` until its first run.
+    edition: Option<Edition>,
+    pub salt: Option<Key>,
+    _locks: [Vec<Lock>; 2],
+}
+
+/// What a workshop must be able to do.
+pub(crate) struct Needs {
+    /// By pool.
+    pub buys: Vec<bool>,
+    pub grades: bool,
+}
+
+impl<'a> Claim<'a> {
+    pub fn take(
+        plan: &'a Arc<Plan>,
+        store: &Store,
+        fresh: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let name = &plan.experiment.name;
+        let waiting =
+            || observer.note("Waiting for another abn process that is buying the same attempts.");
+        let experiment = store.lock(vec![Key::of(&("experiment", name))], waiting)?;
+        let edition = store.edition(name)?.filter(|_| !fresh);
+        let fresh_salt = || fresh.then(|| Key::of(&(name, Timestamp::now())));
+        let salt = edition.map_or_else(fresh_salt, |edition| edition.salt);
+        let pools = lock_pools(plan, store, salt, waiting)?;
+        Ok(Self { plan, edition, salt, _locks: [experiment, pools] })
+    }
+
+    /// Records a run, and connects to the models that it needs.
+    pub async fn open(
+        &self,
+        inputs: &Arc<Inputs>,
+        store: Store,
+        (shelves, needs): (&[Shelf<'_>], &Needs),
+        options: &Options,
+        halt: &Arc<Halt>,
+        observer: &dyn Observer,
+    ) -> Result<(Edition, Rc<Workshop>)> {
+        let Self { plan, edition, salt, .. } = *self;
+        let name = &plan.experiment.name;
+        let buyers = plan.pools.iter().zip(&needs.buys).filter(|(_, buys)| **buys);
+        let mut accounts: HashSet<_> = buyers
+            .flat_map(|(pool, _)| [pool.system.clone(), Experiment::user_account(&pool.system)])
+            .collect();
+        if needs.grades {
+            accounts.extend(
+                plan.experiment.judges.keys().map(|judge| Experiment::judge_account(judge)),
+            );
+        }
+        let mut clients = Vec::new();
+        for cast in plan.experiment.cast().filter(|cast| accounts.contains(&cast.account)) {
+            plan.check_cap(&cast)?;
+            let client = Client::new(cast.model, &inputs.folder).await;
+            clients.push((client.map_err(|problem| problem.under(&cast.path))?, cast));
+        }
+
+        let (edition, run, endpoints, benches) = store.atomically(|| -> Result<_> {
+            let edition = edition.map_or_else(|| store.add_edition(name, salt), Ok)?;
+            let run = store.add_run(
+                edition,
+                &record(plan, &inputs.folder, options.scope),
+                &plan.roster,
+            )?;
+            for &task in &plan.order {
+                store.put(plan.roster.inputs[task], &inputs.rows[task].input)?;
+            }
+            let endpoints = endpoints(plan, &store, salt, clients, options.concurrency)?;
+            let benches = shelves
+                .iter()
+                .zip(&needs.buys)
+                .map(|(shelf, &buys)| bench(plan, shelf, &store, buys));
+            Ok((edition, run, endpoints, benches.collect::<Result<_>>()?))
+        })?;
+
+        let road = Rc::new(Road {
+            run,
+            halt: halt.clone(),
+            ledger: Ledger::new(plan.experiment.max_cost),
+            writer: store.writer()?,
+            store,
+            batches: Default::default(),
+            calls: Default::default(),
+            backing_off: Default::default(),
+            last_failure: Default::default(),
+        });
+        for endpoint in endpoints.values() {
+            // A failure has raised the halt, so no job will start.
+            let _ = batch::recover(&road, endpoint, observer).await;
+        }
+        road.ledger.bring_forward(Bill::read(plan, &road.store, edition)?.against_cap);
+
+        let workshop = Rc::new(Workshop {
+            plan: plan.clone(),
+            inputs: inputs.clone(),
+            road,
+            salt,
+            endpoints,
+            benches,
+            asking: RefCell::default(),
+            busy: RefCell::default(),
+            job_done: Default::default(),
+        });
+        Ok((edition, workshop))
+    }
 }
 
 /// Two processes must not buy the same attempt, nor both collect the same batch.
@@ -193,6 +248,7 @@ fn endpoints(
             asides: asides.id,
             price: plan.prices.get(&name).cloned(),
             pacer: pacer.clone(),
+            probe: Default::default(),
             record: RefCell::default(),
             model: model.clone(),
             client,

@@ -110,6 +110,17 @@ pub(crate) enum Work {
 }
 
 impl Work {
+    /// What is still to be done where this was found.
+    pub fn left_of(found: &Found<'_>) -> Option<Self> {
+        match found {
+            Found::Error(_) => Some(Self::BuyAgain),
+            Found::Attempt(row) => match row.marks_are_error {
+                None => Some(Self::Grade(row.slot.lot)),
+                Some(is_error) => is_error.then_some(Self::GradeAgain(row.slot.lot)),
+            },
+        }
+    }
+
     pub fn is_purchase(self) -> bool {
         matches!(self, Self::Buy | Self::BuyAgain)
     }
@@ -133,16 +144,12 @@ impl Stock {
             shelf.walk(store, task, 0..shelf.pool.size(), |sample, found| {
                 add(gaps, next..sample, Work::Buy);
                 next = sample + 1;
-                let Found::Attempt(row) = found else {
-                    add(gaps, sample..next, Work::BuyAgain);
-                    return Ok(());
-                };
-                stock.stored += 1;
-                stock.oldest = Some(stock.oldest.unwrap_or(row.at).min(row.at));
-                match row.marks_are_error {
-                    None => add(gaps, sample..next, Work::Grade(row.slot.lot)),
-                    Some(true) => add(gaps, sample..next, Work::GradeAgain(row.slot.lot)),
-                    Some(false) => {}
+                if let Some(work) = Work::left_of(&found) {
+                    add(gaps, sample..next, work);
+                }
+                if let Found::Attempt(row) = found {
+                    stock.stored += 1;
+                    stock.oldest = Some(stock.oldest.unwrap_or(row.at).min(row.at));
                 }
                 Ok(())
             })?;
