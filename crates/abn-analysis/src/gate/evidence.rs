@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use abn_core::{Outcome, Severity, Trial};
+use rustc_hash::FxHashMap;
+
+use crate::Tally;
+
+/// What a gate needs of the trials. Sums are not enough: a test that may be stopped at any time
+/// has to know which trial came when.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub(super) tally: Tally,
+    /// By cell and task, in the order of their numbers.
+    rows: FxHashMap<(u32, u32), Vec<Row>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    number: u64,
+    pub outcome: Outcome,
+    pub seconds: Option<f64>,
+    pub severity: Option<Severity>,
+    pub category: Option<Arc<str>>,
+}
+
+impl Row {
+    /// `None` for an error.
+    pub fn passed(&self) -> Option<bool> {
+        (self.outcome != Outcome::Error).then_some(self.outcome == Outcome::Passed)
+    }
+}
+
+impl Evidence {
+    pub fn add(&mut self, trial: &Trial) {
+        self.tally.add(trial);
+        let is_scored = trial.score.is_some_and(|score| (0.0..=1.0).contains(&score));
+        let rows = self.rows.entry((trial.cell as u32, trial.task as u32));
+        let rows = rows.or_insert_with(|| Vec::with_capacity(1));
+        let row = Row {
+            number: trial.number,
+            outcome: if is_scored { trial.outcome } else { Outcome::Error },
+            seconds: trial.cost.seconds,
+            severity: trial.severity,
+            category: trial.failure_category.clone(),
+        };
+        rows.insert(rows.partition_point(|other| other.number <= row.number), row);
+    }
+
+    pub(super) fn of(&self, cell: usize, task: u32) -> &[Row] {
+        self.rows.get(&(cell as u32, task)).map_or(&[], Vec::as_slice)
+    }
+}

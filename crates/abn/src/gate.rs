@@ -1,0 +1,289 @@
+pub mod baseline;
+mod record;
+mod terms;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use abn_analysis::{Case, Evidence, Ruling, is_upper_bound};
+use abn_core::Trial;
+use abn_formats::ExperimentFile;
+use abn_logs::{Collection, Collector};
+use abn_report::GateView;
+use abn_run::Scope;
+use abn_store::Store;
+use anyhow::{Error, Result, anyhow, bail};
+use clap::Args;
+use serde::Serialize;
+
+use self::record::Configuration;
+use self::terms::Terms;
+use crate::run::{Buying, DEFAULT_CONCURRENCY, Prepared};
+use crate::source::{Source, is_experiment_file};
+use crate::sources::Sources;
+use crate::{Global, Status, complain};
+
+const FILES: &str = "Files to write";
+const DEFAULT_MAX_REPEATS: u64 = 100;
+
+#[derive(Args)]
+#[command(
+    after_help = "Given one experiment file and no baseline, it runs the experiment, and buys \
+more repeats until the gate is decided. Otherwise it calls no model.\n\
+Exit status: 0 pass, 1 fail, 2 bad input, 3 undecided."
+)]
+pub struct Gate {
+    #[command(flatten)]
+    sources: Sources,
+    /// A YAML file whose keys are these flags, with _ for -. Flags go over it
+    #[arg(long, value_name = "FILE")]
+    gates: Option<PathBuf>,
+    /// The most attempts under way at once, when it buys repeats
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_CONCURRENCY, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    concurrency: u32,
+    #[command(flatten)]
+    terms: Terms,
+    /// The verdict, for a pull request
+    #[arg(long, value_name = "FILE", help_heading = FILES)]
+    markdown: Option<PathBuf>,
+    /// The verdict, for a CI server
+    #[arg(long, value_name = "FILE", help_heading = FILES)]
+    junit: Option<PathBuf>,
+    /// If it passes: the candidate's results, as a source for later gates
+    #[arg(long, value_name = "NAME.baseline", help_heading = FILES)]
+    save_baseline: Option<PathBuf>,
+    /// If it passes: both configurations [default: in the store's gates/, for an experiment]
+    #[arg(long, value_name = "FILE", help_heading = FILES)]
+    record: Option<PathBuf>,
+}
+
+/// The trials of all sources.
+struct Read {
+    found: Collection,
+    evidence: Evidence,
+    /// Empty unless a baseline is to be saved.
+    trials: Vec<Trial>,
+    /// For each source, its experiment if it is one.
+    experiments: Vec<Option<Source>>,
+}
+
+struct Judged {
+    read: Read,
+    case: Case,
+    gate: abn_analysis::Gate,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    gate: &'a abn_analysis::Gate,
+    baseline: Option<Configuration<'a>>,
+    candidate: Configuration<'a>,
+    notices: &'a [String],
+}
+
+impl Read {
+    fn experiment(&self, cell: usize) -> Option<&Source> {
+        self.experiments.get(self.found.origins[cell].source)?.as_ref()
+    }
+}
+
+impl Gate {
+    pub fn execute(mut self, global: &Global) -> Result<Status> {
+        self.terms = std::mem::take(&mut self.terms).over(self.gates.as_deref())?;
+        if let Some(path) = self.save_baseline.as_ref().filter(|it| !baseline::is_baseline(it)) {
+            bail!(
+                "{} would not be known as a baseline\nhelp: end its name in .baseline",
+                path.display()
+            );
+        }
+        for selector in self.terms.baseline.iter().chain(&self.terms.candidate) {
+            if let Some(earlier) = &selector.earlier {
+                self.sources.recall(&selector.name, earlier, global)?;
+            }
+        }
+        let judged = match &self.sources.sources[..] {
+            [file] if is_experiment_file(file) && !self.terms.needs_baseline() => {
+                self.buy(Path::new(file), global)?
+            }
+            _ => {
+                let read = self.read(|emit| self.sources.read(global, emit))?;
+                self.judge(Read { experiments: self.sources.experiments(global)?, ..read })?
+            }
+        };
+        self.present(&judged, global)
+    }
+
+    /// Runs the experiment, then the candidate with half as many repeats again, until that is no use.
+    fn buy(&self, path: &Path, global: &Global) -> Result<Judged> {
+        let buying = Buying { concurrency: self.concurrency, ..Buying::of(path.to_owned()) };
+        let round = |file: ExperimentFile, scope: Scope| {
+            let prepared = Prepared::of(file, global)?;
+            let (edition, halted) = prepared.run(buying.options(scope))?;
+            let store = Store::open(&prepared.store)?;
+            let source = Source { store, plan: prepared.plan, edition, notices: Vec::new() };
+            let read = self.read(|emit| {
+                let mut collector = Collector::new(emit);
+                source.collect(&self.sources.sources[0], &[], &mut collector)?;
+                collector.finish(&[]).map_err(Error::msg)
+            })?;
+            Ok::<_, Error>((self.judge(Read { experiments: vec![Some(source)], ..read })?, halted))
+        };
+        // A round that buys nothing finds a mistaken cell or task before any money is spent.
+        let file = ExperimentFile::read(path)?;
+        let experiment = file.experiment.clone();
+        let (first, _) = round(file, Scope::Nothing)?;
+        let system = first.read.found.origins[first.case.candidate].name.clone();
+        drop(first);
+
+        let most = self.terms.max_repeats.unwrap_or(DEFAULT_MAX_REPEATS);
+        let planned = experiment.grid_of(&system).repeats();
+        let mut repeats = planned;
+        loop {
+            let mut file = ExperimentFile::read(path)?;
+            file.experiment = experiment.clone();
+            if let Some(own) =
+                file.experiment.systems.get_mut(&system).filter(|_| repeats > planned)
+            {
+                own.grid.repeats = Some(repeats);
+                file.experiment.check().map_err(|problem| file.explain(problem))?;
+            }
+            let (mut judged, halted) = round(file, Scope::All)?;
+            let stop = match halted {
+                Some(reason) => Some(format!("The run stopped: {reason}")),
+                None if !judged.gate.wants_repeats() => None,
+                None if repeats >= most => {
+                    Some(format!("It stopped at {repeats} repeats. Raise --max-repeats to go on."))
+                }
+                None => {
+                    repeats = (repeats + repeats.div_ceil(2)).min(most);
+                    complain("undecided", &format!("going on to {repeats} repeats"));
+                    continue;
+                }
+            };
+            judged.read.found.study.notices.extend(stop);
+            return Ok(judged);
+        }
+    }
+
+    fn read(
+        &self,
+        read: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Collection>,
+    ) -> Result<Read> {
+        let (mut evidence, mut trials) = (Evidence::default(), Vec::new());
+        let found = read(&mut |trial| {
+            evidence.add(trial);
+            trials.extend(self.save_baseline.is_some().then(|| trial.clone()));
+        })?;
+        Ok(Read { found, evidence, trials, experiments: Vec::new() })
+    }
+
+    fn judge(&self, read: Read) -> Result<Judged> {
+        let (found, study) = (&read.found, &read.found.study);
+        let (baseline, candidate) = self.cells(found).map_err(Error::msg)?;
+        let sides = || baseline.into_iter().chain([candidate]);
+        if let Some(cell) = sides().find(|&cell| is_upper_bound(&study.cells[cell])) {
+            bail!(
+                "`{}` is an upper bound, which could not be released\nhelp: choose another merge",
+                found.selector(cell)
+            );
+        }
+        let is_unknown = |id: &&String| study.tasks.iter().all(|task| task.id != **id);
+        if let Some(id) = self.terms.task_floor.iter().map(|(id, _)| id).find(is_unknown) {
+            bail!(
+                "`{id}` has a floor, but is not a task\nhelp: correct the id, or remove the floor"
+            );
+        }
+        let incomplete = if sides().any(|cell| !found.origins[cell].is_complete) {
+            Some("a run is unfinished")
+        } else if read.experiment(candidate).is_some_and(Source::is_outdated) {
+            Some("the experiment has changed since it was run")
+        } else {
+            None
+        };
+        let scope = self.terms.scope.unwrap_or_default();
+        let case = Case { baseline, candidate, scope, incomplete };
+        let rules = self.terms.rules(baseline.is_some(), self.save_baseline.is_some())?;
+        let gate = abn_analysis::Gate::new(study, &read.evidence, case, &rules);
+        Ok(Judged { read, case, gate })
+    }
+
+    fn cells(&self, found: &Collection) -> Result<(Option<usize>, usize), String> {
+        let all = || 0..found.origins.len();
+        let only = |cells: Vec<usize>| <[usize; 1]>::try_from(cells).ok().map(|[cell]| cell);
+        let named = self.terms.candidate.as_ref().map(|it| found.select(it)).transpose()?;
+        let baseline = match &self.terms.baseline {
+            Some(selector) => Some(found.select(selector)?),
+            None if self.terms.needs_baseline() || self.sources.sources.len() > 1 => {
+                let first = only(all().filter(|&at| found.origins[at].source == 0).collect());
+                let first = first.filter(|_| self.sources.sources.len() > 1);
+                Some(first.ok_or_else(|| found.choose("name a cell with --baseline", all()))?)
+            }
+            None => None,
+        };
+        let others = || all().filter(|&cell| Some(cell) != baseline);
+        let candidate = named.or_else(|| only(others().collect()));
+        match candidate.ok_or_else(|| found.choose("name a cell with --candidate", all()))? {
+            cell if Some(cell) == baseline => Err(format!(
+                "`{}` is both the baseline and the candidate\nhelp: name two different cells",
+                found.selector(cell)
+            )),
+            cell => Ok((baseline, cell)),
+        }
+    }
+
+    fn present(&self, Judged { read, case, gate }: &Judged, global: &Global) -> Result<Status> {
+        let source = |cell: usize| &self.sources.sources[read.found.origins[cell].source];
+        let declared = |cell: usize| match read.experiment(cell) {
+            Some(it) => it.plan.experiment.systems.get(&read.found.origins[cell].name).cloned(),
+            None => baseline::system(source(cell)),
+        };
+        let side = |cell| Configuration::of(&read.found, cell, declared(cell));
+        let (baseline, candidate) = (case.baseline.map(side), side(case.candidate));
+        let mut notices = read.found.study.notices.clone();
+        let graders = baseline.as_ref().and_then(Configuration::graders).zip(candidate.graders());
+        if graders.is_some_and(|(old, new)| old != new) {
+            notices.push("The two sides were scored by different graders.".into());
+        }
+        let notices = &notices[..];
+        let printed = Printed { gate, baseline, candidate, notices };
+        let baseline = printed.baseline.as_ref().map(|side| side.name.as_str());
+        let view = GateView { gate, baseline, candidate: &printed.candidate.name, notices };
+        global.print(&printed, |_| view.terminal())?;
+        self.markdown.iter().try_for_each(|path| write(path, &view.markdown()))?;
+        self.junit.iter().try_for_each(|path| write(path, &view.junit()))?;
+        match gate.verdict {
+            Ruling::Fail => return Ok(Status::Failed),
+            Ruling::Undecided => return Ok(Status::Incomplete),
+            Ruling::Pass => {}
+        }
+
+        if let Some(path) = &self.save_baseline {
+            let sources = self.sources.sources.iter().zip(&read.experiments);
+            let is_own = { sources }.all(|(name, it)| it.is_some() || baseline::is_baseline(name));
+            let system = printed.candidate.system.as_ref();
+            write(
+                path,
+                &baseline::text(&read.found, case.candidate, &read.trials, system, is_own),
+            )?;
+        }
+        let usual = read.experiment(case.candidate).map(|_| {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let store =
+                global.store(Path::new(source(case.candidate)).parent().unwrap_or(Path::new("")));
+            store.join(format!("gates/{}.json", now.as_millis()))
+        });
+        if let Some(path) = self.record.clone().or(usual) {
+            write(&path, &(serde_json::to_string_pretty(&printed)? + "\n"))?;
+            complain("recorded", &path.display().to_string());
+        }
+        Ok(Status::Done)
+    }
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    let written =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+    written.map_err(|error| anyhow!("cannot write {}: {error}", path.display()))
+}
