@@ -7,7 +7,7 @@ use super::{ask, params};
 use crate::{Engine, Files};
 
 #[tokio::test]
-#[ignore = "needs SmolLM2-135M-Instruct from Hugging Face, and a release build"]
+#[ignore = "needs SmolLM2-135M-Instruct from Hugging Face"]
 async fn smollm2_agrees_with_llama_cpp() {
     let files = Files::fetch(
         "HuggingFaceTB/SmolLM2-135M-Instruct",

@@ -189,15 +189,6 @@ fn an_open_road_needs_no_timer() {
     }
 }
 
-#[test]
-#[ignore = "needs a release build: it measures, with --nocapture"]
-fn cost_of_an_open_road() {
-    let (pacer, exchange) = (Pacer::new(1, None, None), success(Quota::default()));
-    let start = Instant::now();
-    (0..1_000_000).for_each(|_| pass(&pacer, &exchange));
-    println!("{:?} a request", start.elapsed() / 1_000_000);
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_success_with_nothing_remaining_only_paces_the_next() {
     let (pacer, start) = (Pacer::new(8, None, None), Instant::now());

@@ -52,7 +52,7 @@ fn tokens_equal_llama_servers_own_count() {
 }
 
 #[test]
-#[ignore = "needs two models from Hugging Face, and a release build"]
+#[ignore = "needs two models from Hugging Face"]
 fn the_demo_shows_what_voting_buys() {
     let project = Project::new("", 0);
     let report = project.abn("demo --json").json(0);

@@ -50,7 +50,7 @@ fn only_what_shapes_an_attempt_buys_a_new_one() {
 
     project.experiment["graders"] = json!([{"type": "numeric", "tolerance": 1}]);
     project.experiment["systems"] = json!({"renamed": project.experiment["systems"]["base"]});
-    project.abn("report abn.yaml").says(0, &["has changed"]);
+    project.abn("report abn.yaml").says(0, &["changed since the last run"]);
     assert_eq!(project.abn("regrade abn.yaml --json").json(0)["cells"][0]["quality"]["mean"], 1.0);
     assert_eq!(server.bill().calls, 5);
 
