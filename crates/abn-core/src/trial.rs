@@ -7,10 +7,11 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Cell, Task, Usd};
+use crate::{Budget, Cell, Severity, Task, Usd};
 
 /// One cell on one task, once. What all trials of a cell share is in its [`Study`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Trial {
     /// A position in [`Study::cells`].
     #[serde(skip)]
@@ -31,6 +32,9 @@ pub struct Trial {
     /// A hash of the final answer.
     pub artifact: Option<u64>,
     pub failure_category: Option<Arc<str>>,
+    /// That of the most severe grader that it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
     /// The share of its tool calls that another of its agents had already made.
     pub duplicated_search: Option<f64>,
     pub human_interventions: Option<u64>,
@@ -39,7 +43,7 @@ pub struct Trial {
     pub dimensions: Vec<(Arc<str>, f64)>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Passed,
@@ -53,7 +57,8 @@ pub enum Outcome {
 }
 
 /// What a trial would use if it ran alone. Unknown is `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Cost {
     /// Includes cached input.
     pub input_tokens: Option<u64>,
@@ -95,7 +100,7 @@ pub struct Study {
 }
 
 /// What a system's scores depend on besides the cell.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conditions {
     pub model: Option<String>,
     /// The ids that the provider said it served.
@@ -130,7 +135,7 @@ pub enum Track {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Spent {
     /// Calls that were answered.
-    pub calls: u64,
+    pub calls: Option<u64>,
     /// Includes cached input.
     pub input_tokens: Option<u64>,
     pub cached_input_tokens: Option<u64>,

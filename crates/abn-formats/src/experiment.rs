@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use abn_core::{Experiment, Problem, TaskFile, TaskRow};
+use serde::de::DeserializeOwned;
 use serde_saphyr::{Error as YamlError, MessageFormatter, UserMessageFormatter};
 
 use crate::error::{Error, Flaw, Place, closest, quote, shorten, suggest};
@@ -8,7 +9,9 @@ use crate::records::Lines;
 use crate::tasks;
 use crate::yaml::{self, Kind, Node};
 
-const MAX_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_BYTES: u64 = 16 << 20;
+const START: &str =
+    "an experiment has the keys `name`, `tasks`, `graders` and `systems`; `abn init` writes one";
 
 /// An experiment, with the text that it was read from.
 #[derive(Debug)]
@@ -26,7 +29,8 @@ impl ExperimentFile {
         let text = Lines::open(path, MAX_BYTES)
             .and_then(Lines::into_text)
             .map_err(|flaw| flaw.of(path))?;
-        let (experiment, root) = parse(&text).map_err(|flaw| with_excerpt(flaw.of(path), &text))?;
+        let (experiment, root) = parse(&text, "an experiment", START)
+            .map_err(|flaw| with_excerpt(flaw.of(path), &text))?;
         let file = Self { experiment, path: path.to_owned(), text, root };
         let checked = file.experiment.check().and_then(|()| file.check_graders());
         checked.map_err(|problem| file.explain(problem))?;
@@ -92,16 +96,23 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
     parent.unwrap_or(Path::new("."))
 }
 
-fn parse(text: &str) -> Result<(Experiment, Node), Flaw> {
+pub(crate) fn parse<T: DeserializeOwned>(
+    text: &str,
+    what: &str,
+    start: &str,
+) -> Result<(T, Node), Flaw> {
     let mut documents = yaml::parse(text)?.into_iter();
-    let start = "an experiment has the keys `name`, `tasks`, `graders` and `systems`; `abn init` writes one";
     let root = documents.next().ok_or_else(|| Flaw::new("the file is empty", start))?;
     if !matches!(root.kind, Kind::Map(_)) {
-        return Err(Flaw::new("this is not an experiment", start).on_line(root.line));
+        return Err(Flaw::new(format!("this is not {what}"), start).on_line(root.line));
     }
     if let Some(second) = documents.next() {
-        return Err(Flaw::new("a second document starts here", "keep one experiment in a file")
-            .on_line(second.line));
+        let noun = what.rsplit(' ').next().unwrap_or(what);
+        return Err(Flaw::new(
+            "a second document starts here",
+            format!("keep one {noun} in a file"),
+        )
+        .on_line(second.line));
     }
     // Otherwise `stop: [no]` and `007` would reach a model as `false` and `7`.
     let options = serde_saphyr::options! {
@@ -110,7 +121,7 @@ fn parse(text: &str) -> Result<(Experiment, Node), Flaw> {
         with_snippet: false,
     };
     match serde_saphyr::from_str_with_options(text, options) {
-        Ok(experiment) => Ok((experiment, root)),
+        Ok(value) => Ok((value, root)),
         Err(error) => Err(reword(error.original_error(), &root)),
     }
 }
@@ -230,7 +241,7 @@ fn find(node: &Node, word: &str, near: u64) -> Option<u64> {
     own.into_iter().chain(below).min_by_key(|line| line.abs_diff(near))
 }
 
-fn with_excerpt(mut error: Error, text: &str) -> Error {
+pub(crate) fn with_excerpt(mut error: Error, text: &str) -> Error {
     if let Place::Line(line) = error.place {
         let line = text.lines().nth((line as usize).saturating_sub(1));
         error.excerpt = line

@@ -3,8 +3,10 @@
 mod error;
 mod experiment;
 pub mod records;
+mod settings;
 mod tasks;
 mod yaml;
 
 pub use error::{Error, Place};
 pub use experiment::ExperimentFile;
+pub use settings::read_settings;
