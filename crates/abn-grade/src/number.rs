@@ -11,8 +11,13 @@ use crate::text::{after_any, after_word, bare, first_sentence, span_of};
 /// or `2\sqrt{3}`, stays as it is written and equals no target.
 pub fn find(text: &str) -> Option<(String, Span)> {
     let last_sum = LazyCell::new(|| text.rfind('='));
+    let second_step = LazyCell::new(|| text.rfind("\n2. "));
     let marked = markers(text).find_map(|marker| {
         let place = span_of(text, marker.text);
+        // The label opens a numbered list of working.
+        if marker.text.starts_with("1. ") && *second_step >= Some(place.end) {
+            return None;
+        }
         let found = stated(marker.text).or_else(|| match marker.kind {
             Kind::Phrase if after_word(marker.text, "that").is_none() => None,
             Kind::Phrase => in_prose(first_sentence(marker.text)),
