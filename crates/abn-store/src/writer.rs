@@ -11,8 +11,10 @@ use crate::{Error, Result, Store};
 /// Bounds how long the database is locked against other processes.
 const MOST_IN_A_COMMIT: usize = 4096;
 
+type Change = Box<dyn FnOnce(&Store) -> Result<()> + Send>;
+
 struct Write {
-    change: Box<dyn FnOnce(&Store) -> Result<()> + Send>,
+    change: Change,
     done: Option<oneshot::Sender<Result<()>>>,
 }
 
