@@ -106,7 +106,7 @@ fn data_is_never_a_template_and_the_transcript_shows_the_answer() {
 fn init_writes_an_experiment_that_fits_its_schema_and_overwrites_nothing() {
     let project = Project::new("http://127.0.0.1:1/v1", 1);
     project.abn("init new").says(0, &["abn run"]);
-    let file = abn_formats::ExperimentFile::read(&project.path("new/abn.yaml")).unwrap();
+    let file = abn_formats::ExperimentFile::read(project.path("new/abn.yaml")).unwrap();
     assert_eq!(file.tasks().unwrap().len(), 5);
 
     let read = |name| std::fs::read_to_string(project.path(name)).unwrap();
