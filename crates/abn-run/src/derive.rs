@@ -148,7 +148,11 @@ impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
             Found::Error(slot) => (slot, None),
             Found::Attempt(row) => match row.marks()?.unwrap_or_default() {
                 Marks { error: Some(cause), .. } => (row.slot, Some(cause)),
-                marks => return Ok(Ok((row.attempt()?, marks, row.lot.limits))),
+                marks => {
+                    let attempt = row.attempt()?;
+                    self.seen.note_early_crash(task, row.slot, &attempt);
+                    return Ok(Ok((attempt, marks, row.lot.limits)));
+                }
             },
         };
         self.seen.lose(task, slot, grader_error);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use abn_core::{Budget, Cell, Merge, Provider, Regime};
+use abn_core::{Attempt, Budget, Cell, Ending, Event, Merge, Provider, Regime};
 use abn_store::{Result, Slot, Store};
 use serde_json::Value;
 
@@ -21,6 +21,7 @@ pub(crate) struct Seen {
     lost: u64,
     pub has_uncounted: bool,
     first_lost: Option<(usize, Slot, Option<String>)>,
+    first_early_crash: Option<(usize, Slot)>,
 }
 
 impl Seen {
@@ -31,6 +32,7 @@ impl Seen {
             lost: 0,
             has_uncounted: false,
             first_lost: None,
+            first_early_crash: None,
         }
     }
 
@@ -51,6 +53,12 @@ impl Seen {
         self.limited[cell].1 += u64::from(is_limited);
     }
 
+    pub fn note_early_crash(&mut self, task: usize, slot: Slot, attempt: &Attempt) {
+        if attempt.ending == Ending::Crashed && attempt.steps.is_empty() {
+            self.first_early_crash.get_or_insert((task, slot));
+        }
+    }
+
     pub fn lose(&mut self, task: usize, slot: Slot, grader_error: Option<String>) {
         self.lost += 1;
         self.first_lost.get_or_insert((task, slot, grader_error));
@@ -59,6 +67,7 @@ impl Seen {
 
 pub(crate) fn write(plan: &Plan, store: &Store, seen: &Seen, bill: &Bill) -> Result<Vec<String>> {
     let mut notices = Vec::from_iter(errors(plan, store, seen)?);
+    notices.extend(early_crash(plan, store, seen)?);
     for (system, ids) in seen.served.iter().filter(|(_, ids)| ids.len() > 1) {
         notices.push(format!(
             "The provider served more than one model as `{system}`: {}. Its attempts are mixed; `--fresh` buys them all anew.",
@@ -115,6 +124,21 @@ fn errors(plan: &Plan, store: &Store, seen: &Seen) -> Result<Option<String>> {
         seen.lost,
         plan.roster.tasks[*task].id,
         grader_error.clone().or(store.attempt(*slot)?.error).unwrap_or_default()
+    )))
+}
+
+/// It is scored, as the agent may be at fault, but more often its sandbox lacks a package.
+fn early_crash(plan: &Plan, store: &Store, seen: &Seen) -> Result<Option<String>> {
+    let Some((task, slot)) = seen.first_early_crash else { return Ok(None) };
+    let events = store.events(slot)?;
+    let said = events.iter().rev().find_map(|event| match event {
+        Event::Exit(exit) => Some(exit.stderr.trim().lines().last().unwrap_or(&exit.how)),
+        _ => None,
+    });
+    Ok(Some(format!(
+        "On task `{}`, an agent crashed before any reply from its model: {}. That counts against it. If its sandbox lacked something, add that and change `harness.version`.",
+        plan.roster.tasks[task].id,
+        crate::tools::shorten(said.unwrap_or_default(), 300)
     )))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use abn_core::{Experiment, Files, Harness, Merge, Problem, TaskRow, ToolSpec};
+use abn_core::{Experiment, Files, Harness, Merge, Problem, Provider, System, TaskRow, ToolSpec};
 
 use super::Graders;
 use super::command::CommandCheck;
@@ -79,12 +79,12 @@ impl Graders {
                 let systems = experiment.systems.iter().filter(|(name, _)| {
                     !scheme.is_verifier() || experiment.grid_of(name).merge == Some(Merge::Best)
                 });
-                let harnesses: Vec<_> = systems.map(|(name, it)| (name, &it.harness)).collect();
+                let systems: Vec<_> = systems.collect();
                 let check = |probe: &Probe| {
-                    check_needs(probe, &harnesses, scheme.is_verifier())?;
+                    check_needs(probe, &systems, scheme.is_verifier())?;
                     let Some(command) = probe.command() else { return Ok(()) };
-                    for (_, harness) in harnesses.iter().filter(|_| command.in_place) {
-                        command.check_host(&sandboxes.config(row, &harness.sandbox))?;
+                    for (_, system) in systems.iter().filter(|_| command.in_place) {
+                        command.check_host(&sandboxes.config(row, &system.harness.sandbox))?;
                     }
                     self.check_words(command, experiment, rows, folder)
                 };
@@ -137,7 +137,7 @@ impl Graders {
 
 fn check_needs(
     probe: &Probe,
-    harnesses: &[(&String, &Harness)],
+    systems: &[(&String, &System)],
     is_verifier: bool,
 ) -> Result<(), Problem> {
     let wrong = |key, cause: String, fix: &str| {
@@ -155,9 +155,13 @@ fn check_needs(
         Test::Calls(_) => true,
         _ => probe.reads_state(),
     };
-    if let Some((name, _)) =
-        harnesses.iter().find(|(_, harness)| needs_sandbox && !harness.needs_sandbox())
-    {
+    // An endpoint reports its tool calls.
+    let is_endpoint = |system: &System| system.model.provider == Provider::Http;
+    let can_show = |system: &System| {
+        system.harness.needs_sandbox()
+            || is_endpoint(system) && matches!(probe.test, Test::Calls(_))
+    };
+    if let Some((name, _)) = systems.iter().find(|(_, system)| needs_sandbox && !can_show(system)) {
         let cause =
             format!("this looks at what an agent did in its sandbox, and `{name}` has none");
         return wrong(
@@ -167,15 +171,16 @@ fn check_needs(
         );
     }
     // A misspelt name would forbid nothing.
-    let may_have = |harness: &Harness, tool: &str| {
+    let may_have = |system: &System, tool: &str| {
         let is_served = |spec: &ToolSpec| matches!(spec, ToolSpec::Own(own) if own.mcp.is_some());
-        harness.is_outside()
-            || harness.tools.iter().any(|spec| is_served(spec) || spec.to_string() == tool)
+        system.harness.is_outside()
+            || is_endpoint(system)
+            || system.harness.tools.iter().any(|spec| is_served(spec) || spec.to_string() == tool)
     };
     if let Test::Calls(calls) = &probe.test
-        && let Some(tool) = calls.tools().find(|tool| {
-            !harnesses.is_empty() && !harnesses.iter().any(|(_, it)| may_have(it, tool))
-        })
+        && let Some(tool) = calls
+            .tools()
+            .find(|tool| !systems.is_empty() && !systems.iter().any(|(_, it)| may_have(it, tool)))
     {
         return wrong("type", format!("no system has a tool called `{tool}`"), "correct the name");
     }

@@ -46,6 +46,22 @@ fn usage_cost_and_events_are_taken_as_told_or_are_unknown() {
 }
 
 #[test]
+fn reported_tool_calls_are_graded() {
+    let (_vendor, mut project) = endpoint(3, |task| {
+        let refund = json!({"type": "tool", "name": "refund", "arguments": {"amount": task * 100}});
+        (
+            200,
+            json!({"output": "Refunded.", "events": Vec::from_iter((task > 0).then_some(refund))}),
+        )
+    });
+    let required = json!([{"tool": "refund", "where": ["amount <= 100"]}]);
+    project.experiment["graders"] = json!([{"type": "tool_calls", "required": required}]);
+    project.run(0);
+    let outcomes = ["t0", "t1", "t2"].map(|task| shown(&project, task).0["outcome"].take());
+    assert_eq!(outcomes, ["failed", "passed", "failed"]);
+}
+
+#[test]
 fn a_crash_is_a_failure_and_being_out_of_reach_is_an_error() {
     let (vendor, mut project) = endpoint(3, |task| match task {
         0 => (500, json!({"detail": "division by zero"})),
