@@ -56,8 +56,9 @@ impl Report {
 
     fn of(data: &Data, unit: Unit, options: &Options) -> Self {
         let study = data.study;
+        let tasks = data.tasks().len();
         let mut cells: Vec<CellReport> =
-            data.cells().map(|cell| data.cell_report(cell, unit, &options.k)).collect();
+            data.cells().map(|cell| data.cell_report(cell, tasks, unit, &options.k)).collect();
         let picker = Picker::new(data, &cells, unit);
         let members = partition(data.cells(), |cell| &study.cells[cell].system);
         let fields: Vec<Field> =
@@ -66,7 +67,6 @@ impl Report {
         let frontiers = picker.frontiers(&members);
         let systems: Vec<SystemReport> =
             members.iter().map(|own| picker.system(own, &frontiers)).collect();
-        let tasks = data.tasks().len();
         let finding = picker.finding(&levels, options.quality.is_empty());
         let report = Self {
             sections: picker.sections(&fields, &levels, finding.as_ref(), options),

@@ -14,7 +14,7 @@ const COST_METERS: [Meter; 4] =
 
 impl Data<'_> {
     /// All but its place among the other cells.
-    pub fn cell_report(&self, cell: usize, unit: Unit, ks: &[u64]) -> CellReport {
+    pub fn cell_report(&self, cell: usize, tasks: usize, unit: Unit, ks: &[u64]) -> CellReport {
         let outcomes = self.outcomes(cell);
 
         let known = |unit| Some((unit, self.estimate(&self.cost(cell, unit)?)?));
@@ -30,6 +30,7 @@ impl Data<'_> {
             cell: self.study.cells[cell].clone(),
             upper_bound: is_upper_bound(&self.study.cells[cell]),
             tasks: self.slots(cell).filter(|(_, slot)| slot.scored() > 0).count(),
+            unshared_tasks: tasks - self.slots(cell).count() + self.changed_tasks(cell),
             trials: outcomes.passed
                 + outcomes.failed
                 + outcomes.refused
@@ -48,6 +49,14 @@ impl Data<'_> {
             pareto: None,
             frontiers: None,
         }
+    }
+
+    /// How many of its tasks had other content than in the first cell.
+    pub fn changed_tasks(&self, cell: usize) -> usize {
+        let (own, first) = (&self.conditions(cell).task_hashes, &self.conditions(0).task_hashes);
+        let hashes = |task: usize| own.get(task).copied()?.zip(first.get(task).copied()?);
+        let both = self.slots(cell).filter_map(|(_, slot)| hashes(slot.task as usize));
+        both.filter(|(own, first)| own != first).count()
     }
 
     /// Whether a known cost leaves out a few trials that have none.

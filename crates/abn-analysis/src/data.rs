@@ -215,19 +215,21 @@ impl<'a> Data<'a> {
     }
 
     /// Dollars if all of `cells` that have a score have them and not all are free; else FLOPs or
-    /// tokens, as far as they are known.
+    /// tokens. If no unit serves them all, the one that serves most.
     pub fn default_unit(&self, cells: &[usize]) -> Unit {
         let is_scored = |cell: &usize| self.slots(*cell).any(|(_, slot)| slot.scored() > 0);
         let scored: Vec<usize> = cells.iter().copied().filter(is_scored).collect();
-        let serves = |unit: &Unit| {
-            let total: Option<f64> =
-                scored.iter().map(|&cell| self.cost(cell, *unit)?.mean()).sum();
-            total.is_some_and(|total| total > 0.0)
-        };
-        [Unit::Usd, Unit::Flops, Unit::Tokens, Unit::OutputTokens]
-            .into_iter()
-            .find(serves)
-            .unwrap_or_default()
+        let mut best = (Unit::default(), (false, 0));
+        for unit in [Unit::Usd, Unit::Flops, Unit::Tokens, Unit::OutputTokens] {
+            let known = Vec::from_iter(scored.iter().filter_map(|&at| self.cost(at, unit)?.mean()));
+            let merit = (known.iter().any(|cost| *cost > 0.0), known.len());
+            if merit == (true, scored.len()) {
+                return unit;
+            } else if merit > best.1 {
+                best = (unit, merit);
+            }
+        }
+        best.0
     }
 
     pub fn cluster(&self, task: u32) -> Cluster<'a> {

@@ -22,14 +22,7 @@ impl Picker<'_> {
                 "Some of the {tasks} tasks have no trial in {cells}, so the cells' means are over different tasks."
             )
         });
-        let first = data.cells().next().map(|cell| &data.conditions(cell).task_hashes);
-        let is_changed = |cell: usize| {
-            let own = &data.conditions(cell).task_hashes;
-            let hashes = |task: usize| own.get(task).copied()?.zip(first?.get(task).copied()?);
-            data.slots(cell)
-                .any(|(_, slot)| hashes(slot.task as usize).is_some_and(|(a, b)| a != b))
-        };
-        say(&is_changed, &|cells| {
+        say(&|cell| data.changed_tasks(cell) > 0, &|cells| {
             format!(
                 "Some tasks had other content in {cells} than in the first cell; they are left out of paired figures."
             )
@@ -37,7 +30,7 @@ impl Picker<'_> {
         say(&|cell| data.is_partly_metered(cell), &|cells| {
             format!("A few trials of {cells} lack a cost, so the mean of the others stands for it.")
         });
-        if self.cells.len() > 1 {
+        if self.cells.iter().any(|cell| cell.cost.is_some()) {
             say(&|cell| self.cells[cell].cost.is_none(), &|cells| {
                 format!(
                     "The {} of {cells} are unknown, so the Pareto set leaves that out.",

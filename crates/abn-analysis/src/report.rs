@@ -100,6 +100,9 @@ pub struct CellReport {
     pub upper_bound: bool,
     /// How many tasks have a score.
     pub tasks: usize,
+    /// How many of the report's tasks it has no trial on, or saw with other content than the
+    /// first cell did.
+    pub unshared_tasks: usize,
     /// Includes errors.
     pub trials: u64,
     pub outcomes: Outcomes,

@@ -254,10 +254,8 @@ impl<'a> Collector<'a> {
 
 /// A total with an unknown part is unknown.
 pub(crate) fn together(a: Spent, b: Spent) -> Spent {
-    // No calls, though tokens may have been used, is how an unknown count is written.
-    let is_counted = |part: Spent| part.calls > 0 || part.output_tokens == Some(0);
     Spent {
-        calls: if is_counted(a) && is_counted(b) { a.calls.saturating_add(b.calls) } else { 0 },
+        calls: plus(a.calls, b.calls),
         input_tokens: plus(a.input_tokens, b.input_tokens),
         cached_input_tokens: plus(a.cached_input_tokens, b.cached_input_tokens),
         output_tokens: plus(a.output_tokens, b.output_tokens),

@@ -51,7 +51,7 @@ impl Log {
 
 pub(crate) fn spent(cost: &Cost) -> Spent {
     Spent {
-        calls: cost.turns.unwrap_or(0),
+        calls: cost.turns,
         input_tokens: cost.input_tokens,
         cached_input_tokens: cost.cached_input_tokens,
         output_tokens: cost.output_tokens,
@@ -71,6 +71,9 @@ pub(crate) fn side_by_side(a: Cost, b: Cost) -> Cost {
         seconds: a.seconds.zip(b.seconds).map(|(a, b)| a.max(b)),
         turns: plus(a.turns, b.turns),
         tool_calls: plus(a.tool_calls, b.tool_calls),
+        flops: a.flops.zip(b.flops).map(|(a, b)| a + b),
+        joules: a.joules.zip(b.joules).map(|(a, b)| a + b),
+        estimated: a.estimated || b.estimated,
         ..Cost::default()
     }
 }

@@ -1,6 +1,6 @@
 //! From a path to a collector's systems, by way of each format's reader.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use abn_core::{Cell, Conditions, Trial};
@@ -14,6 +14,9 @@ use crate::{
     table,
 };
 
+/// What is said of more files than this is said once.
+const FEW_FILES: usize = 3;
+
 /// A system whose trials have their tasks, and wait for their cell.
 struct Part {
     system: System,
@@ -26,14 +29,22 @@ struct Reader<'a, 'b> {
     root: &'a Path,
     options: &'a Options,
     passed_over: Vec<String>,
+    /// The files that each is said of.
+    notices: BTreeMap<String, Vec<String>>,
 }
 
 impl Collector<'_> {
     /// Adds a log, a table or a folder of them, which the user calls `name`.
     pub fn read(&mut self, name: &str, path: &Path, options: &Options) -> Result<()> {
         let first = self.systems.len();
-        let mut reader =
-            Reader { collector: self, name, root: path, options, passed_over: Vec::new() };
+        let mut reader = Reader {
+            collector: self,
+            name,
+            root: path,
+            options,
+            passed_over: Vec::new(),
+            notices: BTreeMap::new(),
+        };
         let parts = if path.is_dir() {
             reader.folder(path)?
         } else {
@@ -41,6 +52,14 @@ impl Collector<'_> {
         };
         reader.add(parts);
         let passed_over = listed(&reader.passed_over);
+        for (notice, files) in reader.notices {
+            match &files[..] {
+                [first, rest @ ..] if files.len() > FEW_FILES => {
+                    self.note(format!("{first}, like {} more files, {notice}", rest.len()))
+                }
+                _ => files.iter().for_each(|file| self.note(format!("{file} {notice}"))),
+            }
+        }
         if self.systems.len() == first {
             let fix = "name a log of Inspect, lm-eval, promptfoo or Harbor, or a table with the columns `task` and `score`";
             return Err(fault(path, "there are no results in it", fix));
@@ -119,7 +138,8 @@ impl Reader<'_, '_> {
             None => self.collector.spend(log.spent),
         }
         for notice in &log.notices {
-            self.collector.note(format!("{} {notice}", self.shown(path)));
+            let file = self.shown(path);
+            self.notices.entry(notice.clone()).or_default().push(file);
         }
         Ok(joined(self.place(log, format, &origin)))
     }

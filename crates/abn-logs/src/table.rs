@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use std::path::Path;
 
 use abn_core::{Budget, Cell, Conditions, Cost, Key, Outcome, Spent, Trial, Usd, mix};
-use abn_formats::records::{Datum, Record};
+use abn_formats::records::{Datum, Record, same_name};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::collect::{System, together};
@@ -29,8 +29,19 @@ fn flaw(cause: impl Into<String>, fix: impl Into<String>) -> Flaw {
 }
 
 const REQUIRED: [Column; 2] = [Column::Task, Column::Score];
+/// Every cell has its own intervals and resamples, however few its rows.
+const MOST_CELLS: usize = 10_000;
 /// What a spreadsheet's last row is called.
 const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+/// What other tables call the standard columns. Their units or meanings may differ, so they are
+/// pointed out and not read.
+const LOOKALIKES: [(Column, &[&str]); 5] = [
+    (Column::Model, &["system", "model_name", "model_id"]),
+    (Column::CostUsd, &["cost", "total_cost", "usd", "price"]),
+    (Column::InputTokens, &["prompt_tokens", "tokens_in"]),
+    (Column::OutputTokens, &["completion_tokens", "tokens_out"]),
+    (Column::Seconds, &["latency", "duration"]),
+];
 
 struct Table<'a, 'b> {
     path: &'a Path,
@@ -98,9 +109,10 @@ pub(crate) fn read(
     for record in records {
         let Record { place, fields: record } = record?;
         let fields = columns.fields(&record);
-        names.get_or_insert_with(|| {
-            record.entries().iter().map(|(name, _)| name.to_string()).collect()
-        });
+        if names.is_none() {
+            let own = record.entries().iter().map(|(name, _)| name.to_string());
+            table.point_out(names.insert(own.collect()), &fields)?;
+        }
         missing.retain(|column| fields.get(*column).is_none());
         // A later record of JSON may yet have the field, as one that errs has no score.
         if missing.contains(&Column::Task) || layout.is_some() && !missing.is_empty() {
@@ -128,6 +140,29 @@ pub(crate) fn read(
 impl Table<'_, '_> {
     fn votes(&self) -> bool {
         self.options.agents.iter().any(|agents| *agents > 1)
+    }
+
+    /// Names the columns that look like standard ones that the table lacks.
+    fn point_out(&mut self, names: &[String], fields: &Fields<'_>) -> Result<()> {
+        for (column, others) in LOOKALIKES {
+            let is_alike = |name: &&String| others.iter().any(|other| same_name(other, name));
+            let Some(name) = names.iter().find(is_alike).filter(|_| fields.get(column).is_none())
+            else {
+                continue;
+            };
+            let standard = column.name();
+            let flag = format!("--column {standard}={name}");
+            if column == Column::Model {
+                // Read on, several systems would pass for repeats of one.
+                let cause = format!("the table has a column `{name}`, and none called `model`");
+                let fix = format!("if it names the system, add {flag}; if not, rename it");
+                return Err(fault(self.path, cause, fix));
+            }
+            self.collector.note(format!(
+                "The column `{name}` is not read. If it holds `{standard}`, add {flag}."
+            ));
+        }
+        Ok(())
     }
 
     fn add(&mut self, fields: &Fields<'_>, record: &Datum) -> Result<(), Flaw> {
@@ -246,6 +281,12 @@ impl Table<'_, '_> {
         if let Some(place) = self.places.get(&key) {
             return Ok(*place);
         }
+        if (self.series.len() + 1) * self.options.agents.len().max(1) > MOST_CELLS {
+            return Err(flaw(
+                format!("the table gives more than {MOST_CELLS} cells, which is the limit"),
+                "check that `model`, `agents`, `budget` and `effort` name settings, and not what one attempt used; or split the table",
+            ));
+        }
         if fields.is_exported() {
             let conditions = &mut self.collector.systems[system].conditions;
             exported::describe(&self.numbers, fields, &key.1, conditions)?;
@@ -290,7 +331,20 @@ impl Table<'_, '_> {
             },
             ..Trial::default()
         };
-        settle(&mut trial, amount(Column::Score)?);
+        if trial.cost.input_tokens.is_some_and(|all| trial.cost.cached_input_tokens > Some(all)) {
+            return Err(flaw(
+                "this row has more cached input tokens than input tokens",
+                "add the cached ones to `input_tokens`, which counts both",
+            ));
+        }
+        let score = amount(Column::Score)?;
+        if trial.outcome == Outcome::Passed && score == Some(0.0) && !fields.is_exported() {
+            return Err(flaw(
+                "this row passed with a score of 0",
+                "correct its outcome or its score",
+            ));
+        }
+        settle(&mut trial, score);
         Ok(trial)
     }
 
@@ -303,6 +357,7 @@ impl Table<'_, '_> {
                 continue;
             };
             pool.sort();
+            pool.fill_costs();
             let (name, depth) = (collector.systems[system].origin.name.clone(), pool.depth());
             for &agents in &sizes {
                 if agents > depth {

@@ -312,8 +312,12 @@ impl<'a> Axes<'a> {
         let mut said = vec![counted(self.report.tasks as u64, "task")];
         if self.report.systems.len() <= FEW_SYSTEMS {
             for system in &self.report.systems {
-                let model =
-                    system.conditions.model.as_ref().filter(|model| **model != system.system);
+                // A log's system is its model's name, with a prompt or a source after it.
+                let is_news = |model: &&String| {
+                    let rest = system.system.strip_prefix(*model);
+                    !rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['@', '/']))
+                };
+                let model = system.conditions.model.as_ref().filter(is_news);
                 said.extend(model.map(|model| plain(&format!("{} is {model}", system.system))));
             }
         }

@@ -7,6 +7,8 @@ use crate::axes::{Axes, Axis};
 use crate::figures::{between, count, counted, number, score, span, spelt, tilde};
 use crate::text::plain;
 
+const RUN: &str = "use `abn run` on the experiment's file";
+
 #[derive(Default, Serialize)]
 pub(crate) struct Summary {
     /// Why the headline cannot be taken as it stands. These come before it.
@@ -25,14 +27,13 @@ impl Summary {
         // With a score and no finding, all that was scored is an upper bound.
         let best = report.finding.as_ref().map(|finding| &report.cells[finding.best]);
         let Some(best) = best.or_else(|| scored.max_by(|a, b| mean(a).total_cmp(&mean(b)))) else {
-            let headline = match errors {
-                0 => "No trial has finished yet. Start or continue the run with `abn run FILE`."
-                    .into(),
+            let unscored = format!("{} of {}", count(errors), counted(trials, "trial"));
+            let headline = match (errors, report.planned) {
+                (0, _) => format!("No trial has finished yet. To start or continue, {RUN}."),
+                // Only an experiment has a plan, and can be run again.
+                (_, 0) => format!("There is no score: {unscored} erred or were never scored."),
                 _ => format!(
-                    "There is no score: {} of {} ended in an error. Fix the cause, then retry \
-                     with `abn run FILE`.",
-                    count(errors),
-                    counted(trials, "trial")
+                    "There is no score: {unscored} ended in an error. Fix the cause, then {RUN}."
                 ),
             };
             return Self { headline, ..Self::default() };
@@ -43,7 +44,7 @@ impl Summary {
         if report.settled < report.planned {
             caveats.push(format!(
                 "The run is incomplete: these figures cover {} of the {} planned task repeats. \
-                 Continue it with `abn run FILE`.",
+                 To continue, {RUN}.",
                 count(report.settled),
                 count(report.planned)
             ));
@@ -58,6 +59,14 @@ impl Summary {
                 count(errors),
                 counted(trials, "trial")
             ));
+        }
+
+        if report.cells.iter().any(|cell| cell.quality.is_some() && cell.unshared_tasks > 0) {
+            caveats.push(
+                "The cells did not all run the same tasks, so their means and costs are not like \
+                 for like. `abn compare` pairs two of them by task."
+                    .into(),
+            );
         }
 
         let contenders = report.cells.iter().filter(|cell| !cell.upper_bound).count();
@@ -105,13 +114,16 @@ fn result(report: &Report, cell: &CellReport) -> String {
     }
 }
 
-/// A cell's interval, widened to hold whatever its errors would have scored.
-fn bounds(cell: &CellReport) -> (f64, f64) {
-    match (cell.quality, cell.error_range) {
+/// A cell's interval, widened to hold whatever its errors would have scored, and whatever it would
+/// have on the tasks that it does not share.
+fn bounds(report: &Report, cell: &CellReport) -> (f64, f64) {
+    let open = cell.unshared_tasks as f64 / report.tasks as f64;
+    let (low, high) = match (cell.quality, cell.error_range) {
         (Some(q), Some(open)) => (q.low - (q.mean - open.low), q.high + (open.high - q.mean)),
         (Some(q), None) => (q.low, q.high),
         (None, _) => (0.0, 1.0),
-    }
+    };
+    (low - open, high + open)
 }
 
 /// The headline, and how far the intervals bear it out. A cell is called ahead of another only
@@ -122,7 +134,7 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
     let erred = |cell: &CellReport| cell.outcomes.error > 0;
     let gained = finding.gain.is_some_and(|gain| gain.low > 0.0) && !erred(best);
     let beaten = |place: usize, other: &CellReport| {
-        bounds(other).1 < bounds(best).0
+        bounds(report, other).1 < bounds(report, best).0
             || (gained && finding.efficient == Some(place) && !erred(other))
     };
     let (name, result) = (axes.name(&best.cell), result(report, best));
@@ -142,8 +154,14 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
         [rival] => axes.name(&rival.cell),
         _ => counted(rivals.len() as u64, &format!("other {noun}")),
     };
-    let errors = erred(best) || rivals.iter().copied().any(erred);
-    let allowing = if errors { ", allowing for errors" } else { "" };
+    let close_cells = || rivals.iter().copied().chain([best]);
+    let unshared = close_cells().any(|cell| cell.unshared_tasks > 0);
+    let allowing = match (close_cells().any(erred), unshared) {
+        (true, true) => ", allowing for errors and for the tasks that differ",
+        (true, false) => ", allowing for errors",
+        (false, true) => ", allowing for the tasks that differ",
+        (false, false) => "",
+    };
     let standing = format!("The intervals do not separate it from {close}{allowing}.");
     let own = rivals.iter().all(|rival| rival.cell.system == best.cell.system);
     let headline = if own && axes.varies(Axis::System) {

@@ -43,6 +43,10 @@ pub(crate) fn headline_figures(report: &Report, cell: &CellReport) -> Vec<String
     ]
 }
 
+fn has_costs(report: &Report) -> bool {
+    report.cells.iter().any(|cell| cell.cost.is_some())
+}
+
 fn is_starred(report: &Report, cell: &CellReport) -> bool {
     report.cells.len() > 1 && cell.pareto == Some(true)
 }
@@ -82,7 +86,10 @@ fn cells(axes: &Axes, runs: &[Run]) -> Section {
         Some(row)
     });
 
-    let mut note = format!("Cost is {unit} a task, as if the cell ran alone.");
+    let mut note = match has_costs(axes.report) {
+        true => format!("Cost is {unit} a task, as if the cell ran alone."),
+        false => format!("No cell has a cost in {unit}, so there is no Pareto set or least cost."),
+    };
     if cells.iter().any(|cell| cell.cost.is_some() && !tilde(*unit, cell).is_empty()) {
         note += " ~ marks an estimate.";
     }
@@ -100,6 +107,14 @@ fn cells(axes: &Axes, runs: &[Run]) -> Section {
 }
 
 fn gaps(axes: &Axes, runs: &[Run]) -> Section {
+    if axes.report.cells.iter().all(|cell| cell.outcomes.error == 0) {
+        let all = axes.report.tasks;
+        let table = by_cell(axes, runs, &["Tasks scored"], |cell| {
+            (cell.tasks < all)
+                .then(|| vec![format!("{} of {}", count(cell.tasks as u64), count(all as u64))])
+        });
+        return Section::new("Missing scores", table, "");
+    }
     let table = by_cell(axes, runs, &["Errors", "Tasks scored", "Open range"], |cell| {
         (cell.outcomes.error > 0 || cell.tasks < axes.report.tasks).then(|| {
             vec![
@@ -128,7 +143,12 @@ fn cheapest(all: &[Cce]) -> Vec<&Cce> {
 }
 
 fn least_cost(axes: &Axes, abridged: bool) -> Section {
+    const TITLE: &str = "Least cost for each quality";
+    const MOST_REASONS: usize = 3;
     let report = axes.report;
+    if !has_costs(report) {
+        return Section::new(TITLE, Table::default(), "");
+    }
     let (unit, scale) = (report.unit, axes.scale);
     let cost = |cost: f64| amount(unit, cost);
     let several = report.cce.iter().any(|cce| cce.system != report.cce[0].system);
@@ -179,9 +199,12 @@ fn least_cost(axes: &Axes, abridged: bool) -> Section {
         note += " Only the cheapest system is shown for each q; --html and --json have them all.";
     }
     let reasons: BTreeSet<_> = report.cce.iter().filter_map(|cce| cce.missing.as_deref()).collect();
-    let gaps =
-        reasons.iter().map(|reason| format!("Unknown: {}.", plain(reason.trim_end_matches('.'))));
-    Section { gaps: gaps.collect(), ..Section::new("Least cost for each quality", table, note) }
+    let gap = |reason: &&str| format!("Unknown: {}.", plain(reason.trim_end_matches('.')));
+    let mut gaps: Vec<_> = reasons.iter().take(MOST_REASONS).map(gap).collect();
+    if reasons.len() > MOST_REASONS {
+        gaps.push(format!("--json has {} more.", count((reasons.len() - MOST_REASONS) as u64)));
+    }
+    Section { gaps, ..Section::new(TITLE, table, note) }
 }
 
 fn reliability(axes: &Axes, runs: &[Run]) -> Section {

@@ -6,12 +6,13 @@ use crate::figures::{count, counted};
 
 /// The confirmed spend, then the unconfirmed if there is any.
 pub fn spend(spent: &Spent) -> Vec<String> {
-    if spent.calls == 0 && spent.unconfirmed_calls == 0 && spent.usd.is_none() {
-        return vec!["Spend: no calls are recorded.".into()];
+    let counts = [spent.calls, spent.input_tokens, spent.output_tokens];
+    if counts == [None; 3] && spent.unconfirmed_calls == 0 && spent.usd.is_none() {
+        return vec!["Spend: unknown.".into()];
     }
-    let tokens = |number: Option<u64>, kind: &str| match number {
-        Some(number) => counted(number, &format!("{kind} token")),
-        None => format!("{kind} tokens unknown"),
+    let total = |number: Option<u64>, noun: &str| match number {
+        Some(number) => counted(number, noun),
+        None => format!("{noun}s unknown"),
     };
     let cached = match spent.cached_input_tokens {
         Some(cached @ 1..) => format!(" ({} cached)", count(cached)),
@@ -21,9 +22,9 @@ pub fn spend(spent: &Spent) -> Vec<String> {
     let cap = spent.max_cost.map_or(String::new(), |cap| format!(" (the cap is {cap})"));
     let mut said = vec![format!(
         "Spend: {money}{cap}; {}; {}{cached}; {}.",
-        counted(spent.calls, "call"),
-        tokens(spent.input_tokens, "input"),
-        tokens(spent.output_tokens, "output"),
+        total(spent.calls, "call"),
+        total(spent.input_tokens, "input token"),
+        total(spent.output_tokens, "output token"),
     )];
     if spent.unconfirmed_calls > 0 {
         let most = match spent.unconfirmed_usd {

@@ -39,9 +39,9 @@ function unbeaten(points) {
  */
 function costless(unit, costs) {
   if (costs.some((cost) => cost > 0)) return;
-  const others = "Choose another unit, or report in one with `abn report SOURCE --unit tokens`.";
+  const others = "If another unit was recorded, choose it, or report in it with `--unit`.";
   if (costs.length) return `Every cell costs 0 ${unit.name}. ${others}`;
-  const price = "Give each model a `price`, then run `abn report FILE`.";
+  const price = "In an experiment, give each model a `price`, then report again.";
   return `The cost in ${unit.name} is unknown. ${unit.id === "usd" ? price : others}`;
 }
 

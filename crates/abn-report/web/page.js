@@ -141,8 +141,8 @@ export function show(view, root) {
   const spend = view.spend.join(" ");
   cards.push(
     spendBars(view.spent).length
-      ? figure("What the experiment paid", spend, (sheet) => drawSpend(sheet, view.spent))
-      : card("What the experiment paid", spend, []),
+      ? figure("What was spent", spend, (sheet) => drawSpend(sheet, view.spent))
+      : card("What was spent", spend, []),
   );
   const tables = [...view.sections, ...view.further].map(tableCard);
   if (view.slices.some((slice) => slice.points.length)) {

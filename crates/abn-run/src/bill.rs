@@ -47,7 +47,7 @@ impl Bill {
             counted += u64::from(matches!(charge.standing, Standing::Counted | Standing::Invoiced));
             bill.add(&charge, price.as_ref());
         })?;
-        if counted == 0 && bill.spent.calls > 0 {
+        if counted == 0 && bill.spent.calls > Some(0) {
             let unknown = Spent {
                 input_tokens: None,
                 cached_input_tokens: None,
@@ -62,6 +62,7 @@ impl Bill {
 
     pub fn empty(plan: &Plan) -> Self {
         let spent = Spent {
+            calls: Some(0),
             input_tokens: Some(0),
             cached_input_tokens: Some(0),
             output_tokens: Some(0),
@@ -80,12 +81,12 @@ impl Bill {
         match charge.standing {
             Standing::Unbilled => {}
             Standing::Open | Standing::Uncounted => {
-                spent.calls += u64::from(charge.standing == Standing::Uncounted);
+                add(&mut spent.calls, Some(u64::from(charge.standing == Standing::Uncounted)));
                 spent.unconfirmed_calls += 1;
                 add(&mut spent.unconfirmed_usd, usd);
             }
             Standing::Counted | Standing::Invoiced => {
-                spent.calls += 1;
+                add(&mut spent.calls, Some(1));
                 // An endpoint can state a cost without a count.
                 let is_counted = charge.standing == Standing::Counted || charge.usage.input > 0;
                 let usage = is_counted.then_some(charge.usage);

@@ -109,6 +109,9 @@ fn the_default_unit_is_the_first_that_every_cell_has() {
     assert_eq!(unit(&[free, free]), Unit::Flops);
     assert_eq!(unit(&[priced, tokens]), Unit::Tokens);
     assert_eq!(unit(&[tokens, output]), Unit::OutputTokens);
+    assert_eq!(unit(&[output, output, priced, Cost::default()]), Unit::OutputTokens);
+    assert_eq!(unit(&[priced, Cost::default()]), Unit::Usd);
+    assert_eq!(unit(&[Cost { usd: free.usd, ..Cost::default() }]), Unit::Usd);
 }
 
 #[test]

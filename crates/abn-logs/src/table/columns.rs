@@ -40,7 +40,8 @@ columns! {
     AgentsPassed "agents_passed", DuplicatedSearch "duplicated_search",
     HumanInterventions "human_interventions", FailureCategory "failure_category",
     ServedModel "served_model", ModelId "model_id", HarnessVersion "harness_version",
-    Tools "tools", ContextLimit "context_limit", BaseBudget "base_budget"
+    Tools "tools", ContextLimit "context_limit", BaseBudget "base_budget",
+    Severity "severity"
 }
 
 const COUNT: usize = Column::ALL.len();

@@ -27,10 +27,12 @@ pub fn cell(numbers: &Numbers<'_>, fields: &Fields<'_>, plain: Cell) -> Result<C
     let tokens = numbers.count(fields, Column::BudgetTotalTokens)?.map(Budget::TotalTokens);
     let usd = numbers.amount(fields, Column::BudgetUsd)?.and_then(Usd::from_dollars);
     let seconds = numbers.amount(fields, Column::TimeLimit)?;
+    let time = seconds.map(Duration::try_from_secs_f64).transpose();
+    let time = time.map_err(|_| flaw("`time_limit_seconds` is too large", "correct it"))?;
     Ok(Cell {
         budget: plain.budget.or(tokens).or(usd.map(Budget::Usd)),
         told: flag(numbers, fields, Column::BudgetTold)?,
-        time: seconds.map(|seconds| Time(Duration::from_secs_f64(seconds))),
+        time: time.map(Time),
         regime: named(fields, Column::Regime)?,
         topology: named(fields, Column::Topology)?,
         merge: named(fields, Column::Merge)?,
@@ -82,6 +84,7 @@ pub fn complete(
     trial.duplicated_search = amount(Column::DuplicatedSearch)?;
     trial.human_interventions = count(Column::HumanInterventions)?;
     trial.failure_category = fields.text(Column::FailureCategory).map(Into::into);
+    trial.severity = named(fields, Column::Severity)?;
     trial.served_model = fields.text(Column::ServedModel).map(Into::into);
     // Full marks can fail, where a grader with no weight must pass.
     if trial.score.is_some() && fields.text(Column::Outcome) == Some("failed") {

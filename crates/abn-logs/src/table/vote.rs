@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use abn_core::{Cost, Key, Outcome, Trial, elect, mix};
+use abn_core::{Cost, Key, Outcome, Trial, Usd, elect, mix};
 use rustc_hash::FxHashMap;
 
 use crate::log::side_by_side;
+
+/// As in a report, a cost that more of the rows than this lack is unknown.
+const MOST_BLANK: f64 = 0.01;
 
 /// One row. It is kept until the table ends, so it holds less than a trial does.
 pub struct Attempt {
@@ -37,6 +40,43 @@ impl Pool {
     pub fn sort(&mut self) {
         for attempts in self.0.values_mut() {
             attempts.sort_by_key(|attempt| attempt.order);
+        }
+    }
+
+    /// One blank would leave its whole group without a cost, so a rare blank would hide that of
+    /// every large N. It is estimated as the mean of its task's other rows instead.
+    pub fn fill_costs(&mut self) {
+        let (real, whole) = (|count: u64| count as f64, |mean: f64| mean.round() as u64);
+        self.fill(|cost| &mut cost.input_tokens, real, whole);
+        self.fill(|cost| &mut cost.output_tokens, real, whole);
+        self.fill(|cost| &mut cost.usd, |usd| usd.0 as f64, |mean| Usd(mean as u128));
+    }
+
+    fn fill<T: Copy>(
+        &mut self,
+        field: fn(&mut Cost) -> &mut Option<T>,
+        real: fn(T) -> f64,
+        back: fn(f64) -> T,
+    ) {
+        let (mut blank, mut all) = (0.0, 0.0);
+        for attempt in self.0.values_mut().flatten().filter(|attempt| attempt.score.is_some()) {
+            blank += f64::from(field(&mut attempt.cost).is_none());
+            all += 1.0;
+        }
+        if blank == 0.0 || blank / all > MOST_BLANK {
+            return;
+        }
+        for attempts in self.0.values_mut() {
+            let scored = attempts.iter_mut().filter(|attempt| attempt.score.is_some());
+            let mut costs: Vec<&mut Cost> = scored.map(|attempt| &mut attempt.cost).collect();
+            let known: Vec<T> = costs.iter_mut().filter_map(|cost| *field(cost)).collect();
+            let mean = known.iter().copied().map(real).sum::<f64>() / known.len() as f64;
+            for cost in costs {
+                if field(cost).is_none() && !known.is_empty() {
+                    *field(cost) = Some(back(mean));
+                    cost.estimated = true;
+                }
+            }
         }
     }
 

@@ -80,7 +80,7 @@ fn unknown_spend_is_not_zero_and_unconfirmed_spend_stands_apart() {
         said(spent()).contains("Unconfirmed: 12 more calls may have been billed, for up to $1.20")
     );
     let unknown = said(Spent {
-        calls: 3,
+        calls: Some(3),
         unconfirmed_calls: 1,
         ..Spent::default()
     });

@@ -75,7 +75,7 @@ pub fn used(tokens: f64, dollars: Option<f64>) -> Cost {
 
 pub fn spent() -> Spent {
     Spent {
-        calls: 100_000,
+        calls: Some(100_000),
         input_tokens: Some(8_400_000),
         cached_input_tokens: Some(5_100_000),
         output_tokens: Some(3_250_000),

@@ -69,6 +69,10 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("task,score\na,1\n", "--agents 3", &["no column `answer`"]),
         ("task,score,answer\na,1,x\n", "--agents 1,3", &["3 agents"]),
         ("task,score,answer\na,1,\na,0,\n", "--agents 2", &["t.csv:2", "no answer"]),
+        ("task,score,outcome\na,0,passed\n", "", &["t.csv:2", "passed with a score of 0"]),
+        ("task,score,budget_told,time_limit_seconds\na,1,false,1e30\n", "", &["too large"]),
+        ("task,System,score\na,m,1\na,n,0\n", "", &["--column model=System"]),
+        ("task,score,input_tokens,cached_input_tokens\na,1,10,500\n", "", &["t.csv:2", "cached"]),
         ("task,score\n", "", &["no results"]),
         ("task,score\na,1\n", "--label n,generation=2", &["no system `n`"]),
     ] {
@@ -165,4 +169,91 @@ fn an_import_outlives_its_original() {
     exactly(&cell(&found, "m@may", 1)["quality"]["mean"], 0.5);
     assert_eq!(project.abn("report may --json").json(0)["systems"][0]["generation"], "1");
     project.abn("report june").says(2, &["../all, may"]);
+}
+
+/// The terminal view, on one line.
+fn words(table: &str, status: i32) -> String {
+    let project = folder();
+    project.write("t.csv", table);
+    let ran = project.command("report t.csv").output().unwrap();
+    assert_eq!(ran.status.code(), Some(status));
+    Vec::from_iter(String::from_utf8(ran.stdout).unwrap().split_whitespace()).join(" ")
+}
+
+#[test]
+fn skipping_or_changing_the_hard_tasks_wins_nothing() {
+    // Both pass the first 40 tasks. `b` fails the other 60, and `a` does as it is told.
+    let said = |hard: &dyn Fn(u32) -> String| {
+        let easy = (0..40).map(|task| format!("{task},b,1,same\n{task},a,1,same\n"));
+        let hard = (40..100).map(|task| format!("{task},b,0,same\n{}", hard(task)));
+        words(&format!("task,model,score,task_hash\n{}", String::from_iter(easy.chain(hard))), 0)
+    };
+    for unfair in [said(&|_| String::new()), said(&|task| format!("{task},a,1,easier\n"))] {
+        assert!(unfair.starts_with("t The cells did not all run the same tasks"), "{unfair}");
+        assert!(unfair.contains("No system is clearly best"), "{unfair}");
+    }
+    let passed = |task| format!("{task},a,1,same\n");
+    assert!(said(&passed).starts_with("t a is best"));
+    let all_but_one = said(&|task| if task == 99 { String::new() } else { passed(task) });
+    assert!(all_but_one.contains("a is best") && all_but_one.contains("a 99 of 100"));
+}
+
+#[test]
+fn a_report_says_only_what_the_table_recorded() {
+    let tokens = "task,score,output_tokens\na,1,70\n";
+    assert_eq!(report("t.csv", tokens, "", 0)["spent"]["calls"], Value::Null);
+    assert!(words(tokens, 0).contains("calls unknown; input tokens unknown; 70 output tokens"));
+    let priced = "task,score,cost\na,1,2\n";
+    assert!(words(priced, 0).contains("add --column cost_usd=cost"));
+    assert_eq!(report("t.csv", priced, "--column cost_usd=cost", 0)["notices"], json!([]));
+    let bare = words("task,model,score\na,m,1\na,n,0\n", 0);
+    assert!(bare.ends_with("no Pareto set or least cost. Spend: unknown."), "{bare}");
+    let unscored = words("task,score,group\na,,g\n", 3);
+    assert!(unscored.contains("never scored") && !unscored.contains("abn run"), "{unscored}");
+}
+
+#[test]
+fn a_rare_blank_does_not_hide_the_cost_of_a_vote() {
+    let team = |blanks: u32| {
+        let row = |row: u32| {
+            let task = row / 50;
+            let tokens = if row < blanks { String::new() } else { (10 + 20 * task).to_string() };
+            format!("{task},1,x,{tokens}\n")
+        };
+        let table =
+            format!("task,score,answer,output_tokens\n{}", String::from_iter((0..200).map(row)));
+        cells(&report("t.csv", table, "--agents 50", 0))[0]["per_trial"].clone()
+    };
+    let rare = team(2);
+    exactly(&rare["output_tokens"], 2000.0);
+    assert_eq!([&team(0)["estimated"], &rare["estimated"]], [false, true]);
+    assert_eq!(team(3)["output_tokens"], Value::Null);
+}
+
+#[test]
+fn too_many_cells_are_refused() {
+    let project = folder();
+    let rows = (1..=10_001).map(|budget| format!("a,1,{budget}\n"));
+    project.write("t.csv", format!("task,score,budget\n{}", String::from_iter(rows)));
+    project.abn("report t.csv").says(2, &["t.csv:10002", "more than 10000 cells"]);
+}
+
+#[test]
+fn an_exported_severity_is_read_back() {
+    let project = folder();
+    project.write("t.csv", "task,score,budget_told,severity\na,0,false,critical\n");
+    assert_eq!(project.abn("export t.csv --json").json(0)["severity"], "critical");
+}
+
+#[test]
+fn what_holds_for_many_files_is_said_once() {
+    let project = folder();
+    for number in 0..5 {
+        let agent = json!({"name": format!("agent-{number}")});
+        let trajectory = json!({"schema_version": "ATIF-v1.7", "agent": agent, "steps": []});
+        project.write(&format!("logs/{number}.json"), trajectory.to_string());
+    }
+    let notices = project.abn("report logs --json").json(3)["notices"].take();
+    assert!(notices[0].as_str().unwrap().contains("0.json, like 4 more files, is"), "{notices}");
+    assert_eq!(notices[1], Value::Null);
 }
