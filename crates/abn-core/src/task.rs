@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -5,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::syntax::is_default;
-use crate::{Files, Grader, Message, SandboxConfig, Time};
+use crate::{Files, Grader, Key, Message, SandboxConfig, Time};
 
 /// What graders and reports know of a task. Its input is kept apart, because it can be large and
 /// because it alone shapes an attempt.
@@ -58,6 +59,47 @@ pub struct Setting {
     pub user: Option<String>,
     /// The task's own, which holds in every cell.
     pub time_limit: Option<Time>,
+    /// A shell command that must succeed before the agent starts.
+    pub setup: Option<String>,
+    /// For a task that is done in parts. Their rewards are the verdict of its first grader.
+    pub course: Option<Course>,
+}
+
+/// The parts of a task, done one after another in one sandbox.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Course {
+    pub legs: Vec<Leg>,
+    /// Whether the reward is that of the last leg reached, and not the mean.
+    pub only_last_counts: bool,
+}
+
+/// One part of a task. Harbor calls it a step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leg {
+    pub name: String,
+    pub instruction: String,
+    /// Laid over the working folder.
+    pub files: Files,
+    /// A shell command that must then succeed.
+    pub setup: Option<String>,
+    pub time_limit: Option<Time>,
+    /// Brought in once the agent has stopped, and taken out again.
+    pub tests: Files,
+    /// The shell command that runs them.
+    pub run: String,
+    pub test_time: Time,
+    /// By name, the least rewards with which the attempt goes on.
+    pub min_rewards: BTreeMap<String, f64>,
+}
+
+impl Course {
+    pub fn key(&self) -> Key {
+        let key = |leg: &Leg| {
+            let work = (&leg.name, &leg.instruction, leg.files.key(), &leg.setup, leg.time_limit);
+            Key::of(&(work, leg.tests.key(), &leg.run, leg.test_time, &leg.min_rewards))
+        };
+        Key::of(&(self.legs.iter().map(key).collect::<Vec<_>>(), self.only_last_counts))
+    }
 }
 
 /// What only graders may see of a task, besides its target.

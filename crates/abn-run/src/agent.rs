@@ -4,10 +4,25 @@ use abn_core::{Compaction, Ending, Event, Harness, Message, Reply, Request, Role
 
 use crate::conversation::Conversation;
 use crate::pool::Identity;
-use crate::recorder::{Hands, Recorder, Stopped};
+use crate::recorder::{Hands, Recorder, Scene, Stopped};
 use crate::user;
+use crate::world::World;
 
 pub(crate) const DEFAULT_TURNS: u64 = 50;
+
+/// Sets the system's agent, abn's own or an outside one, to work in a sandbox.
+pub(crate) async fn work_in(
+    recorder: &mut Recorder<'_>,
+    request: Request,
+    world: &World,
+) -> Result<(), Stopped> {
+    let Scene { shop, pool, harness, .. } = recorder.scene;
+    if harness.is_outside() {
+        return Box::pin(crate::outside::work(recorder, &request.messages, &world.sandbox)).await;
+    }
+    let tools = shop.inputs.kits[&pool.system].tools.open(&world.sandbox).await?;
+    work(recorder, request, Some(Hands { world, tools })).await
+}
 
 /// Without tools or a user, this is a single call.
 pub(crate) async fn work(

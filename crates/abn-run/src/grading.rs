@@ -11,13 +11,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use abn_core::{Event, Experiment, Grade, Grader, Key, Problem, Rating, TaskRow, mix};
-use abn_sandbox::Sandbox;
 use abn_store::Slot;
 
+pub(crate) use self::command::reward;
+pub(crate) use self::scheme::REASON_BYTES;
 use self::scheme::Scheme;
 use crate::halt::Lost;
 use crate::job::Workshop;
-use crate::world::Sandboxes;
+use crate::world::{Sandboxes, World};
 use crate::{Error, Result};
 
 /// An attempt as it stood at its end or at a cut.
@@ -31,7 +32,7 @@ pub(crate) struct Evidence<'a> {
     pub state: Option<Key>,
     pub first_state: Option<Key>,
     /// The agent's own sandbox, for graders that work in place.
-    pub sandbox: Option<&'a Sandbox>,
+    pub world: Option<&'a World>,
 }
 
 pub(crate) struct Graders {

@@ -99,11 +99,23 @@ impl Kit {
             };
             let real = folder.join(path).canonicalize().ok();
             let holds = |secret: &&PathBuf| {
-                secret.canonicalize().ok().zip(real.as_ref()).is_some_and(|(secret, real)| secret.starts_with(real))
+                secret
+                    .canonicalize()
+                    .ok()
+                    .zip(real.as_ref())
+                    .is_some_and(|(secret, real)| secret.starts_with(real))
             };
             if let Some(secret) = secrets.iter().find(holds) {
-                let cause = format!("`{}` would show the agent {}, and so the targets", path.display(), secret.display());
-                return Err(Problem::new("files", cause, "give the agent's files a folder of their own"));
+                let cause = format!(
+                    "`{}` would show the agent {}, and so the targets",
+                    path.display(),
+                    secret.display()
+                );
+                return Err(Problem::new(
+                    "files",
+                    cause,
+                    "give the agent's files a folder of their own",
+                ));
             }
             let read =
                 Files::from_host(&folder.join(path)).map_err(|error| problem(error.to_string()))?;
@@ -192,6 +204,8 @@ async fn input_keys(
                 files = (setting.files.clone(), setting.files.key());
             }
             key = Key::of(&(key, files.1, sandbox, image, &setting.user, setting.time_limit));
+            key = setting.setup.as_ref().map_or(key, |setup| Key::of(&(key, setup)));
+            key = setting.course.as_ref().map_or(key, |course| Key::of(&(key, course.key())));
         }
         // Such graders cannot be applied later, so a change in them needs new attempts.
         keys.push(graders.key_in_place(row).map_or(key, |graders| Key::of(&(key, graders))));

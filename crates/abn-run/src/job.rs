@@ -6,18 +6,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use abn_core::{Attempt, Ending, Event, Key, Limits, Marks, Request, mix};
-use abn_sandbox::Sandbox;
 use abn_store::{Lot, Slot};
 use tokio::sync::{Mutex, Notify};
 
 use crate::endpoint::Endpoint;
 use crate::grading::Evidence;
 use crate::halt::Lost;
-use crate::recorder::{Hands, Recorder, Scene, Stopped};
+use crate::recorder::{Recorder, Scene, Stopped};
 use crate::road::Road;
 use crate::stock::Work;
 use crate::world::World;
-use crate::{Inputs, Plan, agent, team};
+use crate::{Inputs, Plan, agent, course, team};
 
 /// A sandbox or a grader that breaks is tried this often in one run. Calls are not paid for twice.
 const TRIES: usize = 2;
@@ -116,9 +115,7 @@ impl Workshop {
         if in_place.is_none() {
             self.put_attempt(slot, attempt.clone());
         }
-        let marks = self
-            .mark(job, slot, &attempt, &events, in_place.as_ref().map(|world| &world.sandbox))
-            .await;
+        let marks = self.mark(job, slot, &attempt, &events, in_place.as_deref()).await;
         match (in_place, marks) {
             (None, marks) => self.put_marks(job, slot, marks),
             // Its sandbox is needed to grade it, so the next run must play it back from the start.
@@ -147,7 +144,7 @@ impl Workshop {
         };
         let request = agent::opening(harness, &pool.identity, &row.input, brief.as_deref());
         if harness.needs_sandbox() {
-            Box::pin(self.attempt_in_sandbox(recorder, request, world)).await
+            Box::pin(self.attempt_in_sandbox(recorder, request, brief.as_deref(), world)).await
         } else {
             agent::work(recorder, request, None).await
         }
@@ -157,6 +154,7 @@ impl Workshop {
         &self,
         recorder: &mut Recorder<'_>,
         request: Request,
+        brief: Option<&str>,
         world: &mut Option<Box<World>>,
     ) -> Result<(), Stopped> {
         let Scene { pool, harness, row, .. } = recorder.scene;
@@ -164,13 +162,13 @@ impl Workshop {
         files.insert_all("", &kit.files).map_err(|clash| Lost::Error(clash.to_string()))?;
         let start = async || self.inputs.sandboxes.start(row, &harness.sandbox, &files).await;
         let world = &**world.insert(Box::new(World::new(retried(start).await?)));
+        let ready = course::run_setup(row.setting().setup.as_deref(), &world.sandbox);
+        self.road.halt.unless(ready).await??.map_err(Lost::Error)?;
         recorder.attempt.first_state = world.keep(&self.road).await?;
 
-        let worked = if harness.is_outside() {
-            Box::pin(crate::outside::work(recorder, &request.messages, &world.sandbox)).await
-        } else {
-            let tools = kit.tools.open(&world.sandbox).await?;
-            agent::work(recorder, request, Some(Hands { world, tools })).await
+        let worked = match &row.setting().course {
+            Some(course) => Box::pin(course::work(recorder, course, brief, world)).await,
+            None => agent::work_in(recorder, request, world).await,
         };
         if !matches!(worked, Err(Stopped::Lost(_))) {
             recorder.attempt.last_state = world.keep(&self.road).await?;
@@ -195,7 +193,7 @@ impl Workshop {
         slot: Slot,
         attempt: &Attempt,
         events: &[Event],
-        sandbox: Option<&Sandbox>,
+        world: Option<&World>,
     ) -> Result<Marks, Lost> {
         let (pool, row, graders) =
             (&self.plan.pools[job.pool], &self.inputs.rows[job.task], &self.inputs.graders);
@@ -212,7 +210,7 @@ impl Workshop {
             is_outside: self.plan.experiment.systems[&pool.system].harness.is_outside(),
             state: attempt.final_state(),
             first_state: attempt.first_state,
-            sandbox,
+            world,
         };
 
         let mut marks = Marks::default();
@@ -226,7 +224,7 @@ impl Workshop {
                     answer: None,
                     events: cut.stage.of(events),
                     state: cut.stage.state,
-                    sandbox: None,
+                    world: None,
                     ..whole
                 };
                 marks.cuts.push((cut.stage, grade(&evidence).await?));

@@ -10,6 +10,7 @@ mod batch;
 mod bill;
 mod conditions;
 mod conversation;
+mod course;
 mod cut;
 mod derive;
 mod dispatch;

@@ -1,6 +1,6 @@
 //! An attempt in the making: its transcript, its limits, and what an earlier run had done of it.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::mem::discriminant;
 use std::pin::pin;
 use std::time::{Duration, Instant};
@@ -64,6 +64,8 @@ pub(crate) struct Recorder<'a> {
     pub events: Vec<Event>,
     /// The rest of an earlier run's transcript. It is played back before anything is bought.
     earlier: VecDeque<Event>,
+    /// After a restart: by request, the replies that earlier runs paid for.
+    pub paid: HashMap<Key, VecDeque<Reply>>,
 }
 
 impl<'a> Recorder<'a> {
@@ -75,6 +77,7 @@ impl<'a> Recorder<'a> {
             attempt: Attempt { retries: failures.len() as u64, ..Attempt::default() },
             events: Vec::new(),
             earlier,
+            paid: HashMap::new(),
         }
     }
 
@@ -146,12 +149,21 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// For an agent that cannot be led through its earlier steps: gives the replies that it had.
-    pub fn restart(&mut self) -> Vec<Reply> {
+    /// For an agent that cannot be led through its earlier steps: sets aside the replies it had.
+    pub fn restart(&mut self) {
         if !self.earlier.is_empty() {
             self.scene.shop.road.record(self.scene.slot, Event::Restart);
         }
-        self.earlier.drain(..).filter_map(|event| event.reply().cloned()).collect()
+        for reply in self.earlier.drain(..).filter_map(|event| event.reply().cloned()) {
+            if let Some(relayed) = reply.relayed.filter(|relayed| !relayed.is_played_back) {
+                self.paid.entry(relayed.request).or_default().push_back(reply);
+            }
+        }
+    }
+
+    /// Whether an earlier run got further than this.
+    pub fn is_playing_back(&self) -> bool {
+        !self.earlier.is_empty()
     }
 
     pub async fn use_tool(

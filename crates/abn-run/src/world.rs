@@ -86,13 +86,15 @@ impl From<Error> for Lost {
 /// One attempt's sandbox.
 pub(crate) struct World {
     pub sandbox: Sandbox,
+    /// What the tests made of a task in several legs.
+    pub verdict: std::cell::OnceCell<abn_grade::Verdict>,
     /// States and contents that this attempt has already sent to the store.
     kept: std::cell::RefCell<HashSet<Key>>,
 }
 
 impl World {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, kept: Default::default() }
+        Self { sandbox, verdict: Default::default(), kept: Default::default() }
     }
 
     /// Stores the working folder as it is now. `None` if the agent has made it too large to keep.

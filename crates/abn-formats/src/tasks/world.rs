@@ -128,7 +128,7 @@ impl<'a> Worlds<'a> {
         let sandbox = overlay(own.unwrap_or_default(), &self.file.sandbox);
         let fields = row.entries().iter().filter(|_| self.keeps_fields);
         Ok(World {
-            setting: Setting { files: files.files, sandbox, user, time_limit: None },
+            setting: Setting { files: files.files, sandbox, user, ..Setting::default() },
             hidden: Hidden {
                 fields: fields.map(|(name, value)| (name.to_string(), value.to_json())).collect(),
                 files: hidden.files,

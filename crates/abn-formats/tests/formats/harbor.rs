@@ -70,14 +70,14 @@ fn what_is_not_supported_is_refused_by_name_and_can_be_left_out() {
         (toml("gpus = 1"), "`environment.gpus`"),
         (toml("os = 'windows'"), "`environment.os`"),
         (toml("new_key = 'x'"), "`environment.new_key`"),
-        (toml("healthcheck = {command = 'true'}"), "`environment.healthcheck`"),
         (toml("mcp_servers = [{name = 'far', url = 'x'}]"), "not on stdio (`far`)"),
         (toml("[agent]\nuser = 1000"), "`agent.user`"),
         (toml("[agent]\nnetwork_mode = 'allowlist'"), "allowed hosts"),
         (toml("[verifier]\nnetwork_mode = 'public'"), "another `network_mode`"),
         (toml("[verifier]\nenvironment_mode = 'separate'"), "`verifier.environment_mode`"),
         (toml("[verifier.environment]"), "`verifier.environment`"),
-        (toml("[[steps]]\nname = 'one'"), "`[[steps]]`"),
+        (toml("[[steps]]\nname = 'one'\nagent.user = 'app'"), "`steps.agent.user`"),
+        (toml("[[steps]]\nname = 'one'\nverifier.network_mode = 'public'"), "for a step"),
         (file("environment/docker-compose.yaml", ""), "docker-compose.yaml"),
         (file("environment/Dockerfile", "FROM a\nUSER app"), "`USER`"),
         (file("environment/Dockerfile", "FROM a\nENTRYPOINT [\"up\"]"), "`ENTRYPOINT`"),
@@ -92,6 +92,29 @@ fn what_is_not_supported_is_refused_by_name_and_can_be_left_out() {
         let fix = message.rsplit('`').nth(1).unwrap();
         assert_eq!(read(&folder, fix, "").unwrap().len(), 1);
     }
+}
+
+#[test]
+fn a_step_takes_the_tasks_agent_time_but_not_its_test_time() {
+    let toml = format!(
+        "{OFFLINE}[agent]\ntimeout_sec = 9\n[verifier]\ntimeout_sec = 8\n[[steps]]\nname = 'x'\nmin_reward = {{style = 1}}\n[[steps]]\nname = 'y'"
+    );
+    let folder = task(&toml).with("set/a/steps/x/instruction.md", "First.");
+    assert!(read(&folder, "", "").unwrap_err().contains("no `steps/y/instruction.md`"));
+    let folder = folder.with("set/a/steps/y/instruction.md", "Second.");
+    assert!(read(&folder, "prompt: 'Do {{ input }}'", "").unwrap_err().contains("first step"));
+    let row = read(&folder, "", "").unwrap().remove(0);
+    let leg = &row.setting().course.as_ref().unwrap().legs[0];
+    assert_eq!(
+        json!([
+            row.input[0].text,
+            row.setting().time_limit,
+            leg.time_limit,
+            leg.test_time,
+            leg.min_rewards
+        ]),
+        json!(["First.", null, "9s", "10m", {"style": 1.0}])
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The `command` grader.
 
-mod reward;
+pub mod reward;
 mod run;
 
 use std::collections::BTreeMap;

@@ -154,7 +154,8 @@ impl Call<'_, '_, '_> {
     /// It takes as long as it did, so that the attempt's time and the order of its calls hold.
     async fn play_back(&self) -> Option<Reply> {
         let (proxy, road) = (self.proxy, &self.proxy.scene.shop.road);
-        let mut reply = proxy.update(|books| books.paid.get_mut(&self.key)?.pop_front())?;
+        let mut reply =
+            proxy.update(|books| books.recorder.paid.get_mut(&self.key)?.pop_front())?;
         let relayed = reply.relayed.as_mut()?;
         relayed.is_played_back = true;
         let response = relayed.response.map(|key| road.store.content(key)).transpose();

@@ -1,11 +1,11 @@
 //! One attempt's side of the metering proxy: who may ask for what, and how the attempt ends.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use abn_core::{Ending, Event, Key, Protocol, Reply, Report, Stop};
+use abn_core::{Ending, Event, Key, Limits, Protocol, Report, Stop};
 use abn_models::{Raw, Relay, Route, Visit, Work};
 use tokio::sync::Notify;
 
@@ -31,7 +31,7 @@ pub struct Proxy<'r, 'a> {
     pub scene: Scene<'a>,
     pub endpoint: &'a Rc<Endpoint>,
     pub token: String,
-    /// What its lead has left it of the time limit.
+    /// What its lead and earlier legs have left it of the time limit.
     pub time: Option<Duration>,
     pub books: RefCell<Books<'r, 'a>>,
     changed: Notify,
@@ -43,8 +43,6 @@ pub struct Books<'r, 'a> {
     pub watch: Stopwatch,
     pub requests: Requests,
     pub tools: ToolCalls,
-    /// By request, the replies that earlier runs paid for.
-    pub paid: HashMap<Key, VecDeque<Reply>>,
     /// Requests that the agent gave up on while abn held them, and has not had an answer to since.
     pub stranded: HashSet<Key>,
     /// Why abn turned a request down, if no reply has come since.
@@ -79,26 +77,22 @@ impl<'r, 'a> Proxy<'r, 'a> {
         let mut token = [0; 16];
         getrandom::fill(&mut token)
             .map_err(|error| Lost::Error(format!("no token can be drawn: {error}")))?;
-        let mut paid: HashMap<_, VecDeque<_>> = HashMap::new();
-        for reply in recorder.restart() {
-            if let Some(relayed) = reply.relayed.filter(|relayed| !relayed.is_played_back) {
-                paid.entry(relayed.request).or_default().push_back(reply);
-            }
-        }
-        let lead =
-            Duration::from_secs_f64(Cut::of(&recorder.attempt, scene.limits, None, None).seconds);
+        recorder.restart();
+        let before = Cut::of(&recorder.attempt, Limits::default(), None, None);
+        let asked = recorder.events.iter().filter(|it| matches!(it, Event::Request { .. })).count();
         let books = Books {
             recorder,
             allowance: Allowance {
                 budget: scene.limits.budget,
-                turns: scene.harness.max_turns.unwrap_or(DEFAULT_TURNS),
+                turns: before
+                    .turns
+                    .saturating_add(scene.harness.max_turns.unwrap_or(DEFAULT_TURNS)),
                 price: endpoint.price.as_ref(),
                 claims: Vec::new(),
             },
             watch: Stopwatch::start(),
-            requests: Requests::default(),
+            requests: Requests::after(asked),
             tools: ToolCalls::default(),
-            paid,
             stranded: HashSet::new(),
             refusal: None,
             is_closed: false,
@@ -109,7 +103,10 @@ impl<'r, 'a> Proxy<'r, 'a> {
             scene,
             endpoint,
             token: format!("abn-{}", Key(u128::from_le_bytes(token))),
-            time: scene.limits.duration().map(|limit| limit.saturating_sub(lead)),
+            time: scene
+                .limits
+                .duration()
+                .map(|limit| limit.saturating_sub(Duration::from_secs_f64(before.seconds))),
             books: books.into(),
             changed: Notify::new(),
         })
@@ -165,8 +162,8 @@ impl<'r, 'a> Proxy<'r, 'a> {
     pub fn close(&self) -> Option<Stopped> {
         self.update(|books| {
             let (attempt, time) = (&mut books.recorder.attempt, books.watch.read());
-            attempt.seconds =
-                Some(time.min(self.time.unwrap_or(DEFAULT_TIME)).as_micros() as f64 / 1e6);
+            *attempt.seconds.get_or_insert(0.0) +=
+                time.min(self.time.unwrap_or(DEFAULT_TIME)).as_micros() as f64 / 1e6;
             attempt.waited += books.watch.waited().as_millis() as f64 / 1e3;
             books.is_closed = true;
             books.verdict.take()

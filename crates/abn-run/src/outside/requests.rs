@@ -24,6 +24,11 @@ struct Earlier {
 }
 
 impl Requests {
+    /// For a transcript that has `count` requests already.
+    pub fn after(count: usize) -> Self {
+        Self { count, ..Self::default() }
+    }
+
     /// `text` is compact JSON.
     pub fn add(&mut self, text: String) -> Vec<Piece> {
         let (mut pieces, mut at) = (Vec::new(), 0);

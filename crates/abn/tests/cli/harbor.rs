@@ -1,5 +1,7 @@
 //! Harbor task folders, in real containers.
 
+mod steps;
+
 use abn_mock::{Act, Scripted};
 use serde_json::{Value, json};
 
@@ -123,6 +125,18 @@ fn a_ready_image_gets_its_files_and_only_the_variables_that_are_listed() {
     assert_eq!(server.bill().calls, 0);
     project.experiment["sandbox"]["pass_env"] = json!("LISTED");
     assert_eq!(outcome(&project, 0).0, "passed");
+}
+
+#[test]
+#[ignore = "needs Podman"]
+fn no_call_is_bought_until_the_healthcheck_passes() {
+    for (retries, status, expected, calls) in [(2, 3, "error", 0), (3, 0, "passed", 2)] {
+        let (project, server) = project(Some(SOLUTION));
+        let check = "command = 'echo >> tries; test $(wc -l < tries) = 3'\ninterval_sec = 0";
+        let toml = format!("{TOML}[environment.healthcheck]\n{check}\nretries = {retries}");
+        project.write("set/word/task.toml", toml);
+        assert_eq!((outcome(&project, status).0, server.bill().calls), (expected.into(), calls));
+    }
 }
 
 #[test]

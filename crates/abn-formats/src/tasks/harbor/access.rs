@@ -101,6 +101,11 @@ impl<'a> Access<'a> {
         })
     }
 
+    /// Whether a model plays the user for any system.
+    pub fn has_user(&self) -> bool {
+        self.experiment.experiment.systems.values().any(|system| system.harness.user.is_some())
+    }
+
     /// Tools belong to the harness, so every system has to start the task's servers.
     pub fn check_systems(&self, servers: &[Server]) -> Result<(), Flaw> {
         for (name, system) in &self.experiment.experiment.systems {

@@ -7,6 +7,7 @@ use abn_core::{ByteSize, Time};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::steps::{Healthcheck, Step, Strategy};
 use crate::error::{Flaw, quote};
 
 #[derive(Default, Deserialize)]
@@ -18,7 +19,8 @@ pub struct Config {
     pub verifier: Phase,
     pub solution: Phase,
     pub environment: Environment,
-    steps: Vec<Value>,
+    pub steps: Vec<Step>,
+    pub multi_step_reward_strategy: Strategy,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,6 +47,7 @@ pub struct Environment {
     pub workdir: Option<String>,
     pub env: BTreeMap<String, String>,
     pub mcp_servers: Vec<Server>,
+    pub healthcheck: Option<Healthcheck>,
     memory_mb: Option<u32>,
     storage_mb: Option<u32>,
     memory: Option<ByteSize>,
@@ -84,15 +87,21 @@ impl Config {
     /// The first key that asks for something abn cannot give. Keys that it does not know count,
     /// since a later Harbor may give them a meaning.
     pub fn unsupported(&self) -> Option<String> {
-        if !self.steps.is_empty() {
-            return Some("several steps (`[[steps]]`)".into());
-        }
+        let phases = || {
+            let both = self
+                .steps
+                .iter()
+                .map(|it| [("steps.agent", &it.agent), ("steps.verifier", &it.verifier)]);
+            both.flatten()
+        };
         let tables = [
             ("environment", &self.environment.others, self.environment.network_mode),
             ("agent", &self.agent.others, self.agent.network_mode),
             ("verifier", &self.verifier.others, self.verifier.network_mode),
         ];
-        for (table, others, network) in tables {
+        let of_steps = self.steps.iter().map(|step| ("steps", &step.others, None));
+        let of_phases = phases().map(|(table, phase)| (table, &phase.others, phase.network_mode));
+        for (table, others, network) in tables.into_iter().chain(of_steps).chain(of_phases) {
             if network == Some(Mode::Allowlist) {
                 return Some(format!("a list of allowed hosts (`{table}.network_mode`)"));
             }
@@ -102,6 +111,10 @@ impl Config {
         }
         if self.has_network(&self.agent) != self.has_network(&self.verifier) {
             return Some("another `network_mode` for the verifier than for the agent".into());
+        }
+        let mut modes = phases().filter_map(|(_, phase)| phase.network_mode);
+        if modes.any(|mode| (mode == Mode::Public) != self.has_network(&self.agent)) {
+            return Some("another `network_mode` for a step than for the task".into());
         }
         let remote = self.environment.mcp_servers.iter().find(|server| server.script().is_none());
         remote.map(|server| format!("an MCP server that is not on stdio ({})", quote(&server.name)))
@@ -116,7 +129,7 @@ impl Config {
 
 fn is_met(key: &str, value: &Value) -> bool {
     match (key, value) {
-        ("cpus" | "build_timeout_sec" | "gpu_types", _) => true,
+        ("cpus" | "build_timeout_sec" | "gpu_types" | "artifacts", _) => true,
         ("os", Value::String(os)) => os.eq_ignore_ascii_case("linux"),
         ("user", Value::String(user)) => is_root(user),
         ("environment_mode", mode) => mode == "shared",

@@ -2,7 +2,9 @@
 
 mod access;
 mod config;
+mod steps;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,7 +50,9 @@ pub fn open(top: &Path) -> Result<(Vec<Record>, Vec<Folder>), Error> {
     let open = |(path, number): (&PathBuf, u64)| {
         let toml = path.join("task.toml");
         let folder = Folder::new(path, &toml, top).map_err(|flaw| flaw.of(&toml))?;
-        let fields = folder.fields().map_err(|flaw| flaw.of(&path.join("instruction.md")))?;
+        let first = folder.config.steps.first().map(|step| step.path("instruction.md"));
+        let name = first.as_deref().unwrap_or("instruction.md");
+        let fields = folder.fields(name).map_err(|flaw| flaw.of(&path.join(name)))?;
         Ok((Record { place: Place::Record(number), fields }, folder))
     };
     paths.iter().zip(1..).map(open).collect()
@@ -66,12 +70,12 @@ impl Folder {
         Ok(folder)
     }
 
-    fn fields(&self) -> Result<Datum, Flaw> {
+    fn fields(&self, instruction: &str) -> Result<Datum, Flaw> {
         let Config { task, metadata, .. } = &self.config;
-        // A task in steps has its instructions elsewhere, and may yet be left out by a filter.
+        // A task that cannot run may yet be left out by a filter.
         let input = match self.config.unsupported() {
             Some(_) => self.id.clone(),
-            None => without_canary(&self.text("instruction.md")?),
+            None => without_canary(&self.text(instruction)?),
         };
         let number = |key: &str| metadata.get(key)?.as_f64().filter(|number| *number > 0.0);
         let minutes = number("expert_time_estimate_min")
@@ -119,24 +123,26 @@ impl Folder {
         setting.sandbox = overlay(own, &access.entry.sandbox);
         setting.sandbox.network = access.network(self.config.has_network(agent))?;
         setting.sandbox.check().map_err(|problem| Flaw::new(problem.cause, problem.fix))?;
-        setting.time_limit = agent.timeout()?;
-        let mut read = |name| self.files(name, shelf);
-        let clash = |error: abn_core::BadPath| Flaw::new(error.to_string(), "rename one of them");
         if dockerfile.is_none() {
-            setting.files.insert_all("", &read("environment")?).map_err(clash)?;
+            setting.files.insert_all("", &self.files("environment", shelf)?).map_err(clash)?;
         }
+        setting.setup = environment.healthcheck.as_ref().map(|check| check.script());
+        if !self.config.steps.is_empty() {
+            return self.add_steps(world, access, shelf);
+        }
+        setting.time_limit = agent.timeout()?;
 
-        let tests = read("tests")?;
+        let tests = self.files("tests", shelf)?;
         if tests.get("test.sh").is_none() {
             return Err(Flaw::new("this task has no tests/test.sh", "add it"));
         }
         let hidden = &mut world.hidden;
         let timeout = verifier.timeout()?.unwrap_or(DEFAULT_TEST_TIME);
-        hidden.graders = vec![grader(&access.command("/tests/test.sh", &verifier.env)?, timeout)];
+        hidden.graders = vec![grader(&run_tests(access, &verifier.env)?, timeout)];
         hidden.graders.extend(access.entry.graders.iter().cloned());
         hidden.files.insert_all("", &tests).map_err(clash)?;
 
-        let script = read("solution")?;
+        let script = self.files("solution", shelf)?;
         // A run does not use the solution, so it need not have the variables that this asks for.
         if let (Some(_), Ok(run)) =
             (script.get("solve.sh"), access.command("/solution/solve.sh", &solution.env))
@@ -230,12 +236,21 @@ fn unreadable(path: &Path, error: std::io::Error) -> Flaw {
     )
 }
 
+fn clash(error: abn_core::BadPath) -> Flaw {
+    Flaw::new(error.to_string(), "rename one of them")
+}
+
+fn run_tests(access: &Access, env: &BTreeMap<String, String>) -> Result<String, Flaw> {
+    let run = access.command("/tests/test.sh", env)?;
+    Ok(format!("mkdir -p /logs/verifier /logs/agent /logs/artifacts && {run}"))
+}
+
 /// The exit status does not count. Of the two reward files, Harbor prefers the JSON.
 fn grader(run: &str, timeout: Time) -> Grader {
     let grader = json!({
         "type": "command",
         "name": "tests",
-        "run": format!("mkdir -p /logs/verifier /logs/agent /logs/artifacts && {run}"),
+        "run": run,
         "folder": "/tests",
         "reward": ["/logs/verifier/reward.json", "/logs/verifier/reward.txt"],
         "timeout": timeout,

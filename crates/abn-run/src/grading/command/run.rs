@@ -28,11 +28,14 @@ impl CommandCheck {
             // The sandbox does not last, so the verdict is kept for when other graders change.
             let slot = evidence.slot;
             let key = Key::of(&(key, slot.lot, slot.task, slot.sample));
-            let Some(sandbox) = evidence.sandbox else {
+            let Some(world) = evidence.world else {
                 let gone = |_| Lost::Error("the agent's sandbox is gone".into());
                 return shop.road.store.content(key).map_err(gone);
             };
-            let verdict = shop.road.halt.unless(self.run_in(sandbox, case)).await??;
+            let verdict = match world.verdict.get().filter(|_| self.place == 0 && !known.is_blind) {
+                Some(verdict) => verdict.clone(),
+                None => shop.road.halt.unless(self.run_in(&world.sandbox, case)).await??,
+            };
             let kept = verdict.clone();
             shop.road.writer.send(move |store| store.put(key, &kept));
             return Ok(verdict);

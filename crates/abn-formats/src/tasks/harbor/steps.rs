@@ -1,0 +1,131 @@
+//! The `[[steps]]` of a Harbor task, and healthchecks.
+
+use std::collections::BTreeMap;
+
+use abn_core::{Course, Leg};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::config::{Phase, in_shell};
+use super::{Access, DEFAULT_TEST_TIME, Folder, clash, grader, run_tests, without_canary};
+use crate::error::{Flaw, quote};
+use crate::tasks::files::Shelf;
+use crate::tasks::world::World;
+
+#[derive(Deserialize)]
+pub struct Step {
+    name: String,
+    #[serde(default)]
+    pub agent: Phase,
+    #[serde(default)]
+    pub verifier: Phase,
+    min_reward: Option<MinReward>,
+    healthcheck: Option<Healthcheck>,
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    #[default]
+    Mean,
+    Final,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`min_reward` is not a number or a table of numbers")]
+enum MinReward {
+    One(f64),
+    Named(BTreeMap<String, f64>),
+}
+
+#[derive(Deserialize)]
+pub struct Healthcheck {
+    command: String,
+    interval_sec: Option<f64>,
+    timeout_sec: Option<f64>,
+    start_period_sec: Option<f64>,
+    start_interval_sec: Option<f64>,
+    retries: Option<u32>,
+}
+
+impl Step {
+    pub fn path(&self, name: &str) -> String {
+        format!("steps/{}/{name}", self.name)
+    }
+}
+
+impl Healthcheck {
+    /// Failures do not count during the start period.
+    pub fn script(&self) -> String {
+        format!(
+            "SECONDS=0 failures=0
+until early=$((SECONDS < {period})); timeout {timeout} bash -c {command}; do
+    if ((early)); then sleep {early_interval}; continue; fi
+    ((++failures < {retries})) || {{ echo 'the healthcheck failed'; exit 1; }}
+    sleep {interval}
+done",
+            period = self.start_period_sec.unwrap_or(0.0).ceil(),
+            timeout = self.timeout_sec.unwrap_or(30.0),
+            command = in_shell(&self.command),
+            early_interval = self.start_interval_sec.unwrap_or(5.0),
+            retries = self.retries.unwrap_or(3),
+            interval = self.interval_sec.unwrap_or(5.0),
+        )
+    }
+}
+
+impl Folder {
+    pub(super) fn add_steps(
+        &self,
+        world: &mut World,
+        access: &Access,
+        shelf: &mut Shelf,
+    ) -> Result<(), Flaw> {
+        if access.entry.prompt.is_some() || !access.entry.messages.is_empty() {
+            let cause =
+                "the entry's `prompt` or `messages` would reach only this task's first step";
+            return Err(Flaw::new(cause, "use the harness's `prompt`, which wraps every step"));
+        }
+        self.refuse(access.has_user().then(|| "`[[steps]]` with a simulated user".into()))?;
+        let legs = self.config.steps.iter().map(|step| self.leg(step, access, shelf));
+        let legs = legs.collect::<Result<Vec<_>, _>>()?;
+        let graders = &mut world.hidden.graders;
+        graders.extend(legs.last().map(|last| grader(&last.run, last.test_time)));
+        graders.extend(access.entry.graders.iter().cloned());
+        let only_last_counts = self.config.multi_step_reward_strategy == Strategy::Final;
+        world.setting.course = Some(Course { legs, only_last_counts });
+        Ok(())
+    }
+
+    fn leg(&self, step: &Step, access: &Access, shelf: &mut Shelf) -> Result<Leg, Flaw> {
+        let lacks = |name| Flaw::new(format!("there is no {}", quote(&step.path(name))), "add it");
+        self.find(&step.path("instruction.md"))?.ok_or_else(|| lacks("instruction.md"))?;
+        let mut tests = self.files("tests", shelf)?;
+        tests.insert_all("", &self.files(&step.path("tests"), shelf)?).map_err(clash)?;
+        tests.get("test.sh").ok_or_else(|| lacks("tests/test.sh"))?;
+
+        let files = self.files(&step.path("workdir"), shelf)?;
+        let script = files.get("setup.sh").map(|_| "bash \"$PWD/setup.sh\" || exit\n".to_owned());
+        let check = step.healthcheck.as_ref().map(Healthcheck::script);
+        let mut env = self.config.verifier.env.clone();
+        env.extend(step.verifier.env.clone());
+        Ok(Leg {
+            name: step.name.clone(),
+            instruction: without_canary(&self.text(&step.path("instruction.md"))?),
+            files,
+            setup: script.into_iter().chain(check).reduce(|script, check| script + &check),
+            time_limit: step.agent.timeout()?.or(self.config.agent.timeout()?),
+            tests,
+            run: run_tests(access, &env)?,
+            // In Harbor, a step's own default comes before the task's `verifier.timeout_sec`.
+            test_time: step.verifier.timeout()?.unwrap_or(DEFAULT_TEST_TIME),
+            min_rewards: match &step.min_reward {
+                Some(MinReward::One(least)) => [("reward".to_owned(), *least)].into(),
+                Some(MinReward::Named(least)) => least.clone(),
+                None => BTreeMap::new(),
+            },
+        })
+    }
+}
