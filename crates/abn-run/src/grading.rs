@@ -156,6 +156,12 @@ impl Graders {
         self.scheme(row).probes.iter().any(|probe| probe.reads_work())
     }
 
+    /// Whether any grader looks at the working folder as it was stored.
+    pub fn reads_snapshot(&self, row: &TaskRow) -> bool {
+        let mut probes = self.scheme(row).probes.iter();
+        probes.any(|probe| probe.reads_state() && !probe.command().is_some_and(|it| it.in_place))
+    }
+
     /// Whether any grader needs the agent's own sandbox, and not just its working folder.
     pub fn works_in_place(&self, row: &TaskRow) -> bool {
         self.scheme(row).commands().any(|command| command.in_place)

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use abn_core::{Experiment, Files, Harness, Key, Merge, Problem, SandboxConfig, TaskRow};
-use abn_sandbox::FromHost;
+use abn_core::{
+    Experiment, Files, Harness, Key, Merge, OwnTool, Problem, Provider, SandboxConfig, TaskRow,
+    ToolSpec,
+};
+use abn_sandbox::{Command, Ending, FromHost};
 use abn_store::Roster;
 use jiff::Timestamp;
 
@@ -13,6 +16,9 @@ use crate::plan::price;
 use crate::tools::Toolbox;
 use crate::world::Sandboxes;
 use crate::{Error, Plan, Result};
+
+const INTERPRETERS: [&str; 7] = ["python", "python3", "node", "sh", "bash", "ruby", "perl"];
+const SMALL_FILE_BYTES: u64 = 16 << 20;
 
 /// What it takes to make and grade attempts, beyond the plan.
 pub struct Inputs {
@@ -41,9 +47,8 @@ pub async fn prepare(
     notify: &(dyn Fn(&str) + Send + Sync),
 ) -> Result<(Plan, Inputs)> {
     let task_files = experiment.tasks.iter().map(|file| folder.join(&file.file));
-    let secrets: Vec<_> = task_files.chain([store.to_owned()]).collect();
-    let hidden = secrets.iter().cloned().chain([folder.join(".")]).collect();
-    let mut sandboxes = Sandboxes::new(&experiment.sandbox, folder, hidden);
+    let secrets: Vec<_> = task_files.chain([store.to_owned(), folder.join(".")]).collect();
+    let mut sandboxes = Sandboxes::new(&experiment.sandbox, folder, secrets.clone());
     let graders = Graders::new(&experiment, &rows, folder, &mut sandboxes).await?;
     check_systems(&experiment, &rows, &graders)?;
 
@@ -63,7 +68,17 @@ pub async fn prepare(
             }
         }
         let image = shared.filter(|identity| identity != "bubblewrap");
-        harnesses.insert(name.clone(), Key::of(&(kit.files.key(), &experiment.sandbox, image)));
+        // A task's setup could install what is missing.
+        if let Some(row) = rows.first().filter(|row| row.setting().setup.is_none()) {
+            let missing = kit.missing(&system.harness, row, &sandboxes, &experiment.artifacts);
+            if let Some(problem) = missing.await? {
+                return Err(problem.under(&["systems", name, "harness"]).into());
+            }
+        }
+        let shown = experiment.sandbox.read_only.iter().chain(&system.harness.sandbox.read_only);
+        let shown: Vec<_> = shown.filter_map(|path| small_file_key(&folder.join(path))).collect();
+        let key = Key::of(&(kit.files.key(), &experiment.sandbox, image, shown));
+        harnesses.insert(name.clone(), key);
         kits.insert(name.clone(), kit);
     }
     resolve_models(&mut experiment, folder, notify).await?;
@@ -107,7 +122,7 @@ impl Kit {
             };
             if let Some(secret) = secrets.iter().find(holds) {
                 let cause = format!(
-                    "`{}` would show the agent {}, and so the targets",
+                    "`{}` would show the agent {}, and so the targets or the graders",
                     path.display(),
                     secret.display()
                 );
@@ -127,6 +142,63 @@ impl Kit {
         }
         Ok(Self { files, tools: Toolbox::new(&harness.tools)? })
     }
+
+    /// A tool's program or a script that is not in the sandbox, for which every attempt would be
+    /// blamed. Only plain ones at the start of a command are looked for, and on one task.
+    async fn missing(
+        &self,
+        harness: &Harness,
+        row: &TaskRow,
+        sandboxes: &Sandboxes,
+        artifacts: &[String],
+    ) -> Result<Option<Problem>> {
+        let mut wanted = Vec::new();
+        let command: Vec<_> = harness.command.iter().map(String::as_str).collect();
+        wanted.extend(script(&command).map(|word| (vec!["command".to_owned()], word)));
+        for (place, tool) in harness.tools.iter().enumerate() {
+            let ToolSpec::Own(OwnTool { run: Some(run), .. }) = tool else { continue };
+            let words: Vec<_> = run.split_whitespace().collect();
+            let program = words.first().copied().filter(|it| is_plain(it) && !it.contains('/'));
+            let path = vec!["tools".to_owned(), place.to_string()];
+            wanted.extend(program.into_iter().chain(script(&words)).map(|it| (path.clone(), it)));
+        }
+        let is_artifact = |word: &str| {
+            let here = Path::new(".");
+            artifacts.iter().any(|top| here.join(word).starts_with(here.join(top)))
+        };
+        wanted.retain(|(_, word)| !is_artifact(word));
+        wanted.retain(|(_, word)| self.files.get(word).or(row.setting().files.get(word)).is_none());
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+        let sandbox = sandboxes.backend(row, &harness.sandbox).start(&Files::default()).await?;
+        for (path, word) in wanted {
+            let find = Command::new(["bash", "-c", r#"test -e "$0" || command -v -- "$0""#, word]);
+            if sandbox.run(find).await?.ending == Ending::Exited(1) {
+                let cause = format!("`{word}` is not in the sandbox");
+                let fix = "correct the name, show it with `sandbox.read_only` or, if the agent is to write it, add it to `artifacts`";
+                return Ok(Some(Problem { path, cause, fix: fix.into() }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The file that a command such as `python3 agent.py` runs.
+fn script<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let [program, script, ..] = words else { return None };
+    (INTERPRETERS.contains(program) && is_plain(script) && script.contains('.')).then_some(script)
+}
+
+/// Whether a word is a name, and neither an option nor something that a shell would expand.
+fn is_plain(word: &str) -> bool {
+    !word.starts_with('-') && word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
+}
+
+/// A hash of a script or the like. Folders and large files would be too slow to read on every run.
+fn small_file_key(path: &Path) -> Option<Key> {
+    path.metadata().ok().filter(|found| found.is_file() && found.len() <= SMALL_FILE_BYTES)?;
+    Some(Key::of_bytes(&std::fs::read(path).ok()?))
 }
 
 /// Refuses what could only ever fail, or mean nothing.
@@ -134,7 +206,8 @@ fn check_systems(experiment: &Experiment, rows: &[TaskRow], graders: &Graders) -
     for (name, system) in &experiment.systems {
         let is_synthesis = experiment.grid_of(name).merge == Some(Merge::Synthesis);
         for row in rows {
-            if is_synthesis && system.harness.needs_sandbox() && graders.reads_work(row) {
+            let acts = system.harness.needs_sandbox() || system.model.provider == Provider::Http;
+            if is_synthesis && acts && graders.reads_work(row) {
                 let cause = "its graders look at what an agent did, and a synthesis is only a text\nhelp: merge by `vote` or `best`";
                 return Err(Error::in_task(row, cause.into()));
             }

@@ -164,19 +164,24 @@ impl Workshop {
         let world = &**world.insert(Box::new(World::new(retried(start).await?)));
         let ready = course::run_setup(row.setting().setup.as_deref(), &world.sandbox);
         self.road.halt.unless(ready).await??.map_err(Lost::Error)?;
-        recorder.attempt.first_state = world.keep(&self.road).await?;
+        recorder.attempt.first_state = Some(world.keep_first(&self.road).await?);
 
         let worked = match &row.setting().course {
             Some(course) => Box::pin(course::work(recorder, course, brief, world)).await,
             None => agent::work_in(recorder, request, world).await,
         };
-        if !matches!(worked, Err(Stopped::Lost(_))) {
-            recorder.attempt.last_state = world.keep(&self.road).await?;
-            if worked.is_ok() && harness.is_outside() && recorder.attempt.last_state.is_none() {
-                return Err(Ending::OutOfSpace.into());
-            }
+        match worked {
+            Err(Stopped::Lost(_)) => return worked,
+            // Its last tool call left a folder that could not be kept.
+            Err(Stopped::Ended(Ending::OutOfSpace)) if !harness.is_outside() => return worked,
+            _ => {}
         }
-        worked
+        // What still runs could tear the snapshot, but graders that work in place may need it.
+        if !self.inputs.graders.works_in_place(row) {
+            world.sandbox.stop_processes().await.map_err(Lost::from)?;
+        }
+        recorder.attempt.last_state = world.keep(&self.road).await?;
+        worked.and(recorder.attempt.last_state.map(drop).ok_or(Ending::OutOfSpace.into()))
     }
 
     async fn regrade(&self, job: Job, slot: Slot) -> Result<(), Lost> {
@@ -214,7 +219,9 @@ impl Workshop {
         };
 
         let mut marks = Marks::default();
-        if answer.is_some() || reads_work {
+        // An earlier state must not stand in for one that was too large to keep.
+        let is_gone = reads_work && attempt.last_state.is_none() && graders.reads_snapshot(row);
+        if (answer.is_some() || reads_work) && !is_gone {
             marks.whole = Some(grade(&whole).await?);
         }
         for cell in pool.uses.iter().filter(|_| reads_work) {

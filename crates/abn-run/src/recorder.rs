@@ -6,8 +6,8 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use abn_core::{
-    Attempt, Ending, Event, Harness, Key, Limits, Provider, Reply, Report, Request, Step, TaskRow,
-    Time, ToolCall, ToolResult, ToolRun, mix,
+    Attempt, Ending, Event, Harness, Key, Limits, Provider, Reply, Report, Request, SandboxKind,
+    Step, TaskRow, Time, ToolCall, ToolResult, ToolRun, mix,
 };
 use abn_store::Slot;
 use tokio::time::timeout;
@@ -176,14 +176,7 @@ impl<'a> Recorder<'a> {
         let limit = self.time_left(&used)?.map_or(patience, |left| left.min(patience));
         let run = match self.play_back(|event| matches!(event, Event::Tool(_))) {
             Some(Event::Tool(run)) => {
-                // Doing it again brings back what lay outside the working folder, such as a running
-                // server. With a network, it could do a thing twice in the real world.
-                if !shop
-                    .inputs
-                    .sandboxes
-                    .config(self.scene.row, &self.scene.harness.sandbox)
-                    .network
-                {
+                if self.repeats_tools() {
                     shop.road.halt.unless(hands.tools.call(call, limit)).await??;
                 }
                 if let Some(state) = run.state {
@@ -193,7 +186,12 @@ impl<'a> Recorder<'a> {
                 *run
             }
             _ => {
-                let run = self.run_tool(hands, call, used.seconds, limit).await?;
+                let running = self.run_tool(hands, call, used.seconds, limit);
+                // A run that is stopping need not wait for what the next one can do again.
+                let run = match self.repeats_tools() {
+                    true => shop.road.halt.unless(running).await??,
+                    false => running.await?,
+                };
                 self.note(Event::Tool(Box::new(run.clone())));
                 run
             }
@@ -253,6 +251,16 @@ impl<'a> Recorder<'a> {
             state: world.keep(road).await?,
             states_at,
         })
+    }
+
+    /// Running a tool again brings back what lay outside the working folder, such as a server. On
+    /// the host or with a network, it could also do a thing twice in the real world. The second
+    /// risk is taken only for graders that work in place, which would fail what is not there.
+    fn repeats_tools(&self) -> bool {
+        let Scene { shop, row, harness, .. } = self.scene;
+        let config = shop.inputs.sandboxes.config(row, &harness.sandbox);
+        config.kind != Some(SandboxKind::Host)
+            && (!config.network || shop.inputs.graders.works_in_place(row))
     }
 
     fn play_back(&mut self, wanted: impl Fn(&Event) -> bool) -> Option<Event> {

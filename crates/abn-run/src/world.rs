@@ -30,7 +30,7 @@ impl Sandboxes {
 
     /// A hash of a prepared sandbox's keys and image.
     pub fn identity(&self, row: &TaskRow, own: &SandboxConfig) -> Key {
-        let backend = &self.backends[&Key::of(&(&row.setting().sandbox, own))];
+        let backend = self.backend(row, own);
         Key::of(&(SandboxConfig { build: None, ..self.config(row, own) }, backend.identity()))
     }
 
@@ -56,7 +56,11 @@ impl Sandboxes {
         own: &SandboxConfig,
         files: &Files,
     ) -> Result<Sandbox, Lost> {
-        Ok(self.backends[&Key::of(&(&row.setting().sandbox, own))].start(files).await?)
+        Ok(self.backend(row, own).start(files).await?)
+    }
+
+    pub fn backend(&self, row: &TaskRow, own: &SandboxConfig) -> &Backend {
+        &self.backends[&Key::of(&(&row.setting().sandbox, own))]
     }
 
     pub fn config(&self, row: &TaskRow, own: &SandboxConfig) -> SandboxConfig {
@@ -97,16 +101,30 @@ impl World {
         Self { sandbox, verdict: Default::default(), kept: Default::default() }
     }
 
+    /// Stores the working folder before the agent has touched it, and so can be blamed for it.
+    pub async fn keep_first(&self, road: &Road) -> Result<Key, Lost> {
+        let files = self.sandbox.snapshot().await?.map_err(|why| {
+            let fix = "raise `sandbox.snapshot`, or keep large files outside the working folder";
+            Lost::Error(format!(
+                "the working folder cannot be kept as it starts: {why}\nhelp: {fix}"
+            ))
+        })?;
+        Ok(self.store(road, files))
+    }
+
     /// Stores the working folder as it is now. `None` if the agent has made it too large to keep.
     pub async fn keep(&self, road: &Road) -> Result<Option<Key>, Lost> {
-        let Ok(files) = self.sandbox.snapshot().await? else { return Ok(None) };
+        Ok(self.sandbox.snapshot().await?.ok().map(|files| self.store(road, files)))
+    }
+
+    fn store(&self, road: &Road, files: Files) -> Key {
         let (key, mut kept) = (files.key(), self.kept.borrow_mut());
         if kept.insert(key) {
             let contents: Vec<_> =
                 files.contents().filter(|content| kept.insert(content.key())).cloned().collect();
             road.writer.send(move |store| store.put_state(key, &files.manifest(), &contents));
         }
-        Ok(Some(key))
+        key
     }
 
     /// Makes the working folder what it was in a stored state.
@@ -119,7 +137,12 @@ impl World {
             for (path, _) in now.iter().filter(|(path, _)| then.get(path).is_none()) {
                 self.sandbox.remove(path).await?.map_err(refused)?;
             }
-            self.sandbox.put(".", &then).await?.map_err(refused)?;
+            // A file that is written anew is lost to a server that has it open.
+            let mut changed = Files::default();
+            for (path, entry) in then.iter().filter(|(path, entry)| now.get(path) != Some(entry)) {
+                changed.insert(path, entry.clone()).expect("it came from a sound set");
+            }
+            self.sandbox.put(".", &changed).await?.map_err(refused)?;
         }
         Ok(())
     }

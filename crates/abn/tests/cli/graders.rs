@@ -3,6 +3,7 @@
 mod budgets;
 mod commands;
 mod judges;
+mod states;
 mod work;
 
 use abn_mock::{Act, Asked, Scripted};
