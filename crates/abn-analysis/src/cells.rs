@@ -59,6 +59,10 @@ impl Data<'_> {
         both.filter(|(own, first)| own != first).count()
     }
 
+    pub fn is_estimated(&self, cell: usize) -> bool {
+        self.sums(cell).estimated || self.is_partly_metered(cell)
+    }
+
     /// Whether a known cost leaves out a few trials that have none.
     pub fn is_partly_metered(&self, cell: usize) -> bool {
         COST_METERS
@@ -86,7 +90,7 @@ impl Data<'_> {
             tool_calls: cost(Unit::ToolCalls),
             flops: cost(Unit::Flops),
             joules: cost(Unit::Joules),
-            estimated: self.sums(cell).estimated || self.is_partly_metered(cell),
+            estimated: self.is_estimated(cell),
         }
     }
 

@@ -173,6 +173,8 @@ impl Pair<'_> {
             candidate: new.on_tasks_of(&old).mean()?,
             difference: self.data.sample(&new.minus(&old))?.interval(self.tail()),
             ratio: self.data.ratio(&new, &old).map(|ratio| ratio.interval(self.tail())),
+            estimated: self.data.is_estimated(self.baseline)
+                || self.data.is_estimated(self.candidate),
         })
     }
 

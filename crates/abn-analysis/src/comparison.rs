@@ -87,6 +87,8 @@ pub struct Change {
     pub difference: Estimate,
     /// The candidate's over the baseline's. `None` if the baseline's is zero.
     pub ratio: Option<Estimate>,
+    /// Some of a side's costs were worked out rather than counted.
+    pub estimated: bool,
 }
 
 /// A task's mean score on each side.

@@ -75,11 +75,14 @@ fn single(found: &Comparison, baseline: &str, candidate: &str) -> Vec<String> {
             table.row([label.into(), old, new, ratio(Some(change))]);
         }
     }
-    let unknown =
-        if found.cost.is_none() { "\nThe cost of one side or both is unknown." } else { "" };
+    let remark = match found.cost.map(|change| change.estimated) {
+        None => "\nThe cost of one side or both is unknown.",
+        Some(true) => "\nThe cost of one side or both is an estimate.",
+        Some(false) => "",
+    };
     vec![
         wrap(&format!("{verdict} {evidence}")),
-        format!("{table}{unknown}"),
+        format!("{table}{remark}"),
         errors(found),
         to_settle(found),
         flipped(&found.flipped),

@@ -131,3 +131,13 @@ fn an_earlier_run_can_be_the_baseline() {
         ["base,run=1", "base"]
     );
 }
+
+#[test]
+fn an_estimated_cost_is_said_to_be_one() {
+    let project = league();
+    let compare = || project.abn("compare t.csv --baseline base --candidate good");
+    assert!(!compare().stdout.contains("estimate"));
+    let table = std::fs::read_to_string(project.path("t.csv")).unwrap();
+    project.write("t.csv", table.replace("t7,good,1,2", "t7,good,1,"));
+    compare().says(0, &["2x", "one side or both is an estimate"]);
+}
