@@ -67,9 +67,18 @@ impl Draw {
 
     /// Who is to be run next, given the openers' outcomes by entrant.
     pub fn follower(&self, outcomes: &[Option<Outcome>]) -> Option<usize> {
-        let follower = self.follower?;
-        let opening = range(outcomes[self.openers.trailing_zeros() as usize]?);
-        (self.coin < self.lane.after(opening).0).then_some(follower)
+        self.follower.filter(|_| self.odds(outcomes).is_some_and(|odds| self.coin < odds))
+    }
+
+    /// How many trials of a uniform race this trial of `entrant` stands for.
+    pub(crate) fn weight(&self, entrant: usize, outcomes: &[Option<Outcome>]) -> f64 {
+        let odds = self.odds(outcomes).filter(|_| self.follower == Some(entrant));
+        self.lane.weight / odds.unwrap_or(1.0)
+    }
+
+    /// The chance of following, once the opener has an outcome.
+    fn odds(&self, outcomes: &[Option<Outcome>]) -> Option<f64> {
+        Some(self.lane.after(range(outcomes[self.openers.trailing_zeros() as usize]?)).0)
     }
 }
 

@@ -3,7 +3,7 @@
 use abn_stats::Estimate;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Policy, Race, Rules, Standing, Trace};
+use crate::{Draw, Outcome, Policy, Race, Rules, Standing, Trace};
 
 /// One trial of a live race.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -17,9 +17,14 @@ pub struct Used {
 }
 
 impl Used {
-    /// What is in the store may owe something to earlier results, so the policy is not told.
-    pub fn outcome(&self) -> Outcome {
-        Outcome { score: self.score, cost: self.usd.unwrap_or(0.0) }
+    /// By entrant. What is in the store may owe something to earlier results, so the policy is not
+    /// told.
+    pub fn outcomes(trials: &[Self], entrants: usize) -> Vec<Option<Outcome>> {
+        let mut outcomes = vec![None; entrants];
+        for &Self { entrant, score, usd, .. } in trials {
+            outcomes[entrant] = Some(Outcome { score, cost: usd.unwrap_or(0.0) });
+        }
+        outcomes
     }
 }
 
@@ -33,12 +38,22 @@ pub struct Tab {
 struct Account {
     /// How many trials a full run has.
     full_run: f64,
+    /// Whether the store had all of those before the race.
+    is_stocked: bool,
     trials: u64,
     stored: u64,
     bought: f64,
     paid: f64,
-    /// The sum and the count of the costs that are known.
+    /// The part of `bought` that was lost to errors, or has no known cost.
+    unpriced: f64,
+    /// The sum and the count of the costs that are known, weighted to undo the tilt to cheap tasks.
     costs: (f64, f64),
+}
+
+impl Account {
+    fn mean_usd(&self) -> Option<f64> {
+        (self.costs.1 > 0.0).then(|| self.costs.0 / self.costs.1)
+    }
 }
 
 /// A live race as it stands. Dollars are `None` where they are not known.
@@ -61,7 +76,7 @@ pub struct Raced {
     pub resumed_draws: u64,
     /// All that its sittings were billed for, with unconfirmed calls at their worst.
     pub spent_usd: Option<f64>,
-    /// Estimated from its own trials, like the cost of finishing.
+    /// Estimated from its own trials, like the cost of finishing, unless they are no fair sample.
     pub full_run_usd: Option<f64>,
     pub usd_to_finish: Option<f64>,
     /// In dollars if it paid any, and else in trials bought.
@@ -72,33 +87,47 @@ pub struct Raced {
 }
 
 impl Tab {
-    /// Takes, for each entrant, the trials of a full run.
-    pub fn new(full_runs: impl Iterator<Item = u64>) -> Self {
-        let account = |trials| Account { full_run: trials as f64, ..Account::default() };
+    /// Takes, for each entrant, the trials of a full run, and whether the store has them all.
+    pub fn new(full_runs: impl Iterator<Item = (u64, bool)>) -> Self {
+        let account = |(trials, is_stocked)| Account {
+            full_run: trials as f64,
+            is_stocked,
+            ..Account::default()
+        };
         Self { accounts: full_runs.map(account).collect(), path: Vec::new() }
     }
 
-    /// Enters a draw that `race` has just settled.
-    pub fn add(&mut self, trials: &[Used], race: &Race<'_>) {
+    /// Settles `draw`, and enters its trials.
+    pub fn settle(&mut self, race: &mut Race<'_>, draw: &Draw, trials: &[Used]) {
+        let outcomes = Used::outcomes(trials, self.accounts.len());
+        race.settle(draw, &outcomes);
         for used in trials {
             let account = &mut self.accounts[used.entrant];
             account.trials += 1;
             account.stored += u64::from(used.bought == 0.0);
             account.bought += used.bought;
             if let Some(usd) = used.usd.filter(|_| used.score.is_some()) {
+                let weight = draw.weight(used.entrant, &outcomes);
                 account.paid += usd * used.bought;
-                account.costs = (account.costs.0 + usd, account.costs.1 + 1.0);
+                account.costs = (account.costs.0 + weight * usd, account.costs.1 + weight);
+            } else {
+                account.unpriced += used.bought;
             }
         }
         self.path.push([self.sum(|a| a.paid), self.sum(|a| a.bought), race.evidence()]);
     }
 
     /// How many more draws like those so far would bring it to a full run: by cost or, if that is
-    /// unknown or nothing, by trials.
+    /// unknown or nothing, by trials. A run would pay nothing for an entrant that is stocked, so
+    /// that adds nothing to the limit, unless all are.
     pub fn draws_to_a_full_run(&self) -> usize {
-        let share = match self.full_run_usd().filter(|usd| *usd > 0.0) {
-            Some(usd) => self.sum(|a| a.paid) / usd,
-            None => self.sum(|a| a.bought) / self.sum(|a| a.full_run),
+        let are_all_stocked = self.accounts.iter().all(|account| account.is_stocked);
+        let wanted = || self.accounts.iter().filter(|a| are_all_stocked || !a.is_stocked);
+        let usd: Option<f64> = wanted().map(|a| Some(a.mean_usd()? * a.full_run)).sum();
+        let share = match usd.filter(|usd| *usd > 0.0) {
+            // An attempt may be paid for and then lost.
+            Some(usd) => self.sum(|a| a.paid + a.unpriced * a.mean_usd().unwrap_or(0.0)) / usd,
+            None => self.sum(|a| a.bought) / wanted().map(|a| a.full_run).sum::<f64>(),
         };
         match share {
             0.0 => usize::MAX,
@@ -126,7 +155,7 @@ impl Tab {
             history,
             resumed_draws: 0,
             spent_usd: None,
-            full_run_usd: self.full_run_usd(),
+            full_run_usd: self.full_run_usd().filter(|_| policy.is_valid()),
             usd_to_finish: standing.draws_to_go.zip(rate).map(|(draws, rate)| draws * rate),
             trace: Trace::of(policy, &points),
             is_traced_in_dollars,
@@ -135,10 +164,7 @@ impl Tab {
     }
 
     fn full_run_usd(&self) -> Option<f64> {
-        let each = |Account { costs, full_run, .. }: &Account| {
-            (costs.1 > 0.0).then(|| costs.0 / costs.1 * full_run)
-        };
-        self.accounts.iter().map(each).sum()
+        self.accounts.iter().map(|account| Some(account.mean_usd()? * account.full_run)).sum()
     }
 
     fn sum(&self, figure: fn(&Account) -> f64) -> f64 {

@@ -25,7 +25,7 @@ pub enum Reason {
     #[error("{0}\nhelp: spending has stopped; make the store writable, then run again to go on")]
     Store(String),
     #[error(
-        "the race has cost as much as a full run\nhelp: to go on, run it again with --max-cost DOLLARS"
+        "the race has cost as much as a full run, less any entrant that was in the store\nhelp: to go on, run it again with --max-cost DOLLARS"
     )]
     FullRun,
     #[error(

@@ -10,13 +10,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use abn_core::{Key, Usd, mix};
-use abn_race::{Course, Policy, Race, Raced, Rules, Tab, Used, Verdict};
+use abn_race::{Policy, Race, Raced, Rules, Tab, Used, Verdict};
 use abn_store::Store;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 use serde::{Deserialize, Serialize};
 use tokio::task::LocalSet;
 
+use self::course::Start;
 use self::runner::{Entrant, Runner, Turns};
 use crate::bill::Bill;
 use crate::dispatch::waiting;
@@ -37,11 +38,8 @@ pub struct Entry {
 
 #[derive(Serialize, Deserialize)]
 enum Logged {
-    /// Fixed at the start, as the store goes on growing.
-    Start {
-        course: Course,
-        history: usize,
-    },
+    /// It supersedes all that was logged before.
+    Start(Start),
     /// The run whose calls are one sitting's.
     Sitting(i64),
     Draw {
@@ -67,33 +65,41 @@ pub async fn race(
     }
     let entrants = entry.cells.iter().map(|&cell| Entrant::of(plan, cell));
     let entrants = entrants.collect::<Result<Vec<_>>>()?;
-    let claim = Claim::take(plan, &store, options.fresh, observer)?;
-    // Even a fresh race may learn from the pools that it leaves behind.
-    let known = store.edition(&plan.experiment.name)?.and_then(|edition| edition.salt);
+    let claim = Claim::take(plan, &store, false, observer)?;
     let is_raced = |pool| entrants.iter().any(|entrant| entrant.pools(plan).any(|own| own == pool));
     let needs = Needs { buys: (0..plan.pools.len()).map(is_raced).collect(), grades: true };
     let shelves = Shelf::all(plan, &store, claim.salt, true)?;
     let (edition, shop) =
         claim.open(inputs, store, (&shelves, &needs), options, halt, observer).await?;
     let road = &shop.road;
+    let unpriced = shop.endpoints.values().find(|endpoint| endpoint.price.is_none());
+    if let Some(endpoint) = unpriced.filter(|_| entry.max_cost.is_some()) {
+        return Err(Error::Race(format!(
+            "`{}` has no known price, so --max-cost cannot be enforced\n\
+             help: add `price: {{input: 2, output: 10}}` in dollars per million tokens, or `price: free`",
+            endpoint.model.name
+        )));
+    }
 
     let identities: Vec<_> = entrants.iter().map(|entrant| entrant.identity(plan)).collect();
     let tasks = (&plan.roster.inputs, &plan.roster.rubrics);
     let key = Key::of(&(edition.id, identities, tasks, entry.rules, entry.policy, entry.seed));
     let (mut start, mut sittings, mut past) = (None, vec![road.run], Vec::new());
-    for logged in road.store.race_log(key)? {
+    let log = if options.fresh { Vec::new() } else { road.store.race_log(key)? };
+    for logged in log {
         match logged {
-            Logged::Start { course, history } => start = Some((course, history)),
+            Logged::Start(new) => (start, sittings, past) = (Some(new), vec![road.run], Vec::new()),
             Logged::Sitting(run) => sittings.push(run),
             Logged::Draw { task, trials } => past.push((task, trials)),
         }
     }
-    let (course, history) = match start {
+    let start = match start {
         Some(start) => start,
         None => {
-            let (course, history) = course::choose(&shop, known, &entrants, entry.policy)?;
-            road.store.log_race(key, &Logged::Start { course: course.clone(), history })?;
-            (course, history)
+            let seed = mix(entry.seed, edition.id as u64);
+            let start = Start::new(&shop, &entrants, entry.policy, seed, options.fresh)?;
+            road.store.log_race(key, &Logged::Start(start.clone()))?;
+            start
         }
     };
     road.store.log_race(key, &Logged::Sitting(road.run))?;
@@ -102,13 +108,15 @@ pub async fn race(
     entry.max_cost.inspect(|&limit| road.ledger.limit(limit, spent));
 
     let runner = Runner::new(&shop, &entrants, options.concurrency)?;
-    let mut race =
-        Race::new(entry.rules, entrants.len(), &course, mix(entry.seed, edition.id as u64));
-    let mut tab = Tab::new(entrants.iter().map(|entrant| entrant.full_run(plan)));
+    let mut race = Race::new(entry.rules, entrants.len(), &start.course, start.seed);
+    let mut tab = Tab::new(
+        entrants.iter().map(|entrant| entrant.full_run(plan)).zip(start.stocked.iter().copied()),
+    );
     let mut has_strayed = false;
     let work = async {
         let (mut waiting_draws, mut under_way) = (VecDeque::new(), FuturesOrdered::new());
-        let (mut turns, mut settled, mut errors) = (Turns::default(), 0, 0);
+        let mut turns = Turns::new(plan, &entrants, &start.skipped);
+        let (mut settled, mut errors) = (0, 0);
         while race.verdict() == Verdict::Undecided {
             let is_live = settled >= past.len();
             let room = entry.max_cost.map_or_else(|| tab.draws_to_a_full_run(), |_| usize::MAX);
@@ -131,8 +139,7 @@ pub async fn race(
             let Some(Some((draw, trials))) = under_way.next().await.filter(|_| !has_strayed) else {
                 break;
             };
-            race.settle(&draw, &runner.outcomes(&trials));
-            tab.add(&trials, &race);
+            tab.settle(&mut race, &draw, &trials);
             errors += trials.iter().filter(|trial| trial.score.is_none()).count() as u64;
             settled += 1;
             if settled > past.len() {
@@ -169,6 +176,6 @@ pub async fn race(
     Ok(Raced {
         resumed_draws: past.len() as u64,
         spent_usd: bill.spent.usd.zip(bill.spent.unconfirmed_usd).map(|(a, b)| (a + b).dollars()),
-        ..tab.close(&race, entry.policy, history)
+        ..tab.close(&race, entry.policy, start.history)
     })
 }

@@ -16,18 +16,36 @@ use crate::{Global, Status};
   base,run=previous       in an earlier run: also run=3, or commit=4f2a9c1")]
 pub struct Compare {
     #[command(flatten)]
-    sources: Sources,
-    /// The cell to compare with [default: the first source's, if it has only one]
-    #[arg(long, value_name = "CELL")]
-    baseline: Option<Selector>,
-    /// The cell to judge; give it again for more [default: all the others]
-    #[arg(long, value_name = "CELL")]
-    candidate: Vec<Selector>,
+    rivals: Rivals,
     /// A difference in quality smaller than this counts as none
     #[arg(long, value_parser = share, default_value_t = CompareOptions::default().margin)]
     margin: f64,
     #[command(flatten)]
     terms: Terms,
+}
+
+#[derive(Args)]
+pub struct Rivals {
+    #[command(flatten)]
+    pub sources: Sources,
+    /// The cell to compare with [default: the first source's, if it has only one]
+    #[arg(long, value_name = "CELL")]
+    pub baseline: Option<Selector>,
+    /// The cell to judge; give it again for more [default: all the others]
+    #[arg(long, value_name = "CELL")]
+    pub candidate: Vec<Selector>,
+}
+
+impl Rivals {
+    /// Adds the earlier runs that the cells name to the sources.
+    pub fn recall(&mut self, global: &Global) -> Result<()> {
+        for selector in self.baseline.iter().chain(&self.candidate) {
+            if let Some(earlier) = &selector.earlier {
+                self.sources.recall(&selector.name, earlier, global)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Serialize)]
@@ -46,13 +64,9 @@ enum Found<'a> {
 
 impl Compare {
     pub fn execute(mut self, global: &Global) -> Result<Status> {
-        for selector in self.baseline.iter().chain(&self.candidate) {
-            if let Some(earlier) = &selector.earlier {
-                self.sources.recall(&selector.name, earlier, global)?;
-            }
-        }
+        self.rivals.recall(global)?;
         let (mut tally, mut prints) = (Tally::default(), Vec::new());
-        let found = self.sources.read(global, |trial| {
+        let found = self.rivals.sources.read(global, |trial| {
             tally.add(trial);
             prints.resize(prints.len().max(trial.cell + 1), 0);
             prints[trial.cell] ^= fingerprint(trial);
@@ -97,7 +111,7 @@ impl Compare {
 
     fn cells(&self, found: &Collection) -> Result<(usize, Vec<usize>), String> {
         let all = || 0..found.origins.len();
-        let baseline = match &self.baseline {
+        let baseline = match &self.rivals.baseline {
             Some(selector) => found.select(selector)?,
             None => match all().filter(|&cell| found.origins[cell].source == 0).collect::<Vec<_>>()
                 [..]
@@ -107,7 +121,7 @@ impl Compare {
             },
         };
         let mut candidates = Vec::new();
-        for selector in &self.candidate {
+        for selector in &self.rivals.candidate {
             let cell = found.select(selector)?;
             if cell == baseline {
                 return Err(format!(
@@ -120,7 +134,8 @@ impl Compare {
         }
         if candidates.is_empty() {
             // Of an earlier run that the baseline brought in, only the baseline is wanted.
-            let earlier = self.baseline.as_ref().and_then(|selector| selector.earlier.as_ref());
+            let earlier =
+                self.rivals.baseline.as_ref().and_then(|selector| selector.earlier.as_ref());
             let is_wanted = |&cell: &usize| {
                 earlier.is_none() || found.origins[cell].earlier.as_ref() != earlier
             };

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use abn_core::{Study, Usd};
-use abn_logs::{Collection, Collector, Selector};
+use abn_logs::{Collection, Collector};
 use abn_race::{Contest, League, MOST_ENTRANTS, Policy, Replay, Row, Rules, Table, Trace, Verdict};
 use abn_report::race::{self as views, Account};
 use abn_run::{Entry, Options, Scope};
@@ -10,10 +10,10 @@ use anyhow::{Error, Result, anyhow, bail};
 use clap::{Args, value_parser};
 use serde_json::{Value, json};
 
-use crate::report::share;
+use crate::compare::Rivals;
+use crate::report::{html_file, share};
 use crate::run::{DEFAULT_CONCURRENCY, Prepared};
 use crate::source::{Source, is_experiment_file};
-use crate::sources::Sources;
 use crate::{Global, Status, complain};
 
 const DEFAULT_RUNS: u32 = 200;
@@ -23,17 +23,12 @@ const MOST_IN_A_LEAGUE: usize = 300;
 #[derive(Args)]
 #[command(
     after_help = "An experiment file is raced live, and resumes if run again. Anything else is \
-    simulated, for every pair if no cell is named. A CELL is written as for `abn compare`."
+    simulated, for every pair if no cell is named. A CELL is written as for `abn compare`.",
+    mut_arg("baseline", |flag| flag.help("The cell to beat"))
 )]
 pub struct Race {
     #[command(flatten)]
-    sources: Sources,
-    /// The cell to beat
-    #[arg(long, value_name = "CELL")]
-    baseline: Option<Selector>,
-    /// The challenger; give it again for more [default: all the others]
-    #[arg(long, value_name = "CELL")]
-    candidate: Vec<Selector>,
+    rivals: Rivals,
     /// Race one candidate against this score
     #[arg(long, value_name = "SCORE", value_parser = fraction, conflicts_with = "baseline")]
     threshold: Option<f64>,
@@ -53,7 +48,7 @@ pub struct Race {
     #[arg(long)]
     seed: Option<u64>,
     /// Also write the result, with a chart of evidence against spend, to one HTML file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = html_file)]
     html: Option<PathBuf>,
     /// The most attempts under way at once
     #[arg(long, value_name = "N", default_value_t = DEFAULT_CONCURRENCY, value_parser = value_parser!(u32).range(1..=1_000_000), help_heading = "Live")]
@@ -75,7 +70,7 @@ type Chart = (String, Vec<Trace>, bool);
 impl Race {
     pub fn execute(mut self, global: &Global) -> Result<Status> {
         let is_simulated = self.simulate || self.runs.is_some();
-        match &self.sources.sources[..] {
+        match &self.rivals.sources.sources[..] {
             _ if is_simulated => {}
             [file] if is_experiment_file(file) => return self.live(Path::new(file), global),
             [name] if !Path::new(name).is_file() && Source::find(name, global).is_ok() => bail!(
@@ -87,11 +82,7 @@ impl Race {
             }
             _ => {}
         }
-        for selector in self.baseline.iter().chain(&self.candidate) {
-            if let Some(earlier) = &selector.earlier {
-                self.sources.recall(&selector.name, earlier, global)?;
-            }
-        }
+        self.rivals.recall(global)?;
         self.simulated(global).map(|()| Status::Done)
     }
 
@@ -148,8 +139,9 @@ impl Race {
         let no_tasks =
             || anyhow!("the cells have no task in common\nhelp: check that their ids agree");
         let cells: Vec<_> = (0..found.study.cells.len()).collect();
-        let is_league =
-            self.baseline.is_none() && self.candidate.is_empty() && self.threshold.is_none();
+        let is_league = self.rivals.baseline.is_none()
+            && self.rivals.candidate.is_empty()
+            && self.threshold.is_none();
         let cells = if is_league && cells.len() > 1 { cells } else { self.entrants(&found)? };
         let names: Vec<_> = cells.iter().map(|&cell| found.selector(cell)).collect();
         if self.max_cost.is_some() && !table.is_priced(&cells) {
@@ -202,12 +194,15 @@ impl Race {
 
     fn table(&self, global: &Global) -> Result<(Table, Collection)> {
         let mut rows: Vec<Vec<Row>> = Vec::new();
-        let found = self.sources.read(global, |trial| {
+        let found = self.rivals.sources.read(global, |trial| {
             rows.resize(rows.len().max(trial.cell + 1), Vec::new());
             let usd = trial.cost.usd.map(Usd::dollars);
             rows[trial.cell].push(Row { task: trial.task, score: trial.score, usd });
         })?;
         let Study { cells, systems, tasks, .. } = &found.study;
+        if rows.is_empty() {
+            bail!("there is no finished trial to replay\nhelp: `abn run` an experiment first");
+        }
         rows.resize(cells.len(), Vec::new());
         let families =
             cells.iter().map(|cell| systems.keys().position(|name| *name == cell.system));
@@ -224,14 +219,14 @@ impl Race {
     fn entrants(&self, found: &Collection) -> Result<Vec<usize>> {
         let all = || 0..found.study.cells.len();
         let mut cells = Vec::new();
-        for selector in self.baseline.iter().chain(&self.candidate) {
+        for selector in self.rivals.baseline.iter().chain(&self.rivals.candidate) {
             let cell = found.select(selector).map_err(Error::msg)?;
             if cells.contains(&cell) {
                 bail!("`{}` is named twice\nhelp: name different cells", found.selector(cell));
             }
             cells.push(cell);
         }
-        if self.candidate.is_empty() {
+        if self.rivals.candidate.is_empty() {
             let baseline = cells.first().copied();
             cells.extend(all().filter(|&cell| Some(cell) != baseline));
         }
@@ -244,7 +239,7 @@ impl Race {
                     "there is only one cell\nhelp: add a system, or race it against --threshold 0.9"
                 )
             }
-            _ if self.baseline.is_none() => ask("name a cell with --baseline"),
+            _ if self.rivals.baseline.is_none() => ask("name a cell with --baseline"),
             (..=MOST_ENTRANTS, None) => Ok(cells),
             _ => {
                 ask(&format!("at most {MOST_ENTRANTS} cells can race; name some with --candidate"))

@@ -1,4 +1,5 @@
 mod benchmark;
 mod replay;
+mod tab;
 mod validity;
 mod world;

@@ -160,6 +160,9 @@ fn a_misleading_history_makes_no_winner_unless_its_tilt_goes_unweighted() {
 
 #[test]
 fn equivalent_is_seldom_said_of_a_gap_as_wide_as_the_margin() {
+    const RACES: u64 = 10_000;
+    // Half of alpha, and two standard errors of the simulation.
+    let bound = ALPHA / 2.0 + 2.0 * (ALPHA / 2.0 / RACES as f64).sqrt();
     let rules = Rules { margin: 0.1, ..NO_MARGIN };
     let is_equivalent = |race: &Race<'_>| race.verdict() == Verdict::Equivalent;
     // The whole gap is on the dear tasks.
@@ -167,11 +170,17 @@ fn equivalent_is_seldom_said_of_a_gap_as_wide_as_the_margin() {
         toss(if entrant == 1 && !is_cheap(task) { 0.79 } else { 0.99 }, entrant, task, rng)
     };
     for setup in valid().map(|setup| Setup { rules, ..setup }) {
-        holds(setup.share(edge, is_equivalent));
-        let wide = Setup { rules: Rules { margin: 0.2, ..rules }, ..setup };
+        let setup = Setup { races: RACES, ..setup };
+        let share = setup.share(edge, is_equivalent);
+        println!("equivalent: valid, {share}");
+        assert!(share <= bound, "{share}");
+        let wide = Setup { rules: Rules { margin: 0.2, ..rules }, races: 200, ..setup };
         assert!(wide.share(equal, is_equivalent) > 0.9);
     }
     is_caught(Setup { rules, ..Setup::pair(cheapest_first()) }.share(edge, is_equivalent));
+    let unhalved = Rules { alpha: 2.0 * ALPHA, ..rules };
+    let share = Setup { rules: unhalved, ..Setup::pair(cost_aware()) }.share(edge, is_equivalent);
+    assert!(share > bound, "{share}");
 }
 
 #[test]

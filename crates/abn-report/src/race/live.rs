@@ -2,14 +2,15 @@ use abn_analysis::Unit;
 use abn_race::{Raced, Verdict};
 
 use super::{Account, percent, promise};
-use crate::figures::{UNKNOWN, amount, count, counted, difference};
+use crate::figures::{amount, count, counted, difference};
 use crate::table::Table;
 use crate::text::wrap;
 
 /// `names` are the entrants'.
 pub fn live(raced: &Raced, names: &[String]) -> Account {
     let Raced { standing, rules, policy, .. } = raced;
-    let usd = |usd: Option<f64>| usd.map_or(UNKNOWN.into(), |usd| amount(Unit::Usd, usd));
+    let usd =
+        |usd: Option<f64>| usd.map_or("an unknown amount".into(), |usd| amount(Unit::Usd, usd));
     let rival = |baseline: Option<usize>| match baseline {
         Some(entrant) => names[entrant].clone(),
         None => rules.threshold.unwrap_or_default().to_string(),
@@ -30,12 +31,13 @@ pub fn live(raced: &Raced, names: &[String]) -> Account {
         trials.row([name, &count(raced.trials[entrant]), &count(raced.stored_trials[entrant])]);
     }
     let mut spend = format!(
-        "After {}, the race has cost {}; a full run would cost {}.",
+        "After {}, the race has cost {}{}.",
         counted(standing.draws, "draw"),
         usd(raced.spent_usd),
-        raced
-            .full_run_usd
-            .map_or("an unknown amount".into(), |full| format!("about {}", usd(Some(full)))),
+        raced.full_run_usd.map_or(String::new(), |full| format!(
+            "; a full run would cost about {}",
+            usd(Some(full))
+        )),
     );
     if standing.verdict == Verdict::Undecided {
         spend += &match standing.draws_to_go {

@@ -67,9 +67,11 @@ pub fn league(league: &League, rules: Rules, names: &[String]) -> Account {
         share(league.share_of_full_run),
         points(league.saving.unwrap_or_default()),
     );
+    let undecided: usize = league.pairs.iter().map(|pair| pair.replayed.verdicts.undecided).sum();
     let summary = format!(
-        "Each pair was raced {}. Uniform spends {} of a full run. {} costs more than uniform in {}.",
+        "Each pair was raced {}, and {} of races ended undecided. Uniform spends {} of a full run. {} costs more than uniform in {}.",
         counted(league.runs as u64, "time"),
+        percent(undecided as f64 / (league.runs * league.pairs.len()) as f64),
         share(league.uniform_share_of_full_run),
         league.policy,
         counted(league.losses as u64, "pair"),
@@ -79,13 +81,11 @@ pub fn league(league: &League, rules: Rules, names: &[String]) -> Account {
         &league.pairs[..league.losses.min(LISTED)]
     {
         let gap = difference.map_or(String::new(), |gap| format!("{gap:+.3}"));
-        losses.row([
-            &names[*baseline],
-            &names[*candidate],
-            &gap,
-            &spend(replayed),
-            &points(*saving),
-        ]);
+        let spent = match replayed.mean_usd {
+            Some(_) => spend(replayed),
+            None => counted(replayed.mean_trials.round() as u64, "trial"),
+        };
+        losses.row([&names[*baseline], &names[*candidate], &gap, &spent, &points(*saving)]);
     }
     let mut blocks = vec![wrap(&summary)];
     blocks.extend((league.losses > 0).then(|| losses.to_string()));

@@ -2,7 +2,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use abn_report::html;
+use abn_race::{Contest, Policy, Replay, Row, Rules, Table};
+use abn_report::{html, race};
 
 use crate::worlds::all;
 
@@ -82,4 +83,36 @@ fn a_broken_script_a_request_and_an_overlap_are_heard() {
             "{console:?}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn a_race_page_draws_a_line_for_each_policy_with_a_clean_console() {
+    let rows = |cell: usize| {
+        let row = |task: usize| Row {
+            task,
+            score: Some(f64::from((task * 7 + cell) % 10 < 4 + 2 * cell)),
+            usd: Some(0.01 * (1 + task % 9) as f64),
+        };
+        (cell, (0..300).map(row).collect())
+    };
+    let contest = Contest::new(&Table::new(300, (0..3).map(rows).collect()), &[0, 1]).unwrap();
+    let rules = Rules::default();
+    let replay = Replay {
+        rules,
+        runs: 21,
+        seed: 0,
+        limit: None,
+    };
+    let policies = Policy::ALL.map(|policy| contest.replay(policy, &replay));
+    let traces = Policy::ALL.map(|policy| contest.trace(policy, &replay));
+    let names = ["old".into(), "<img src=x>".into()];
+    let account = race::replayed(&policies, &policies[0], rules, &names);
+    let page = race::page(&account, "", &traces, rules.goal(2), true);
+    let (main, console) = open("race", &page.replace("</body>", INSPECT));
+    assert_eq!(console, [""; 0]);
+    assert_eq!(main.matches("<svg").count(), 1);
+    assert_eq!(main.matches("stroke-linejoin=\"round\"").count(), 4);
+    assert!(main.contains("verdict at 40") && main.contains("Dollars spent"));
+    assert!(!main.contains("<img"));
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use abn_core::{Key, Merge, Trial, Usd};
-use abn_race::{Draw, Outcome, Used};
+use abn_race::{Draw, Used};
 use abn_store::Store;
 use futures_util::future::join_all;
 use tokio::sync::{Semaphore, oneshot};
@@ -106,7 +106,6 @@ impl Entrant {
 type Unseen = HashMap<usize, u64>;
 
 /// The draws of one task take turns, as each may use samples or leave them.
-#[derive(Default)]
 pub(super) struct Turns(HashMap<Key, oneshot::Receiver<Unseen>>);
 
 pub(super) struct Turn {
@@ -115,6 +114,17 @@ pub(super) struct Turn {
 }
 
 impl Turns {
+    /// `skipped` has, for some tasks, how many samples of each entrant's pool are no evidence.
+    pub fn new(plan: &Plan, entrants: &[Entrant], skipped: &[(usize, Vec<u64>)]) -> Self {
+        let mut turns = Self(HashMap::new());
+        for (task, samples) in skipped {
+            let pools = entrants.iter().map(|entrant| entrant.pool);
+            let unseen = pools.zip(samples.iter().copied()).collect();
+            let _ = turns.take(plan.roster.inputs[*task]).done.send(unseen);
+        }
+        turns
+    }
+
     pub fn take(&mut self, task: Key) -> Turn {
         let (done, next) = oneshot::channel();
         Turn { after: self.0.insert(task, next), done }
@@ -163,12 +173,6 @@ impl<'a> Runner<'a> {
         Some((draw, trials))
     }
 
-    pub fn outcomes(&self, trials: &[Used]) -> Vec<Option<Outcome>> {
-        let mut outcomes = vec![None; self.entrants.len()];
-        trials.iter().for_each(|trial| outcomes[trial.entrant] = Some(trial.outcome()));
-        outcomes
-    }
-
     async fn trials(
         &self,
         draw: &Draw,
@@ -188,7 +192,7 @@ impl<'a> Runner<'a> {
         });
         let mut trials =
             join_all(groups).await.into_iter().collect::<Result<Vec<_>, Lost>>()?.concat();
-        if let Some(entrant) = draw.follower(&self.outcomes(&trials)) {
+        if let Some(entrant) = draw.follower(&Used::outcomes(&trials, self.entrants.len())) {
             trials.push(trial(entrant).await?);
         }
         Ok(trials)

@@ -70,6 +70,56 @@ fn a_race_is_cheap_is_no_dearer_when_run_again_and_leaves_its_attempts_to_a_run(
 }
 
 #[test]
+fn a_fresh_race_draws_anew_resumes_and_leaves_a_finished_run_alone() {
+    let server = Scripted::start(able);
+    let project = field(&server, &[40, 80], 60);
+    let cells = project.run(0)["cells"].clone();
+    assert!(cells.is_array());
+    let stored = race(&project, "--max-cost 9", 0);
+
+    let stopped = race(&project, "--fresh --max-cost 0.003", 3);
+    assert!(number(&stopped["draws"]) > 0.0, "{stopped}");
+    assert_eq!(stopped["stored_trials"], json!([0, 0]));
+    let resumed = race(&project, "--max-cost 9", 0);
+    assert_eq!(resumed["resumed_draws"], stopped["draws"]);
+    // Only the draws that the limit cut short have left anything behind.
+    assert!(number(&resumed["stored_trials"][0]) <= 8.0, "{resumed}");
+    // These models always answer alike, so the same draws would give the same range.
+    assert_ne!(resumed["gaps"], stored["gaps"]);
+
+    let calls = server.bill().calls;
+    assert_eq!(project.abn("report test --json").json(0)["cells"], cells);
+    project.run(0);
+    assert_eq!(server.bill().calls, calls);
+}
+
+#[test]
+fn a_dear_stored_incumbent_does_not_raise_the_default_limit() {
+    let server = Scripted::start(able);
+    let mut project = field(&server, &[60], 60);
+    project.experiment["systems"]["a"]["model"]["price"] = json!({"input": 6, "output": 30});
+    let usd = |cell: &Value| number(&cell["spent"]["usd"]);
+    let incumbent = usd(&project.run(0));
+    enter(&mut project, &server, 'b', 61);
+    // A run would pay a third of that, for the candidate alone.
+    let spent = number(&race(&project, "--margin 0", 3)["spent_usd"]) / incumbent;
+    assert!((0.25..0.5).contains(&spent), "{spent}");
+}
+
+#[test]
+fn a_limit_that_cannot_be_enforced_is_refused() {
+    let server = Scripted::start(able);
+    let mut project = field(&server, &[20, 90], 100);
+    project.experiment.as_object_mut().unwrap().remove("max_cost");
+    for system in ["a", "b"] {
+        project.experiment["systems"][system]["model"].as_object_mut().unwrap().remove("price");
+    }
+    project.abn(&format!("{PAIR} --max-cost 1")).says(2, &["--max-cost cannot be enforced"]);
+    assert_eq!(server.bill().calls, 0);
+    project.abn(PAIR).says(0, &["has cost an unknown amount."]);
+}
+
+#[test]
 fn against_a_stored_incumbent_it_pays_for_little_but_the_candidate() {
     let server = Scripted::start(able);
     let mut project = field(&server, &[50], 300);
@@ -237,6 +287,7 @@ fn cheapest_first_says_what_it_assumes_and_bad_requests_buy_nothing() {
         ("abn.yaml --threshold 0.5", "for one cell"),
         ("abn.yaml --candidate b --threshold 90", "such as 0.9"),
         ("abn.yaml --baseline a --alpha 0", "such as 0.05"),
+        ("abn.yaml --baseline a --html tasks.jsonl", "is not an HTML file"),
     ] {
         project.abn(&format!("race {arguments}")).says(2, &[phrase]);
     }
@@ -244,7 +295,12 @@ fn cheapest_first_says_what_it_assumes_and_bad_requests_buy_nothing() {
     project
         .abn(&format!("{PAIR} --policy cheapest-first"))
         .says(0, &["holds only if cheap tasks rank"]);
+    // The cheapest tasks say nothing of what all would cost.
+    assert_eq!(race(&project, "--policy cheapest-first", 0)["full_run_usd"], Value::Null);
     project.abn("race test --baseline a").says(2, &["--simulate"]);
+    let idle = field(&server, &[20, 90], 100);
+    race(&idle, "--max-cost 0", 3);
+    idle.abn(&format!("{PAIR} --simulate")).says(2, &["no finished trial to replay"]);
 
     project.run(0);
     let calls = server.bill().calls;
@@ -305,6 +361,8 @@ fn every_pair_is_replayed_and_those_that_lose_are_listed() {
         .filter(|pair| number(&pair["mean_usd"]) > number(&pair["uniform"]["mean_usd"]));
     assert_eq!((pairs.len(), json!(losses.count())), (15, league["losses"].clone()));
     project.abn(all).says(0, &["Over 15 pairs", "costs more than uniform in", "Gap Spend Saving"]);
+    // A race that runs out of money has saved nothing worth having.
+    project.abn(&format!("{all} --max-cost 1")).says(0, &["100% of races ended undecided"]);
 }
 
 #[test]
@@ -314,4 +372,6 @@ fn a_table_without_costs_is_replayed_in_trials() {
     let replayed = project.abn(&format!("{pair} --json")).says(0, &["counted in trials"]).json(0);
     assert_eq!((&replayed["mean_usd"], &replayed["full_run_usd"]), (&Value::Null, &Value::Null));
     project.abn(&format!("{pair} --max-cost 1")).says(2, &["needs a cost for every row"]);
+    let league = project.abn("race results.csv --runs 3 --policy cheapest-first");
+    assert!(!league.says(0, &["Gap Spend Saving", " trials "]).stdout.contains("unknown"));
 }
