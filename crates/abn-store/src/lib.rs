@@ -10,6 +10,7 @@ mod imports;
 mod lock;
 mod races;
 mod runs;
+mod traffic;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub use history::PastRun;
 pub use imports::Import;
 pub use lock::Lock;
 pub use runs::{Edition, Record, Roster, Saved};
+pub use traffic::{Pair, Recording, Side, Traffic};
 pub use writer::Writer;
 
 const FORMAT: i64 = 1;
