@@ -2,6 +2,7 @@
 //!
 //! Add every trial to a [`Tally`], then ask for a [`Report`] or a [`Comparison`].
 
+mod ablation;
 mod assemble;
 mod cells;
 mod compare;
@@ -22,6 +23,7 @@ mod sketch;
 mod tally;
 mod unit;
 
+pub use ablation::*;
 pub use abn_stats::Estimate;
 pub use comparison::*;
 pub use gate::*;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::syntax::{is_default, one_or_many};
 use crate::{
-    Cell, Extraction, Grader, Grid, Harness, Merge, Model, Problem, SandboxConfig, SandboxKind,
-    TaskFile, Topology, Track, Usd,
+    Ablate, Cell, Extraction, Grader, Grid, Harness, Merge, Model, Problem, SandboxConfig,
+    SandboxKind, TaskFile, Topology, Track, Usd,
 };
 
 /// An abn experiment: tasks, the systems that attempt them, and the resources to vary.
@@ -35,6 +35,9 @@ pub struct Experiment {
     #[serde(default, skip_serializing_if = "is_default")]
     pub sandbox: SandboxConfig,
     pub systems: BTreeMap<String, System>,
+    /// Harness factors to switch on and off, for `abn ablate`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ablate: Option<Ablate>,
     #[serde(default)]
     pub grid: Grid,
     /// Dollars for the whole experiment, across resumed runs.

@@ -1,5 +1,6 @@
 //! The nouns and units of abn. Nothing here does IO.
 
+mod ablation;
 mod attempt;
 mod call;
 mod cell;
@@ -22,6 +23,7 @@ mod trial;
 mod units;
 mod vote;
 
+pub use ablation::*;
 pub use attempt::*;
 pub use call::*;
 pub use cell::*;

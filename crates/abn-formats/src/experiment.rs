@@ -16,7 +16,7 @@ const START: &str =
 /// An experiment, with the text that it was read from.
 #[derive(Debug)]
 pub struct ExperimentFile {
-    /// It has passed [`Experiment::check`].
+    /// It has passed [`Experiment::check`], and has a system for each arm of its ablation.
     pub experiment: Experiment,
     path: PathBuf,
     text: String,
@@ -31,9 +31,10 @@ impl ExperimentFile {
             .map_err(|flaw| flaw.of(path))?;
         let (experiment, root) = parse(&text, "an experiment", START)
             .map_err(|flaw| with_excerpt(flaw.of(path), &text))?;
-        let file = Self { experiment, path: path.to_owned(), text, root };
+        let mut file = Self { experiment, path: path.to_owned(), text, root };
         let checked = file.experiment.check().and_then(|()| file.check_graders());
-        checked.map_err(|problem| file.explain(problem))?;
+        let expanded = checked.and_then(|()| file.experiment.add_arms());
+        expanded.map_err(|problem| file.explain(problem))?;
         Ok(file)
     }
 

@@ -1,6 +1,7 @@
 //! The views of a report. What they say is worded once, in `finding`, `sections`, `further` and
 //! `spend`; `terminal` and `html` only lay it out. Nothing here does IO or estimates anything.
 
+mod ablation;
 mod axes;
 mod comparison;
 mod figures;
@@ -18,6 +19,7 @@ mod table;
 mod terminal;
 mod text;
 
+pub use ablation::ablation;
 pub use comparison::comparisons;
 pub use figures::{count, counted, duration};
 pub use gate::GateView;

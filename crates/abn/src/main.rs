@@ -1,5 +1,6 @@
 //! The command line: parse, call, print.
 
+mod ablate;
 mod compare;
 mod demo;
 mod export;
@@ -67,6 +68,8 @@ enum Command {
     Compare(compare::Compare),
     /// Decide between systems, and stop paying once the answer is known
     Race(race::Race),
+    /// Find which parts of a harness earn its gain, and how much is the model's
+    Ablate(ablate::Ablate),
     /// Pass or fail a candidate for release, against a baseline or fixed floors
     Gate(Box<gate::Gate>),
     /// Keep another tool's log or a results table in the store, under a name
@@ -98,7 +101,9 @@ fn main() -> ExitCode {
         Command::Report(report) => report.execute(&global),
         Command::Compare(compare) => compare.execute(&global),
         Command::Race(race) => race.execute(&global),
+        Command::Ablate(ablate) => ablate.execute(&global),
         Command::Gate(gate) => gate.execute(&global),
+        Command::Traffic(traffic) => traffic.execute(&global),
         Command::Import(import) => import.execute(&global),
         Command::Export(export) => export.execute(&global),
         Command::Show(show) => show.execute(&global),

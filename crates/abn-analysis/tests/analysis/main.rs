@@ -1,5 +1,6 @@
 //! The measures, on simulated worlds whose true values are known, and on published data.
 
+mod ablation;
 mod arrangements;
 mod compare;
 mod gate;

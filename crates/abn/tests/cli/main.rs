@@ -1,5 +1,6 @@
 //! Drives the real binary against servers on loopback.
 
+mod ablate;
 mod agents;
 mod archive;
 mod calls;

@@ -1,0 +1,64 @@
+use abn_analysis::{Ablation, Tally};
+use abn_core::{Problem, Spent};
+use abn_formats::ExperimentFile;
+use abn_run::Scope;
+use abn_store::Store;
+use anyhow::{Context, Result};
+use clap::Args;
+use serde::Serialize;
+
+use crate::report::Terms;
+use crate::run::{Buying, Prepared};
+use crate::source::Source;
+use crate::{Global, Status, complain};
+
+#[derive(Args)]
+pub struct Ablate {
+    #[command(flatten)]
+    buying: Buying,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    found: &'a Ablation,
+    spent: &'a Spent,
+    notices: &'a [String],
+}
+
+impl Ablate {
+    pub fn execute(&self, global: &Global) -> Result<Status> {
+        let file = ExperimentFile::read(&self.buying.file)?;
+        let declared = file.experiment.ablate.as_ref().ok_or_else(|| {
+            let fix = "add `ablate: {}` for the built-in design, or name `factors` in it";
+            Problem::new("ablate", "the experiment declares no ablation", fix)
+        });
+        let design = declared.and_then(|ablate| ablate.design(&file.experiment));
+        let design = design.map_err(|problem| file.explain(problem))?;
+
+        let prepared = Prepared::of(file, global)?;
+        let (edition, halted) = prepared.run(self.buying.options(Scope::All))?;
+        if let Some(reason) = &halted {
+            complain("stopped", &reason.to_string());
+            if self.buying.fresh {
+                complain("help", "leave out `--fresh` then, or it starts over under a new cap");
+            }
+        }
+        let store = Store::open(&prepared.store)?;
+        let source = Source { store, plan: prepared.plan, edition, notices: Vec::new() };
+        let mut tally = Tally::default();
+        let study = source.trials(|trial| tally.add(trial))?;
+        let found = Ablation::new(&study, &tally, &design, self.terms.scope, self.terms.unit)
+            .context("the run lacks an arm of the ablation")?;
+
+        let (spent, notices) = (&study.spent, &study.notices);
+        global.print(&Printed { found: &found, spent, notices }, |_| {
+            abn_report::ablation(&found, spent, notices)
+        })?;
+        let is_complete = halted.is_none() && study.settled >= study.planned;
+        let has_errors = found.arms.iter().any(|arm| arm.outcomes.error > 0);
+        Ok(if is_complete && !has_errors { Status::Done } else { Status::Incomplete })
+    }
+}
