@@ -9,6 +9,7 @@ mod import;
 mod init;
 mod plan;
 mod progress;
+mod proxy;
 mod race;
 mod report;
 mod run;
@@ -72,6 +73,10 @@ enum Command {
     Ablate(ablate::Ablate),
     /// Pass or fail a candidate for release, against a baseline or fixed floors
     Gate(Box<gate::Gate>),
+    /// Pass production traffic to its model, and copy a capped sample to a candidate
+    Proxy(Box<proxy::Proxy>),
+    /// Sum up, list or purge the traffic that the proxy recorded
+    Traffic(proxy::Traffic),
     /// Keep another tool's log or a results table in the store, under a name
     Import(import::Import),
     /// Write trials, attempts and calls as tables, transcripts as ATIF, or an archive
@@ -103,6 +108,7 @@ fn main() -> ExitCode {
         Command::Race(race) => race.execute(&global),
         Command::Ablate(ablate) => ablate.execute(&global),
         Command::Gate(gate) => gate.execute(&global),
+        Command::Proxy(proxy) => proxy.execute(&global),
         Command::Traffic(traffic) => traffic.execute(&global),
         Command::Import(import) => import.execute(&global),
         Command::Export(export) => export.execute(&global),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use abn_core::Trial;
 use abn_logs::{Collection, Collector, Earlier, Label, Mapping, Options};
+use abn_shadow::Recorded;
 use abn_store::Store;
 use anyhow::{Error, Result, bail};
 use clap::Args;
@@ -52,6 +53,7 @@ impl Reading {
 enum Kind {
     Experiment,
     Import(abn_store::Import<Options>),
+    Traffic(Box<Recorded>),
     Path,
 }
 
@@ -74,6 +76,7 @@ impl Sources {
                 Kind::Import(import) => {
                     collector.read(name, &import.path, &options(import.options))?
                 }
+                Kind::Traffic(recorded) => crate::proxy::collect(name, &recorded, &mut collector)?,
                 Kind::Path if baseline::is_baseline(name) => {
                     baseline::collect(name, &mut collector)?
                 }
@@ -134,7 +137,22 @@ fn kind(source: &str, global: &Global) -> Result<Kind> {
     } else if path.is_file() || baseline::is_baseline(path) {
         return Ok(Kind::Path);
     }
-    let store = match Store::open(&global.store(Path::new(""))) {
+    let folder = global.store(Path::new(""));
+    let is_kept = || {
+        let Ok(store) = Store::open(&folder) else { return Ok::<_, Error>(false) };
+        Ok(store.edition(name)?.is_some() || store.import::<Options>(name)?.is_some())
+    };
+    match Recorded::find(&folder, source) {
+        Ok(Some(_)) if is_kept()? => bail!(
+            "`{name}` is both recorded traffic and an experiment or import\n\
+             help: name the experiment by its file, or record under another --name"
+        ),
+        Ok(Some(recorded)) => return Ok(Kind::Traffic(recorded.into())),
+        // Traffic that cannot be read is no obstacle to other sources.
+        Err(error) if !path.exists() && !is_kept()? => return Err(error),
+        _ => {}
+    }
+    let store = match Store::open(&folder) {
         Err(abn_store::Error::Missing(_)) if path.exists() => return Ok(Kind::Path),
         Err(missing @ abn_store::Error::Missing(_)) => {
             bail!("`{source}` is not a file, and {missing}")

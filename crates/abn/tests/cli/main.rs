@@ -18,6 +18,7 @@ mod money;
 mod peers;
 mod outside;
 mod project;
+mod proxy;
 mod published;
 mod race;
 mod real;
