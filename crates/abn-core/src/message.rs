@@ -36,10 +36,7 @@ impl Message {
     }
 
     pub fn from_results(tool_results: Vec<ToolResult>) -> Self {
-        Self {
-            tool_results,
-            ..Self::new(Role::User, "")
-        }
+        Self { tool_results, ..Self::new(Role::User, "") }
     }
 }
 
@@ -73,12 +70,7 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn result(&self, text: impl Into<String>, is_error: bool) -> ToolResult {
-        ToolResult {
-            id: self.id.clone(),
-            name: self.name.clone(),
-            text: text.into(),
-            is_error,
-        }
+        ToolResult { id: self.id.clone(), name: self.name.clone(), text: text.into(), is_error }
     }
 }
 

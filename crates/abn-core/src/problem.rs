@@ -10,17 +10,12 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(key: &str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self {
-            path: vec![key.to_owned()],
-            cause: cause.into(),
-            fix: fix.into(),
-        }
+        Self { path: vec![key.to_owned()], cause: cause.into(), fix: fix.into() }
     }
 
     /// The same problem, seen from further up the file.
     pub fn under(mut self, parents: &[&str]) -> Self {
-        self.path
-            .splice(0..0, parents.iter().map(ToString::to_string));
+        self.path.splice(0..0, parents.iter().map(ToString::to_string));
         self
     }
 }

@@ -22,9 +22,7 @@ impl Usd {
 
     /// `None` unless the amount is finite and not negative.
     pub fn from_dollars(dollars: f64) -> Option<Self> {
-        (0.0..1e15)
-            .contains(&dollars)
-            .then(|| Self((dollars * PICO).round() as u128))
+        (0.0..1e15).contains(&dollars).then(|| Self((dollars * PICO).round() as u128))
     }
 
     pub fn dollars(self) -> f64 {
@@ -129,9 +127,9 @@ impl FromStr for Time {
         // To humantime, `5M` is five months.
         match humantime::parse_duration(&text.to_lowercase()) {
             Ok(time) if !time.is_zero() => Ok(Self(time)),
-            _ => Err(format!(
-                "`{text}` is not a time above zero with a unit, such as 30s, 5m or 2h"
-            )),
+            _ => {
+                Err(format!("`{text}` is not a time above zero with a unit, such as 30s, 5m or 2h"))
+            }
         }
     }
 }

@@ -45,15 +45,9 @@ impl Prompt {
     fn rewind(&mut self, next: &[u32]) -> Result<(), Error> {
         if self.tokens != next || self.logits.is_empty() {
             // Only the last token's logits are kept, so at least one token must be read again.
-            let kept = self
-                .tokens
-                .iter()
-                .zip(&next[..next.len() - 1])
-                .take_while(|(a, b)| a == b)
-                .count();
-            self.time = self
-                .time
-                .mul_f64(kept as f64 / self.tokens.len().max(1) as f64);
+            let kept =
+                self.tokens.iter().zip(&next[..next.len() - 1]).take_while(|(a, b)| a == b).count();
+            self.time = self.time.mul_f64(kept as f64 / self.tokens.len().max(1) as f64);
             self.tokens.truncate(kept);
             self.cache.truncate(kept)?;
             self.logits.clear();
@@ -80,12 +74,7 @@ struct Row {
 impl Row {
     fn new(job: Job) -> Self {
         let rng = Xoshiro256PlusPlus::seed_from_u64(job.request.seed);
-        Self {
-            job,
-            rng,
-            tokens: Vec::new(),
-            branch: 0,
-        }
+        Self { job, rng, tokens: Vec::new(), branch: 0 }
     }
 }
 
@@ -104,13 +93,11 @@ impl Worker {
     /// Answers a batch of the waiting jobs that have these messages.
     pub fn run(&mut self, messages: &[Message], queue: &mut Queue) {
         let mut rows = Vec::from_iter(queue.take(messages, MAX_ROWS).into_iter().map(Row::new));
-        let outcome = self
-            .read(messages, &mut rows, queue)
-            .and_then(|()| self.write(&mut rows, queue));
+        let outcome =
+            self.read(messages, &mut rows, queue).and_then(|()| self.write(&mut rows, queue));
         if let Err(error) = outcome {
             self.prompt = Prompt::default();
-            rows.into_iter()
-                .for_each(|row| row.job.answer(Err(error.clone())));
+            rows.into_iter().for_each(|row| row.job.answer(Err(error.clone())));
         }
     }
 
@@ -129,19 +116,13 @@ impl Worker {
                 time: Some(Duration::ZERO),
                 ..Reply::default()
             };
-            rows.drain(..)
-                .for_each(|row| row.job.answer(Ok(reply.clone())));
+            rows.drain(..).for_each(|row| row.job.answer(Ok(reply.clone())));
             return Ok(());
         }
         self.prompt.rewind(&tokens)?;
         let mut chunks = tokens[self.prompt.tokens.len()..].chunks(CHUNK);
         loop {
-            rows.extend(
-                queue
-                    .take(messages, MAX_ROWS - rows.len())
-                    .into_iter()
-                    .map(Row::new),
-            );
+            rows.extend(queue.take(messages, MAX_ROWS - rows.len()).into_iter().map(Row::new));
             self.settle(rows, tokens.len(), self.prompt.time)?;
             match chunks.next() {
                 Some(chunk) if !rows.is_empty() => self.prompt.read(&self.network, chunk)?,
@@ -161,19 +142,14 @@ impl Worker {
             for row in rows.iter_mut() {
                 row.tokens.push(odds[row.branch].draw(&mut row.rng));
             }
-            self.settle(
-                rows,
-                self.prompt.tokens.len(),
-                self.prompt.time + started.elapsed(),
-            )?;
+            self.settle(rows, self.prompt.tokens.len(), self.prompt.time + started.elapsed())?;
 
             let (mut parents, mut tokens) = fork(rows);
             let room = (self.cache_bytes
                 / (self.network.config.cache_bytes() * (cache.tokens() + 1)))
                 .max(1);
             // Rows that no longer fit start again later, and their seeds lead them the same way.
-            rows.extract_if(.., |row| row.branch >= room)
-                .for_each(|row| queue.put_back(row.job));
+            rows.extract_if(.., |row| row.branch >= room).for_each(|row| queue.put_back(row.job));
             parents.truncate(room);
             tokens.truncate(room);
             if !tokens.is_empty() {
@@ -212,35 +188,20 @@ impl Worker {
     ) -> Result<Option<(Stop, String)>, Error> {
         let request = &row.job.request;
         let output = row.tokens.len();
-        let ended_turn = row
-            .tokens
-            .last()
-            .is_some_and(|&token| self.chat.ends_turn(token));
-        let text = || {
-            self.chat.decode(
-                &request.messages,
-                &row.tokens[..output - usize::from(ended_turn)],
-            )
-        };
+        let ended_turn = row.tokens.last().is_some_and(|&token| self.chat.ends_turn(token));
+        let text =
+            || self.chat.decode(&request.messages, &row.tokens[..output - usize::from(ended_turn)]);
         let mut stopped = None;
         if !self.sampling.stop.is_empty() {
             let text = text()?;
-            let first = self
-                .sampling
-                .stop
-                .iter()
-                .filter_map(|stop| text.find(stop))
-                .min();
+            let first = self.sampling.stop.iter().filter_map(|stop| text.find(stop)).min();
             stopped = first.map(|at| text[..at].to_owned());
         }
         let stop = if request.time_limit.is_some_and(|limit| time > limit) {
             Stop::Time
         } else if ended_turn || stopped.is_some() {
             Stop::Finished
-        } else if request
-            .max_output_tokens
-            .is_some_and(|most| output as u64 >= most)
-        {
+        } else if request.max_output_tokens.is_some_and(|most| output as u64 >= most) {
             Stop::Length
         } else if input + output >= self.network.config.max_position_embeddings {
             Stop::Context
@@ -256,13 +217,10 @@ fn fork(rows: &mut [Row]) -> (Vec<u32>, Vec<u32>) {
     let mut branches = Vec::new();
     for row in rows {
         let branch = (row.branch as u32, row.tokens[row.tokens.len() - 1]);
-        row.branch = branches
-            .iter()
-            .position(|&known| known == branch)
-            .unwrap_or_else(|| {
-                branches.push(branch);
-                branches.len() - 1
-            });
+        row.branch = branches.iter().position(|&known| known == branch).unwrap_or_else(|| {
+            branches.push(branch);
+            branches.len() - 1
+        });
     }
     branches.into_iter().unzip()
 }

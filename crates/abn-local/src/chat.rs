@@ -38,47 +38,33 @@ impl Template {
                 .replace("\r\n", "\n")
         } else {
             let source = match settings.get("chat_template") {
-                Some(Value::Array(named)) => named
-                    .iter()
-                    .find(|one| one["name"] == "default")
-                    .map(|one| &one["template"]),
+                Some(Value::Array(named)) => {
+                    named.iter().find(|one| one["name"] == "default").map(|one| &one["template"])
+                }
                 source => source,
             };
             let cause = "the model has no chat template; use its instruction-tuned version, or add chat_template.jinja";
-            source
-                .and_then(Value::as_str)
-                .ok_or(cause)
-                .in_file(&path)?
-                .to_owned()
+            source.and_then(Value::as_str).ok_or(cause).in_file(&path)?.to_owned()
         };
 
         // The settings that transformers renders with.
         let mut environment = Environment::new();
         environment.set_syntax(
-            SyntaxConfig::builder()
-                .trim_blocks(true)
-                .lstrip_blocks(true)
-                .build()
-                .in_file(&path)?,
+            SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().in_file(&path)?,
         );
         environment
             .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_function("raise_exception", |message: String| {
             Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });
-        environment
-            .add_template_owned("chat", source)
-            .in_file(&path)?;
+        environment.add_template_owned("chat", source).in_file(&path)?;
 
         let named_tokens = settings
             .into_iter()
             .map(|(key, token)| (key, token.get("content").cloned().unwrap_or(token)))
             .filter(|(key, token)| key.ends_with("_token") && token.is_string())
             .collect();
-        Ok(Self {
-            environment,
-            named_tokens,
-        })
+        Ok(Self { environment, named_tokens })
     }
 
     fn render(&self, messages: Value) -> Result<String, minijinja::Error> {
@@ -86,9 +72,7 @@ impl Template {
         context.insert("messages".into(), messages);
         context.insert("add_generation_prompt".into(), true.into());
         context.insert("tools".into(), Value::Null);
-        self.environment
-            .get_template("chat")?
-            .render(Serde(&context))
+        self.environment.get_template("chat")?.render(Serde(&context))
     }
 }
 
@@ -106,49 +90,30 @@ impl Chat {
         let template = Template::read(folder)?;
         let path = folder.join(TOKENIZER);
         let mut tokenizer = Tokenizer::from_file(&path).in_file(&path)?;
-        tokenizer
-            .with_padding(None)
-            .with_truncation(None)
-            .in_file(&path)?;
-        let mut normalizers = vec![NormalizerWrapper::from(
-            Replace::new(WEDGE, "").in_file(&path)?,
-        )];
+        tokenizer.with_padding(None).with_truncation(None).in_file(&path)?;
+        let mut normalizers =
+            vec![NormalizerWrapper::from(Replace::new(WEDGE, "").in_file(&path)?)];
         normalizers.extend(tokenizer.get_normalizer().cloned());
-        tokenizer
-            .with_normalizer(Some(Sequence::new(normalizers)))
-            .in_file(&path)?;
-        let specials = tokenizer
-            .get_added_tokens_decoder()
-            .into_values()
-            .filter(|token| token.special);
+        tokenizer.with_normalizer(Some(Sequence::new(normalizers))).in_file(&path)?;
+        let specials =
+            tokenizer.get_added_tokens_decoder().into_values().filter(|token| token.special);
         let specials = specials.filter_map(|token| {
-            let (head, tail) = token
-                .content
-                .split_at(token.content.char_indices().nth(1)?.0);
+            let (head, tail) = token.content.split_at(token.content.char_indices().nth(1)?.0);
             Some((token.content.clone(), format!("{head}{WEDGE}{tail}")))
         });
 
-        let named_end = template
-            .named_tokens
-            .get("eos_token")
-            .and_then(Value::as_str);
+        let named_end = template.named_tokens.get("eos_token").and_then(Value::as_str);
         let mut ends = Vec::from_iter(named_end.and_then(|end| tokenizer.token_to_id(end)));
         for path in [CONFIG, GENERATION_CONFIG].map(|name| folder.join(name)) {
             if path.exists() {
                 let ids = &read_json::<Value>(&path)?["eos_token_id"];
-                let ids = ids
-                    .as_array()
-                    .map_or(std::slice::from_ref(ids), Vec::as_slice);
+                let ids = ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice);
                 ends.extend(ids.iter().filter_map(Value::as_u64).map(|id| id as u32));
             }
         }
         Ok(Self {
             specials: specials.collect(),
-            lead: tokenizer
-                .encode_fast(LEAD, false)
-                .in_file(&path)?
-                .get_ids()
-                .to_vec(),
+            lead: tokenizer.encode_fast(LEAD, false).in_file(&path)?.get_ids().to_vec(),
             template,
             tokenizer,
             ends,
@@ -161,17 +126,12 @@ impl Chat {
         let turns = turns
             .map(|message| json!({"role": message.role, "content": self.defuse(&message.text)}));
         let rejected = |error| {
-            Error::Request(format!(
-                "the model's chat template rejects these messages: {error}"
-            ))
+            Error::Request(format!("the model's chat template rejects these messages: {error}"))
         };
         let text = self.template.render(turns.collect()).map_err(rejected)?
             + &self.defuse(prefill.unwrap_or(""));
         // The template writes the special tokens that the model expects.
-        let encoding = self
-            .tokenizer
-            .encode_fast(text, false)
-            .map_err(Error::compute)?;
+        let encoding = self.tokenizer.encode_fast(text, false).map_err(Error::compute)?;
         match encoding.get_ids() {
             [] => Err(Error::Request("the prompt is empty".into())),
             tokens => Ok(tokens.to_vec()),
@@ -185,10 +145,7 @@ impl Chat {
             return decode(reply);
         }
         let text = decode(&[&self.lead, reply].concat())?;
-        Ok(text
-            .strip_prefix(&decode(&self.lead)?)
-            .unwrap_or(&text)
-            .to_owned())
+        Ok(text.strip_prefix(&decode(&self.lead)?).unwrap_or(&text).to_owned())
     }
 
     pub fn ends_turn(&self, token: u32) -> bool {
@@ -198,9 +155,7 @@ impl Chat {
     fn defuse(&self, text: &str) -> String {
         self.specials
             .iter()
-            .fold(text.to_owned(), |text, (plain, wedged)| {
-                text.replace(plain, wedged)
-            })
+            .fold(text.to_owned(), |text, (plain, wedged)| text.replace(plain, wedged))
     }
 }
 

@@ -53,14 +53,8 @@ impl Config {
             ("/hidden_act", &["silu".into(), Value::Null]),
             ("/use_sliding_window", &[false.into(), Value::Null]),
             ("/quantization_config/quant_method", &[Value::Null]),
-            (
-                "/rope_scaling/type",
-                &["default".into(), "llama3".into(), Value::Null],
-            ),
-            (
-                "/rope_scaling/rope_type",
-                &["default".into(), "llama3".into(), Value::Null],
-            ),
+            ("/rope_scaling/type", &["default".into(), "llama3".into(), Value::Null]),
+            ("/rope_scaling/rope_type", &["default".into(), "llama3".into(), Value::Null]),
         ];
         for (key, allowed) in supported {
             let value = json.pointer(key).unwrap_or(&Value::Null);
@@ -83,8 +77,7 @@ impl Config {
     }
 
     pub fn head_size(&self) -> usize {
-        self.head_dim
-            .unwrap_or(self.hidden_size / self.num_attention_heads)
+        self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
     }
 
     pub fn kv_heads(&self) -> usize {
@@ -99,14 +92,13 @@ impl Config {
     /// The radians that each pair of a head's channels turns by from one position to the next.
     pub fn frequencies(&self) -> Vec<f32> {
         let rope = self.rope_parameters.or(self.rope_scaling);
-        let theta = rope.and_then(
-            |(Rope::Default { rope_theta } | Rope::Llama3 { rope_theta, .. })| rope_theta,
-        );
+        let theta =
+            rope.and_then(|(Rope::Default { rope_theta } | Rope::Llama3 { rope_theta, .. })| {
+                rope_theta
+            });
         let theta = theta.or(self.rope_theta).unwrap_or(10_000.0);
         let size = self.head_size();
-        let plain = (0..size)
-            .step_by(2)
-            .map(|i| theta.powf(i as f32 / size as f32).recip());
+        let plain = (0..size).step_by(2).map(|i| theta.powf(i as f32 / size as f32).recip());
         let Some(Rope::Llama3 {
             factor,
             low_freq_factor: low,

@@ -32,10 +32,7 @@ impl Engine {
         Template::read(&files.folder)?;
         let (jobs, inbox) = mpsc::channel();
         let serve = move || serve(&files, sampling, Queue::new(inbox));
-        thread::Builder::new()
-            .name("local model".into())
-            .spawn(serve)
-            .map_err(Error::compute)?;
+        thread::Builder::new().name("local model".into()).spawn(serve).map_err(Error::compute)?;
         Ok(Self { jobs })
     }
 
@@ -43,13 +40,7 @@ impl Engine {
     /// Dropping the future stops its work at the next token.
     pub async fn send(&self, request: &Request) -> Result<Reply, Error> {
         let unsupported = [
-            (
-                "images",
-                request
-                    .messages
-                    .iter()
-                    .any(|message| !message.images.is_empty()),
-            ),
+            ("images", request.messages.iter().any(|message| !message.images.is_empty())),
             (
                 "tools",
                 !request.tools.is_empty()
@@ -67,9 +58,7 @@ impl Engine {
         let (job, reply) = Job::new(request.clone());
         // If the thread is gone the job is dropped, which the next line reports.
         self.jobs.send(job).ok();
-        reply
-            .await
-            .unwrap_or_else(|_| Err(Error::compute("its thread stopped")))
+        reply.await.unwrap_or_else(|_| Err(Error::compute("its thread stopped")))
     }
 }
 
@@ -114,10 +103,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(inbox: Receiver<Job>) -> Self {
-        Self {
-            inbox,
-            waiting: VecDeque::new(),
-        }
+        Self { inbox, waiting: VecDeque::new() }
     }
 
     /// The messages of the oldest job, once there is one. `None` when the engine is gone.

@@ -54,12 +54,7 @@ impl Files {
         if config.tie_word_embeddings {
             tensors.forget("lm_head.weight");
         }
-        Ok(Self {
-            folder: folder.to_owned(),
-            config,
-            tensors,
-            version: fingerprint(folder)?,
-        })
+        Ok(Self { folder: folder.to_owned(), config, tensors, version: fingerprint(folder)? })
     }
 
     /// Changes when the weights, the tokenizer, the template or the configuration do.
@@ -83,20 +78,15 @@ fn fingerprint(folder: &Path) -> Result<String, Error> {
     for name in REQUIRED.iter().chain(&OPTIONAL) {
         let path = folder.join(name);
         if REQUIRED.contains(name) || path.exists() {
-            hasher
-                .update(name.as_bytes())
-                .update(&fs::read(&path).in_file(&path)?);
+            hasher.update(name.as_bytes()).update(&fs::read(&path).in_file(&path)?);
         }
     }
     // Hashing the weights at every start would take seconds.
     for shard in weights::shards(folder)? {
         let path = folder.join(shard);
         let metadata = path.metadata().in_file(&path)?;
-        let modified = metadata
-            .modified()
-            .in_file(&path)?
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
+        let modified =
+            metadata.modified().in_file(&path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
         hasher.update(&metadata.len().to_le_bytes());
         match hub::digest(&path) {
             Some(digest) => hasher.update(&digest),

@@ -26,12 +26,9 @@ pub struct Hub {
 pub fn is_repository(name: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-            && part
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    name.split_once('/')
-        .is_some_and(|(owner, model)| is_part(owner) && is_part(model))
+    name.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model))
 }
 
 /// The hash that a shard had when it was downloaded, unless it has been written to since.
@@ -53,9 +50,8 @@ impl Hub {
                 .map(PathBuf::from)
                 .or_else(|| Some(env::home_dir()?.join(".cache")))
         };
-        let home = var("HF_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(user_cache()?.join("huggingface")));
+        let home =
+            var("HF_HOME").map(PathBuf::from).or_else(|| Some(user_cache()?.join("huggingface")));
         let homeless =
             || Error::Download("there is no home folder to keep models in; set HF_HOME".into());
         Ok(Self {
@@ -111,10 +107,7 @@ async fn lock(path: &Path, notify: Notify<'_>) -> Result<File, Error> {
             outcome => return outcome.map(|()| file).in_file(path),
         }
         if !std::mem::replace(&mut announced, true) {
-            notify(&format!(
-                "Waiting for another download, which holds {}",
-                path.display()
-            ));
+            notify(&format!("Waiting for another download, which holds {}", path.display()));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
@@ -130,13 +123,7 @@ struct Download<'a> {
 
 impl Download<'_> {
     async fn all(&self) -> Result<(), Error> {
-        let Self {
-            hub,
-            repository,
-            into,
-            notify,
-            ..
-        } = *self;
+        let Self { hub, repository, into, notify, .. } = *self;
         notify(&format!(
             "Downloading {repository} from {} to {}",
             hub.endpoint,
@@ -172,14 +159,9 @@ impl Download<'_> {
     }
 
     async fn get(&self, name: &str) -> Result<Option<Response>, Error> {
-        let Hub {
-            endpoint, token, ..
-        } = self.hub;
-        let url = format!(
-            "{}/{}/resolve/main/{name}",
-            endpoint.trim_end_matches('/'),
-            self.repository
-        );
+        let Hub { endpoint, token, .. } = self.hub;
+        let url =
+            format!("{}/{}/resolve/main/{name}", endpoint.trim_end_matches('/'), self.repository);
         let mut request = self.client.get(url);
         if let Some(token) = token {
             request = request.bearer_auth(token.trim());
@@ -226,18 +208,9 @@ impl Download<'_> {
 
 fn network_error(error: reqwest::Error) -> Error {
     // After a redirect the address is a signed one, so only its host is shown.
-    let host = error
-        .url()
-        .and_then(|url| url.host_str())
-        .unwrap_or("HF_ENDPOINT")
-        .to_owned();
+    let host = error.url().and_then(|url| url.host_str()).unwrap_or("HF_ENDPOINT").to_owned();
     let error = error.without_url();
-    let causes = iter::successors(Some(&error as &dyn std::error::Error), |error| {
-        error.source()
-    });
+    let causes = iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     let causes: Vec<_> = causes.map(ToString::to_string).collect();
-    Error::Download(format!(
-        "cannot download the model from {host}: {}",
-        causes.join(": ")
-    ))
+    Error::Download(format!("cannot download the model from {host}: {}", causes.join(": ")))
 }

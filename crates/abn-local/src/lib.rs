@@ -36,10 +36,7 @@ pub enum Error {
 
 impl Error {
     fn file(path: &Path, cause: impl Display) -> Self {
-        Self::File {
-            path: path.to_owned(),
-            cause: cause.to_string(),
-        }
+        Self::File { path: path.to_owned(), cause: cause.to_string() }
     }
 
     fn compute(cause: impl Display) -> Self {

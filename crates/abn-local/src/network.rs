@@ -34,10 +34,7 @@ impl Cache {
 
     /// Keeps these rows, in this order. A row may be named more than once.
     pub fn select(&mut self, rows: &[u32]) -> Computed<()> {
-        if self
-            .0
-            .first()
-            .is_none_or(|[keys, _]| rows.iter().copied().eq(0..keys.dims()[1] as u32))
+        if self.0.first().is_none_or(|[keys, _]| rows.iter().copied().eq(0..keys.dims()[1] as u32))
         {
             return Ok(());
         }
@@ -46,11 +43,7 @@ impl Cache {
     }
 
     fn change(&mut self, change: impl Fn(&Tensor, usize) -> Computed) -> Computed<()> {
-        for (tensor, axis) in self
-            .0
-            .iter_mut()
-            .flat_map(|layer| layer.iter_mut().zip(TOKEN_AXES))
-        {
+        for (tensor, axis) in self.0.iter_mut().flat_map(|layer| layer.iter_mut().zip(TOKEN_AXES)) {
             *tensor = change(tensor, axis)?;
         }
         Ok(())
@@ -114,20 +107,12 @@ impl Layer {
         let (hidden, inner) = (config.hidden_size, config.intermediate_size);
         let queries = config.num_attention_heads * config.head_size();
         let keys = config.kv_heads() * config.head_size();
-        let norm = |name| {
-            weights.vector(
-                &format!("model.layers.{index}.{name}_layernorm.weight"),
-                hidden,
-            )
-        };
+        let norm =
+            |name| weights.vector(&format!("model.layers.{index}.{name}_layernorm.weight"), hidden);
         let linear = |block, inputs, parts: &[(&str, usize)]| {
             let named =
                 |&(name, outputs)| (format!("model.layers.{index}.{block}.{name}_proj"), outputs);
-            Linear::load(
-                weights,
-                inputs,
-                &parts.iter().map(named).collect::<Vec<_>>(),
-            )
+            Linear::load(weights, inputs, &parts.iter().map(named).collect::<Vec<_>>())
         };
         Ok(Self {
             attention_norm: norm("input")?,
@@ -158,11 +143,8 @@ impl Network {
         let (config, weights) = (&files.config, &files.tensors);
         let table = |name| weights.matrix(name, config.vocab_size, config.hidden_size);
         let embedding = table("model.embed_tokens.weight")?;
-        let weight = if config.tie_word_embeddings {
-            embedding.clone()
-        } else {
-            table("lm_head.weight")?
-        };
+        let weight =
+            if config.tie_word_embeddings { embedding.clone() } else { table("lm_head.weight")? };
         let layers = (0..config.num_hidden_layers).into_par_iter();
         Ok(Self {
             config: config.clone(),
@@ -178,9 +160,7 @@ impl Network {
 
     /// Adds `tokens` to the one row of `prompt`, and gives the logits of the token after them.
     pub fn read(&self, prompt: &mut Cache, tokens: &[u32]) -> Computed<Vec<f32>> {
-        Ok(self
-            .forward(&Cache::default(), prompt, tokens, 1)?
-            .remove(0))
+        Ok(self.forward(&Cache::default(), prompt, tokens, 1)?.remove(0))
     }
 
     /// Adds one of `tokens` to each row of `rows`, which follow `prompt`, and gives each row's logits.
@@ -203,20 +183,15 @@ impl Network {
         // From inside the pool, the many small parallel operations need not wake a thread each.
         rayon::scope(|_| {
             let config = &self.config;
-            let (heads, kv_heads, size) = (
-                config.num_attention_heads,
-                config.kv_heads(),
-                config.head_size(),
-            );
+            let (heads, kv_heads, size) =
+                (config.num_attention_heads, config.kv_heads(), config.head_size());
             let (new, past) = (tokens.len() / rows, own.tokens());
             let start = shared.tokens() + past;
             let positions =
                 Tensor::from_iter((start..start + new).map(|at| at as f32), &Device::Cpu)?;
             let angles = positions.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
             let (cos, sin) = (angles.cos()?, angles.sin()?);
-            let mask = (new > 1)
-                .then(|| causal_mask(past, new, heads / kv_heads))
-                .transpose()?;
+            let mask = (new > 1).then(|| causal_mask(past, new, heads / kv_heads)).transpose()?;
 
             let mut x = self
                 .embedding
@@ -224,20 +199,12 @@ impl Network {
                 .to_dtype(DType::F32)?;
             for (index, layer) in self.layers.iter().enumerate() {
                 let normed = rms_norm(&x, &layer.attention_norm, config.rms_norm_eps)?;
-                let all = layer
-                    .query_key_value
-                    .apply(&normed)?
-                    .reshape((rows, new, (), size))?;
-                let turned = rope_thd(
-                    &all.narrow(2, 0, heads + kv_heads)?.contiguous()?,
-                    &cos,
-                    &sin,
-                )?;
+                let all = layer.query_key_value.apply(&normed)?.reshape((rows, new, (), size))?;
+                let turned =
+                    rope_thd(&all.narrow(2, 0, heads + kv_heads)?.contiguous()?, &cos, &sin)?;
                 // The query heads that share a key head become rows of one matrix.
                 let by_kv_head = |part: Tensor| {
-                    let part = part
-                        .reshape((rows, new, kv_heads, ()))?
-                        .permute((2, 0, 1, 3))?;
+                    let part = part.reshape((rows, new, kv_heads, ()))?.permute((2, 0, 1, 3))?;
                     part.contiguous()?.reshape((kv_heads, rows, (), size))
                 };
                 let queries = (by_kv_head(turned.narrow(2, 0, heads)?)? / (size as f64).sqrt())?;
@@ -251,13 +218,8 @@ impl Network {
                 let normed = rms_norm(&x, &layer.mlp_norm, config.rms_norm_eps)?;
                 x = (x + layer.down.apply(&swiglu(&layer.gate_up.apply(&normed)?)?)?)?;
             }
-            let last = x
-                .reshape((rows, new, ()))?
-                .narrow(1, new - 1, 1)?
-                .reshape((rows, ()))?;
-            self.head
-                .apply(&rms_norm(&last, &self.norm, config.rms_norm_eps)?)?
-                .to_vec2()
+            let last = x.reshape((rows, new, ()))?.narrow(1, new - 1, 1)?.reshape((rows, ()))?;
+            self.head.apply(&rms_norm(&last, &self.norm, config.rms_norm_eps)?)?.to_vec2()
         })
     }
 }
@@ -265,13 +227,11 @@ impl Network {
 /// Hides later tokens from each of the `group` queries of each new token.
 fn causal_mask(past: usize, new: usize, group: usize) -> Computed {
     let row = |query| {
-        (0..past + new).map(move |key| {
-            if key > past + query / group {
-                f32::NEG_INFINITY
-            } else {
-                0.0
-            }
-        })
+        (0..past + new).map(
+            move |key| {
+                if key > past + query / group { f32::NEG_INFINITY } else { 0.0 }
+            },
+        )
     };
     Tensor::from_iter((0..new * group).flat_map(row), &Device::Cpu)?.reshape((new * group, ()))
 }

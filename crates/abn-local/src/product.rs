@@ -19,8 +19,7 @@ const BLOCK: usize = 32;
 /// Each row of `left` (`[.., m, k]`, f32) dotted with each row of `right` (`[.., n, k]`, f32 or
 /// bf16), as `[.., m, n]`.
 pub fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
-    left.contiguous()?
-        .apply_op2_no_bwd(&right.contiguous()?, &Product)
+    left.contiguous()?.apply_op2_no_bwd(&right.contiguous()?, &Product)
 }
 
 struct Product;
@@ -49,12 +48,7 @@ impl CustomOp2 for Product {
             CpuStorage::BF16(right) => multiply(left, &right[span(right_at)], [m, n, k], |x| {
                 f32::from_bits(u32::from(x.to_bits()) << 16)
             }),
-            right => multiply(
-                left,
-                &right.as_slice()?[span(right_at)],
-                [m, n, k],
-                |x: f32| x,
-            ),
+            right => multiply(left, &right.as_slice()?[span(right_at)], [m, n, k], |x: f32| x),
         };
         Ok((CpuStorage::F32(out), [batch, &[m, n]].concat().into()))
     }
@@ -68,20 +62,10 @@ fn multiply<T: Copy + Sync>(
 ) -> Vec<f32> {
     let arch = Arch::new();
     let mut out = vec![0.0; left.len() / k * n];
-    let matrices = (
-        out.par_chunks_mut(m * n),
-        left.par_chunks(m * k),
-        right.par_chunks(n * k),
-    );
+    let matrices = (out.par_chunks_mut(m * n), left.par_chunks(m * k), right.par_chunks(n * k));
     matrices.into_par_iter().for_each(|(out, left, right)| {
-        let blocks = right.par_chunks(BLOCK * k).map(|right| {
-            arch.dispatch(Block {
-                left,
-                right,
-                k,
-                widen,
-            })
-        });
+        let blocks =
+            right.par_chunks(BLOCK * k).map(|right| arch.dispatch(Block { left, right, k, widen }));
         let blocks: Vec<_> = blocks.collect();
         for (row, out) in out.chunks_mut(n).enumerate() {
             for (out, block) in out.chunks_mut(BLOCK).zip(&blocks) {
@@ -105,12 +89,7 @@ impl<T: Copy, F: Fn(T) -> f32> WithSimd for Block<'_, T, F> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self {
-            left,
-            right,
-            k,
-            widen,
-        } = self;
+        let Self { left, right, k, widen } = self;
         let mut out = vec![[0.0; BLOCK]; left.len() / k];
         // A short last tile leaves old rows here, whose sums are never copied out.
         let mut wide = vec![0.0; TILE_RIGHT * k];

@@ -17,12 +17,8 @@ pub struct Sampling {
 
 impl Sampling {
     pub fn new(params: &Map<String, Value>) -> Result<Self, Error> {
-        let mut sampling = Self {
-            temperature: 1.0,
-            top_k: usize::MAX,
-            top_p: 1.0,
-            stop: Vec::new(),
-        };
+        let mut sampling =
+            Self { temperature: 1.0, top_k: usize::MAX, top_p: 1.0, stop: Vec::new() };
         for (key, value) in params {
             let must_be = |what| Error::Params(format!("`{key}` is {value}, and must be {what}"));
             match key.as_str() {
@@ -41,13 +37,9 @@ impl Sampling {
                     sampling.top_p = p.ok_or_else(|| must_be("above 0 and at most 1"))?;
                 }
                 "stop" => {
-                    let items = value
-                        .as_array()
-                        .map_or(std::slice::from_ref(value), Vec::as_slice);
+                    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
                     let texts = items.iter().map(|item| {
-                        item.as_str()
-                            .filter(|text| !text.is_empty())
-                            .map(String::from)
+                        item.as_str().filter(|text| !text.is_empty()).map(String::from)
                     });
                     let texts: Option<_> = texts.collect();
                     sampling.stop = texts
@@ -77,8 +69,7 @@ impl Sampling {
             let mut best: Vec<usize> = (0..weights.len()).collect();
             if self.top_k < best.len() {
                 best.select_nth_unstable_by(self.top_k, likelier);
-                best.drain(self.top_k..)
-                    .for_each(|token| weights[token] = 0.0);
+                best.drain(self.top_k..).for_each(|token| weights[token] = 0.0);
             }
             best.sort_unstable_by(likelier);
             let mut wanted = self.top_p * weights.iter().sum::<f64>();
@@ -91,9 +82,7 @@ impl Sampling {
         }
         match WeightedIndex::new(weights) {
             Ok(index) if !logits.iter().any(|logit| logit.is_nan()) => Ok(Odds(index)),
-            _ => Err(Error::compute(
-                "its output is not a number, so its weights may be damaged",
-            )),
+            _ => Err(Error::compute("its output is not a number, so its weights may be damaged")),
         }
     }
 }

@@ -26,18 +26,9 @@ pub fn shards(folder: &Path) -> Result<BTreeSet<String>, Error> {
     if !path.exists() {
         return Ok(["model.safetensors".to_owned()].into());
     }
-    let names: BTreeSet<_> = read_json::<Index>(&path)?
-        .weight_map
-        .into_values()
-        .collect();
-    match names
-        .iter()
-        .find(|name| Path::new(name).file_name() != Some(name.as_ref()))
-    {
-        Some(name) => Err(Error::file(
-            &path,
-            format!("the shard {name:?} is not in this folder"),
-        )),
+    let names: BTreeSet<_> = read_json::<Index>(&path)?.weight_map.into_values().collect();
+    match names.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
+        Some(name) => Err(Error::file(&path, format!("the shard {name:?} is not in this folder"))),
         None => Ok(names),
     }
 }
@@ -79,10 +70,7 @@ impl Weights {
     }
 
     pub fn count(&self) -> u64 {
-        let sizes = self
-            .entries
-            .values()
-            .map(|entry| entry.shape.iter().product::<usize>());
+        let sizes = self.entries.values().map(|entry| entry.shape.iter().product::<usize>());
         sizes.sum::<usize>() as u64
     }
 
@@ -151,13 +139,9 @@ fn header(path: &Path) -> Result<Vec<(String, Entry)>, Error> {
     let locate = |(name, entry)| {
         let mut entry = Entry::deserialize::<Value>(entry).in_file(path)?;
         entry.path = path.to_owned();
-        entry.data_offsets = entry
-            .data_offsets
-            .map(|offset| offset.saturating_add(8 + length));
+        entry.data_offsets = entry.data_offsets.map(|offset| offset.saturating_add(8 + length));
         let [start, end] = entry.data_offsets;
-        (start <= end && end <= size)
-            .then_some((name, entry))
-            .ok_or_else(broken)
+        (start <= end && end <= size).then_some((name, entry)).ok_or_else(broken)
     };
     tensors.into_iter().map(locate).collect()
 }

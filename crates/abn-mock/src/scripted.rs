@@ -28,10 +28,7 @@ pub struct Asked {
 impl Asked {
     /// The text of the last message.
     pub fn text(&self) -> &str {
-        self.messages()
-            .last()
-            .and_then(|message| message["content"].as_str())
-            .unwrap_or_default()
+        self.messages().last().and_then(|message| message["content"].as_str()).unwrap_or_default()
     }
 
     pub fn messages(&self) -> &[Value] {
@@ -40,16 +37,11 @@ impl Asked {
 
     /// How many turns the model has had in this conversation.
     pub fn turn(&self) -> usize {
-        self.messages()
-            .iter()
-            .filter(|message| message["role"] == "assistant")
-            .count()
+        self.messages().iter().filter(|message| message["role"] == "assistant").count()
     }
 
     pub fn output_cap(&self) -> Option<u64> {
-        self.body["max_completion_tokens"]
-            .as_u64()
-            .or(self.body["max_tokens"].as_u64())
+        self.body["max_completion_tokens"].as_u64().or(self.body["max_tokens"].as_u64())
     }
 }
 
@@ -91,11 +83,7 @@ impl Act {
     /// Errors are free.
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         let fields = json!({"error": {"type": code, "code": code, "message": message}});
-        Self {
-            status,
-            fields,
-            ..Self::say("")
-        }
+        Self { status, fields, ..Self::say("") }
     }
 
     pub fn tokens(self, tokens: u64) -> Self {
@@ -103,10 +91,7 @@ impl Act {
     }
 
     pub fn after_ms(self, milliseconds: u64) -> Self {
-        Self {
-            delay: Duration::from_millis(milliseconds),
-            ..self
-        }
+        Self { delay: Duration::from_millis(milliseconds), ..self }
     }
 
     pub fn with(self, fields: Value) -> Self {
@@ -147,30 +132,19 @@ impl Scripted {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let base_url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let books = Arc::new(Mutex::new(Books {
-            script: Box::new(script),
-            bill: Bill::default(),
-        }));
+        let books = Arc::new(Mutex::new(Books { script: Box::new(script), bill: Bill::default() }));
         let routes = Router::new().route("/v1/chat/completions", post(complete));
-        let routes = routes
-            .layer(DefaultBodyLimit::disable())
-            .with_state(books.clone());
+        let routes = routes.layer(DefaultBodyLimit::disable()).with_state(books.clone());
         let (_running, dropped) = oneshot::channel();
         thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-                .unwrap();
+            let runtime =
+                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             runtime.spawn(async {
                 axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
             });
             let _ = runtime.block_on(dropped);
         });
-        Self {
-            base_url,
-            books,
-            _running,
-        }
+        Self { base_url, books, _running }
     }
 
     pub fn bill(&self) -> Bill {
@@ -188,21 +162,12 @@ async fn complete(
         tokio::time::sleep(act.delay).await;
     }
     let headers = axum::response::AppendHeaders(act.headers);
-    (
-        StatusCode::from_u16(act.status).unwrap(),
-        headers,
-        Json(reply),
-    )
-        .into_response()
+    (StatusCode::from_u16(act.status).unwrap(), headers, Json(reply)).into_response()
 }
 
 impl Books {
     fn answer(&mut self, headers: HeaderMap, body: Value) -> (Act, Value) {
-        let asked = Asked {
-            serial: self.bill.requests,
-            body,
-            headers,
-        };
+        let asked = Asked { serial: self.bill.requests, body, headers };
         self.bill.requests += 1;
         let act = (self.script)(&asked);
         if act.status != 200 {

@@ -1,6 +1,6 @@
 //! Turns stored attempts into the trial rows of every cell. Nothing here calls a model.
 
-use abn_core::{Certainty, Attempt, Ending, Limits, Marks, Outcome, Study, Trial, mix};
+use abn_core::{Attempt, Certainty, Ending, Limits, Marks, Outcome, Study, Trial, mix};
 use abn_store::{Edition, Result, Slot, Store};
 
 use crate::bill::Bill;
@@ -179,7 +179,8 @@ impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
                 let grade = if cut.is_short { marks.at(cut.stage) } else { marks.whole.as_ref() };
                 // Without a count of tokens, nobody can say whether it kept to another budget.
                 let is_other = cell.limits.budget.is_some_and(|own| Some(own) != bought.budget);
-                if is_other && cut.certainty == Certainty::Unknown && cut.ending == Ending::Finished {
+                if is_other && cut.certainty == Certainty::Unknown && cut.ending == Ending::Finished
+                {
                     self.seen.has_uncounted = true;
                     panel.seat_lost();
                 } else {

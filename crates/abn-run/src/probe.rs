@@ -2,7 +2,7 @@
 //! and a broken gateway does not use up the cap with calls that may have been billed.
 
 use std::cell::Cell;
-use std::pin::pin;
+use std::pin::Pin;
 use std::time::Duration;
 
 use abn_models::Exchange;
@@ -40,9 +40,8 @@ impl Probe {
     pub async fn watch(
         &self,
         turn: &mut Turn<'_>,
-        call: impl Future<Output = Exchange>,
+        mut call: Pin<&mut impl Future<Output = Exchange>>,
     ) -> Exchange {
-        let mut call = pin!(call);
         let early = if turn.is_some() { timeout(PATIENCE, &mut call).await.ok() } else { None };
         let exchange = match early {
             Some(exchange) => exchange,

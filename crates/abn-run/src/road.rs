@@ -1,6 +1,7 @@
 //! The one road to a model: every call is reserved, paced, written down, sent and settled here.
 
 use std::cell::{Cell, RefCell};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -179,7 +180,8 @@ impl Road {
             };
             let permit = self.wait(errand, endpoint.pacer.admit(tokens)).await?;
             self.halt.check(self.writer.commit(move |store| store.put_call(&call)).await)?;
-            let exchange = endpoint.probe.watch(&mut turn, errand.send(&endpoint.client)).await;
+            let exchange =
+                endpoint.probe.watch(&mut turn, pin!(errand.send(&endpoint.client))).await;
             permit.finish(&exchange);
             exchange.result
         };

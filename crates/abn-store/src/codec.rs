@@ -27,10 +27,7 @@ pub fn json(value: &impl Serialize) -> Result<String> {
 }
 
 pub fn bytes<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
-    Ok(row
-        .get_ref(column)?
-        .as_bytes()
-        .map_err(rusqlite::Error::from)?)
+    Ok(row.get_ref(column)?.as_bytes().map_err(rusqlite::Error::from)?)
 }
 
 pub fn parse<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {

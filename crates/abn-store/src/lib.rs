@@ -75,9 +75,7 @@ impl Store {
         let mut store = Self::connect(folder, OpenFlags::SQLITE_OPEN_CREATE)?;
         if store.format()? == 0 {
             store.db.pragma_update(None, "journal_mode", "wal")?;
-            let schema = store
-                .db
-                .transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let schema = store.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             schema.execute_batch(include_str!("schema.sql"))?;
             schema.pragma_update(None, "user_version", FORMAT)?;
             schema.commit()?;
@@ -99,10 +97,7 @@ impl Store {
     pub fn empty() -> Result<Self> {
         let db = Connection::open_in_memory()?;
         db.execute_batch(include_str!("schema.sql"))?;
-        Ok(Self {
-            folder: PathBuf::new(),
-            db,
-        })
+        Ok(Self { folder: PathBuf::new(), db })
     }
 
     fn connect(folder: &Path, flags: OpenFlags) -> Result<Self> {
@@ -112,17 +107,11 @@ impl Store {
         db.set_prepared_statement_cache_capacity(256);
         // The writer's first commit, which comes before any spending, syncs these writes too.
         db.pragma_update(None, "synchronous", "normal")?;
-        Ok(Self {
-            folder: folder.to_owned(),
-            db,
-        })
+        Ok(Self { folder: folder.to_owned(), db })
     }
 
     fn format(&self) -> Result<i64> {
-        match self
-            .db
-            .pragma_query_value(None, "user_version", |row| row.get(0))?
-        {
+        match self.db.pragma_query_value(None, "user_version", |row| row.get(0))? {
             format if format > FORMAT => Err(Error::Newer(self.folder.clone(), format)),
             format => Ok(format),
         }

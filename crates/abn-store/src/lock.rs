@@ -33,8 +33,6 @@ impl Store {
         // One order for everyone rules out deadlock.
         keys.sort_unstable();
         keys.dedup();
-        keys.into_iter()
-            .map(|key| Lock::take(&self.folder, key, &on_wait))
-            .collect()
+        keys.into_iter().map(|key| Lock::take(&self.folder, key, &on_wait)).collect()
     }
 }

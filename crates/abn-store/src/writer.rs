@@ -31,20 +31,14 @@ impl Store {
         store.db.pragma_update(None, "synchronous", "full")?;
         let (queue, writes) = mpsc::channel();
         let thread = thread::Builder::new().spawn(move || serve(&store, &writes))?;
-        Ok(Writer {
-            queue: Some(queue),
-            thread: Some(thread),
-        })
+        Ok(Writer { queue: Some(queue), thread: Some(thread) })
     }
 }
 
 impl Writer {
     /// Queues a change. If it fails, the next [`Writer::commit`] says so.
     pub fn send(&self, change: impl FnOnce(&Store) -> Result<()> + Send + 'static) {
-        self.queue(Write {
-            change: Box::new(change),
-            done: None,
-        });
+        self.queue(Write { change: Box::new(change), done: None });
     }
 
     /// Returns once this change and all before it are on the disk.
@@ -53,10 +47,7 @@ impl Writer {
         change: impl FnOnce(&Store) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (done, outcome) = oneshot::channel();
-        self.queue(Write {
-            change: Box::new(change),
-            done: Some(done),
-        });
+        self.queue(Write { change: Box::new(change), done: Some(done) });
         outcome
             .await
             .unwrap_or_else(|_| Err(Error::Unwritable("the store's writer has crashed".into())))
@@ -78,9 +69,7 @@ impl Drop for Writer {
 fn serve(store: &Store, writes: &mpsc::Receiver<Write>) {
     let mut failure = None;
     while let Ok(first) = writes.recv() {
-        let group = iter::once(first)
-            .chain(writes.try_iter())
-            .take(MOST_IN_A_COMMIT);
+        let group = iter::once(first).chain(writes.try_iter()).take(MOST_IN_A_COMMIT);
         let (changes, waiting): (Vec<_>, Vec<_>) =
             group.map(|write| (write.change, write.done)).unzip();
         if failure.is_none() {

@@ -25,20 +25,12 @@ impl Demo {
         ];
         write_missing(&self.dir, &files)?;
         let file = self.dir.join("abn.yaml");
-        let html = self
-            .view
-            .html
-            .get_or_insert_with(|| self.dir.join("report.html"))
-            .clone();
+        let html = self.view.html.get_or_insert_with(|| self.dir.join("report.html")).clone();
         eprintln!(
             "Running {}: two small models add two-digit numbers, alone and by vote.",
             file.display()
         );
-        let status = Run {
-            buying: Buying::of(file),
-            view: self.view,
-        }
-        .execute(global)?;
+        let status = Run { buying: Buying::of(file), view: self.view }.execute(global)?;
         eprintln!("\nThe charts are in {}.", html.display());
         Ok(status)
     }

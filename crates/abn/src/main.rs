@@ -130,11 +130,7 @@ impl Global {
     }
 
     fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
-        print(&if self.json {
-            serde_json::to_string_pretty(result)?
-        } else {
-            text(result)
-        })
+        print(&if self.json { serde_json::to_string_pretty(result)? } else { text(result) })
     }
 }
 

@@ -33,7 +33,7 @@ pub struct View {
     #[command(flatten)]
     terms: Terms,
     /// Also write the report, with charts, to one HTML file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = html_file)]
     pub html: Option<PathBuf>,
     /// Add all, or any of: pareto, spread, dimensions, success, usage, efficiency, scaling, harness, generations, claims, selection
     #[arg(long, value_delimiter = ',', help_heading = MORE)]
@@ -145,6 +145,20 @@ impl View {
 pub fn share(text: &str) -> Result<f64, &'static str> {
     let share = text.trim().parse().ok().filter(|share| (0.0..=1.0).contains(share));
     share.ok_or("expected a number from 0 to 1")
+}
+
+/// Checked at once, since a slip would otherwise show after a paid run, or overwrite its tasks.
+pub fn html_file(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    if path.is_file()
+        && !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end == "htm")
+    {
+        Err("that file exists, and is not an HTML file")
+    } else if path.is_dir() || path.parent().is_some_and(|folder| !folder.join(".").is_dir()) {
+        Err("expected a file in a folder that exists")
+    } else {
+        Ok(path)
+    }
 }
 
 fn failure_price(text: &str) -> Result<(String, f64), String> {

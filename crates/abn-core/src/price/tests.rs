@@ -4,12 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const SERVICES: [Service; 4] = [
-    Service::Standard,
-    Service::Batch,
-    Service::Flex,
-    Service::Priority,
-];
+const SERVICES: [Service; 4] =
+    [Service::Standard, Service::Batch, Service::Flex, Service::Priority];
 const M: u64 = 1_000_000;
 
 fn price(value: Value) -> Price {
@@ -18,20 +14,13 @@ fn price(value: Value) -> Price {
 
 #[track_caller]
 fn check(price: &Price, usage: Usage, service: Service, dollars: f64) {
-    assert_eq!(
-        Some(price.cost(&usage, service)),
-        Usd::from_dollars(dollars)
-    );
+    assert_eq!(Some(price.cost(&usage, service)), Usd::from_dollars(dollars));
 }
 
 #[test]
 fn parts_are_not_added_to_their_totals() {
     let price = price(json!({"input": 2, "cached_input": 0.5, "output": 10}));
-    let usage = Usage {
-        cached_input: 600,
-        reasoning: 150,
-        ..Usage::plain(1_000, 200)
-    };
+    let usage = Usage { cached_input: 600, reasoning: 150, ..Usage::plain(1_000, 200) };
     check(&price, usage, Service::Standard, 0.0031);
 }
 
@@ -39,33 +28,9 @@ fn parts_are_not_added_to_their_totals() {
 fn rates_left_out_have_defaults() {
     let price = price(json!({"input": 3, "output": 15}));
     let plain = Usage::plain(M, 0);
-    check(
-        &price,
-        Usage {
-            cached_input: M,
-            ..plain
-        },
-        Service::Standard,
-        3.0,
-    );
-    check(
-        &price,
-        Usage {
-            cache_write: M,
-            ..plain
-        },
-        Service::Standard,
-        3.75,
-    );
-    check(
-        &price,
-        Usage {
-            cache_write_long: M,
-            ..plain
-        },
-        Service::Standard,
-        6.0,
-    );
+    check(&price, Usage { cached_input: M, ..plain }, Service::Standard, 3.0);
+    check(&price, Usage { cache_write: M, ..plain }, Service::Standard, 3.75);
+    check(&price, Usage { cache_write_long: M, ..plain }, Service::Standard, 6.0);
     for (service, dollars) in SERVICES.into_iter().zip([18.0, 9.0, 18.0, 45.0]) {
         check(&price, Usage::plain(M, M), service, dollars);
     }
@@ -87,10 +52,7 @@ fn a_tier_reprices_the_whole_request() {
 #[test]
 fn the_finest_listed_rate_is_exact() {
     let price = price(json!({"input": 0.003625, "output": 1}));
-    assert_eq!(
-        price.cost(&Usage::plain(1, 0), Service::Standard),
-        Usd(3625)
-    );
+    assert_eq!(price.cost(&Usage::plain(1, 0), Service::Standard), Usd(3625));
 }
 
 #[test]
@@ -109,31 +71,17 @@ fn only_a_price_with_no_rate_above_zero_is_free() {
 fn mistakes_are_named() {
     let tier = |tier| json!({"input": 1, "output": 1, "tiers": [tier]});
     for (value, words) in [
-        (
-            json!({"input": 1, "ouput": 1}),
-            "unknown field `ouput`, expected one of `input`",
-        ),
+        (json!({"input": 1, "ouput": 1}), "unknown field `ouput`, expected one of `input`"),
         (json!({"input": 1}), "missing field `output`"),
         (json!({"input": -1, "output": 1}), "`-1` is not an amount"),
-        (
-            json!({"input": 2e-6, "output": 1e-5}),
-            "$0.000002 is no model's rate",
-        ),
-        (
-            json!({"input": 1, "output": 1, "cache_write": 1e14}),
-            "is no model's rate",
-        ),
+        (json!({"input": 2e-6, "output": 1e-5}), "$0.000002 is no model's rate"),
+        (json!({"input": 1, "output": 1, "cache_write": 1e14}), "is no model's rate"),
         (json!(0), "`0` is not a price: write `free`"),
         (tier(json!({"over": 5})), "unknown field `over`"),
         (tier(json!({"service": "bulk"})), "unknown variant `bulk`"),
-        (
-            tier(json!({"input": 2, "output": 2})),
-            "its own `service` or `above`",
-        ),
+        (tier(json!({"input": 2, "output": 2})), "its own `service` or `above`"),
     ] {
-        let error = serde_json::from_value::<Price>(value)
-            .unwrap_err()
-            .to_string();
+        let error = serde_json::from_value::<Price>(value).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
 }
@@ -152,38 +100,17 @@ fn the_schema_has_both_forms() {
 fn any_price() -> impl Strategy<Value = Price> {
     let rate =
         || prop_oneof![1 => Just(0), 9 => 100..50_000_000_u128].prop_map(|n| Usd(n * MILLION));
-    let rates = move || {
-        (
-            rate(),
-            prop::array::uniform3(prop::option::of(rate())),
-            rate(),
-        )
-    };
+    let rates = move || (rate(), prop::array::uniform3(prop::option::of(rate())), rate());
     let tiers = prop::collection::btree_map((0..4_usize, 0..5_u64), rates(), 0..6);
     (rates(), tiers).prop_map(|(base, mut tiers)| {
         tiers.remove(&(0, 0));
         let tiers = tiers.into_iter().map(|((service, step), rates)| {
             let (input, [cached_input, cache_write, cache_write_long], output) = rates;
             let (service, above) = (SERVICES[service], step * 200);
-            PriceTier {
-                service,
-                above,
-                input,
-                cached_input,
-                cache_write,
-                cache_write_long,
-                output,
-            }
+            PriceTier { service, above, input, cached_input, cache_write, cache_write_long, output }
         });
         let (input, [cached_input, cache_write, cache_write_long], output) = base;
-        Price {
-            input,
-            cached_input,
-            cache_write,
-            cache_write_long,
-            output,
-            tiers: tiers.collect(),
-        }
+        Price { input, cached_input, cache_write, cache_write_long, output, tiers: tiers.collect() }
     })
 }
 
@@ -200,23 +127,10 @@ fn is_upper_bound(bound: fn(&Price, u64, u64, Service) -> Usd) -> bool {
     let counts = prop::array::uniform7(prop_oneof![Just(0), 0..1000_u64]);
     let cases = (any_price(), counts, prop::sample::select(&SERVICES));
     let outcome = TestRunner::new(config()).run(&cases, |(price, counts, service)| {
-        let [
-            input,
-            cached_input,
-            cache_write,
-            cache_write_long,
-            output,
-            more_in,
-            more_out,
-        ] = counts;
-        let usage = Usage {
-            input,
-            cached_input,
-            cache_write,
-            cache_write_long,
-            output,
-            reasoning: 0,
-        };
+        let [input, cached_input, cache_write, cache_write_long, output, more_in, more_out] =
+            counts;
+        let usage =
+            Usage { input, cached_input, cache_write, cache_write_long, output, reasoning: 0 };
         prop_assert!(
             price.cost(&usage, service)
                 <= bound(&price, input + more_in, output + more_out, service)

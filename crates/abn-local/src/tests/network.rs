@@ -19,13 +19,7 @@ fn distance(a: &[f32], b: &[f32]) -> f32 {
 }
 
 fn flat(tensor: &Tensor) -> Vec<f32> {
-    tensor
-        .to_dtype(DType::F32)
-        .unwrap()
-        .flatten_all()
-        .unwrap()
-        .to_vec1()
-        .unwrap()
+    tensor.to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1().unwrap()
 }
 
 /// The architecture written out one token at a time, with no code in common with the network.
@@ -35,8 +29,7 @@ fn reference(tiny: &Tiny, tokens: &[u32]) -> Vec<f32> {
         let bias = get(format!("{name}.bias"));
         let weight = get(format!("{name}.weight")).unwrap();
         let rows = weight.chunks(x.len()).enumerate();
-        rows.map(|(i, row)| dot(row, x) + bias.as_ref().map_or(0.0, |bias| bias[i]))
-            .collect()
+        rows.map(|(i, row)| dot(row, x) + bias.as_ref().map_or(0.0, |bias| bias[i])).collect()
     };
     let norm = |name: &str, x: &[f32]| -> Vec<f32> {
         let rms = (dot(x, x) / x.len() as f32 + 1e-5).sqrt();
@@ -59,10 +52,8 @@ fn reference(tiny: &Tiny, tokens: &[u32]) -> Vec<f32> {
     let add = |x: &mut Vec<f32>, y: Vec<f32>| x.iter_mut().zip(y).for_each(|(x, y)| *x += y);
 
     let table = get("model.embed_tokens.weight".into()).unwrap();
-    let mut xs: Vec<_> = tokens
-        .iter()
-        .map(|&token| table[token as usize * HIDDEN..][..HIDDEN].to_vec())
-        .collect();
+    let mut xs: Vec<_> =
+        tokens.iter().map(|&token| table[token as usize * HIDDEN..][..HIDDEN].to_vec()).collect();
     for layer in 0..LAYERS {
         let name = |part: &str| format!("model.layers.{layer}.{part}");
         let (mut keys, mut values) = (Vec::new(), Vec::new());
@@ -78,12 +69,7 @@ fn reference(tiny: &Tiny, tokens: &[u32]) -> Vec<f32> {
                     .iter()
                     .map(|key| (dot(query, &key[at..]) / (HEAD as f32).sqrt()).exp())
                     .collect();
-                let channel = |i| {
-                    values
-                        .iter()
-                        .map(|value| value[at + i])
-                        .collect::<Vec<f32>>()
-                };
+                let channel = |i| values.iter().map(|value| value[at + i]).collect::<Vec<f32>>();
                 mixed.extend(
                     (0..HEAD).map(|i| dot(&weights, &channel(i)) / weights.iter().sum::<f32>()),
                 );
@@ -92,18 +78,13 @@ fn reference(tiny: &Tiny, tokens: &[u32]) -> Vec<f32> {
             let normed = norm(&name("post_attention_layernorm"), x);
             let gates = linear(&name("mlp.gate_proj"), &normed).into_iter();
             let ups = linear(&name("mlp.up_proj"), &normed);
-            let inner: Vec<_> = gates
-                .zip(ups)
-                .map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up)
-                .collect();
+            let inner: Vec<_> =
+                gates.zip(ups).map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up).collect();
             add(x, linear(&name("mlp.down_proj"), &inner));
         }
     }
-    let head = if tiny.tensors.contains_key("lm_head.weight") {
-        "lm_head"
-    } else {
-        "model.embed_tokens"
-    };
+    let head =
+        if tiny.tensors.contains_key("lm_head.weight") { "lm_head" } else { "model.embed_tokens" };
     linear(head, &norm("model.norm", &xs[xs.len() - 1]))
 }
 
@@ -111,10 +92,7 @@ fn reference(tiny: &Tiny, tokens: &[u32]) -> Vec<f32> {
 fn cached_and_branched_logits_match_the_reference() {
     let models = [
         Tiny::llama(),
-        Tiny::new(
-            DType::F16,
-            json!({"model_type": "qwen2", "tie_word_embeddings": true}),
-        ),
+        Tiny::new(DType::F16, json!({"model_type": "qwen2", "tie_word_embeddings": true})),
         Tiny::new(
             DType::F32,
             json!({"rope_theta": null, "rope_parameters": {"rope_type": "default", "rope_theta": 100}}),
@@ -125,15 +103,9 @@ fn cached_and_branched_logits_match_the_reference() {
             |logits: &[f32], tokens: &[u32]| distance(logits, &reference(&tiny, tokens)) < 1e-3;
         let network = Network::load(&tiny.files()).unwrap();
         let (mut prompt, mut rows) = (Cache::default(), Cache::default());
-        assert!(matches(
-            &network.read(&mut prompt, &[3, 4, 9, 9]).unwrap(),
-            &[3, 4, 9, 9]
-        ));
+        assert!(matches(&network.read(&mut prompt, &[3, 4, 9, 9]).unwrap(), &[3, 4, 9, 9]));
         prompt.truncate(2).unwrap();
-        assert!(matches(
-            &network.read(&mut prompt, &[5, 6, 7]).unwrap(),
-            &[3, 4, 5, 6, 7]
-        ));
+        assert!(matches(&network.read(&mut prompt, &[5, 6, 7]).unwrap(), &[3, 4, 5, 6, 7]));
         network.step(&prompt, &mut rows, &[10, 11, 12]).unwrap();
         rows.select(&[2, 0, 2]).unwrap();
         let logits = network.step(&prompt, &mut rows, &[20, 21, 22]).unwrap();
@@ -150,18 +122,10 @@ fn llama3_scaling_keeps_fast_channels_and_slows_the_rest() {
         "rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4,
         "original_max_position_embeddings": 64,
     });
-    let tiny = Tiny::new(
-        DType::F32,
-        json!({"rope_theta": 1000, "rope_scaling": scaling}),
-    );
+    let tiny = Tiny::new(DType::F32, json!({"rope_theta": 1000, "rope_scaling": scaling}));
     // Unscaled they are 1, 0.1 and 0.01. The second turns 1.0186 times in 64 positions.
     let blended = 0.1 * (0.0062 + 0.9938 / 8.0);
-    assert!(
-        distance(
-            &tiny.files().config.frequencies(),
-            &[1.0, blended, 0.01 / 8.0]
-        ) < 1e-6
-    );
+    assert!(distance(&tiny.files().config.frequencies(), &[1.0, blended, 0.01 / 8.0]) < 1e-6);
 }
 
 #[test]
@@ -171,22 +135,14 @@ fn products_of_any_shape_are_right_and_ignore_the_other_rows() {
         let [batch, m, n, k] = [3, 8, 70, 40].map(|most| rng.random_range(1..=most));
         let mut random = |rows| {
             let values = (0..batch * rows * k).map(|_| rng.random_range(-1.0..1f32));
-            Tensor::from_iter(values, &Device::Cpu)
-                .unwrap()
-                .reshape((batch, rows, k))
-                .unwrap()
+            Tensor::from_iter(values, &Device::Cpu).unwrap().reshape((batch, rows, k)).unwrap()
         };
         let (left, right) = (random(m), random(n).to_dtype(dtype).unwrap());
         let all = product(&left, &right).unwrap();
-        let expected = left
-            .matmul(&right.to_dtype(DType::F32).unwrap().t().unwrap())
-            .unwrap();
+        let expected = left.matmul(&right.to_dtype(DType::F32).unwrap().t().unwrap()).unwrap();
         assert!(distance(&flat(&all), &flat(&expected)) < 1e-5 * (batch * m * n) as f32);
         let last = |tensor: &Tensor| tensor.narrow(1, m - 1, 1).unwrap();
-        assert_eq!(
-            flat(&product(&last(&left), &right).unwrap()),
-            flat(&last(&all))
-        );
+        assert_eq!(flat(&product(&last(&left), &right).unwrap()), flat(&last(&all)));
     }
 }
 
@@ -208,19 +164,10 @@ fn draws_follow_the_parameters() {
         })
     };
     assert!(follows(json!({}), [0.2, 0.5, 0.05, 0.25]));
-    assert!(!follows(
-        json!({"temperature": 1.2}),
-        [0.2, 0.5, 0.05, 0.25]
-    ));
-    assert!(follows(
-        json!({"temperature": 0.5}),
-        [0.04, 0.25, 0.0025, 0.0625]
-    ));
+    assert!(!follows(json!({"temperature": 1.2}), [0.2, 0.5, 0.05, 0.25]));
+    assert!(follows(json!({"temperature": 0.5}), [0.04, 0.25, 0.0025, 0.0625]));
     assert!(follows(json!({"temperature": 0}), [0.0, 1.0, 0.0, 0.0]));
     assert!(follows(json!({"top_k": 2}), [0.0, 0.5, 0.0, 0.25]));
     assert!(follows(json!({"top_p": 0.8}), [0.2, 0.5, 0.0, 0.25]));
-    assert!(follows(
-        json!({"top_k": 2, "top_p": 0.6}),
-        [0.0, 1.0, 0.0, 0.0]
-    ));
+    assert!(follows(json!({"top_k": 2, "top_p": 0.6}), [0.0, 1.0, 0.0, 0.0]));
 }

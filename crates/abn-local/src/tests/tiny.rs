@@ -45,10 +45,8 @@ impl Tiny {
             "tie_word_embeddings": false,
         }));
         config.extend(super::params(changes));
-        let tiny = Self {
-            folder: TempDir::new().unwrap(),
-            tensors: random_tensors(&config, dtype),
-        };
+        let tiny =
+            Self { folder: TempDir::new().unwrap(), tensors: random_tensors(&config, dtype) };
         tiny.write("config.json", config.into());
         tiny.write("tokenizer.json", tokenizer());
         tiny.write("tokenizer_config.json", json!({"chat_template": TEMPLATE, "bos_token": "<s>", "eos_token": {"content": "</s>"}}));
@@ -59,11 +57,7 @@ impl Tiny {
             part.retain(|name, _| shard(name) == file);
             candle_core::safetensors::save(&part, tiny.path().join(file)).unwrap();
         }
-        let map: HashMap<_, _> = tiny
-            .tensors
-            .keys()
-            .map(|name| (name, shard(name)))
-            .collect();
+        let map: HashMap<_, _> = tiny.tensors.keys().map(|name| (name, shard(name))).collect();
         tiny.write("model.safetensors.index.json", json!({"weight_map": map}));
         tiny
     }
@@ -92,10 +86,7 @@ pub fn spell(tokens: &[u32]) -> String {
 
 fn tokenizer() -> Value {
     let specials = ["<s>", "</s>"];
-    let pieces = specials
-        .map(String::from)
-        .into_iter()
-        .chain(CHARACTERS.chars().map(String::from));
+    let pieces = specials.map(String::from).into_iter().chain(CHARACTERS.chars().map(String::from));
     let added = [0, 1].map(|id| {
         json!({
             "id": id, "content": specials[id], "special": true,
@@ -117,10 +108,7 @@ fn random_tensors(config: &Map<String, Value>, dtype: DType) -> HashMap<String, 
         let centre = f32::from(name.contains("norm"));
         let values = (0..shape.iter().product()).map(|_| centre + rng.random_range(-0.5..0.5f32));
         let tensor = Tensor::from_iter(values, &Device::Cpu).unwrap();
-        tensors.insert(
-            name,
-            tensor.reshape(shape).unwrap().to_dtype(dtype).unwrap(),
-        );
+        tensors.insert(name, tensor.reshape(shape).unwrap().to_dtype(dtype).unwrap());
     };
     add("model.embed_tokens.weight".into(), &[VOCABULARY, HIDDEN]);
     add("model.norm.weight".into(), &[HIDDEN]);
@@ -131,10 +119,7 @@ fn random_tensors(config: &Map<String, Value>, dtype: DType) -> HashMap<String, 
         let mut add =
             |name: &str, shape: &[usize]| add(format!("model.layers.{layer}.{name}"), shape);
         for (name, heads) in [("q", HEADS), ("k", KV_HEADS), ("v", KV_HEADS)] {
-            add(
-                &format!("self_attn.{name}_proj.weight"),
-                &[heads * HEAD, HIDDEN],
-            );
+            add(&format!("self_attn.{name}_proj.weight"), &[heads * HEAD, HIDDEN]);
             if config["model_type"] == "qwen2" {
                 add(&format!("self_attn.{name}_proj.bias"), &[heads * HEAD]);
             }

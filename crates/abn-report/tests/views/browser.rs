@@ -23,16 +23,8 @@ fn open(name: &str, page: &str) -> (String, Vec<String>) {
     let user = Command::new("id").arg("-u").output();
     let root = user.is_ok_and(|user| user.stdout == b"0\n");
     let output = Command::new("chromium")
-        .args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-        ])
-        .args([
-            "--disable-background-networking",
-            "--disable-component-update",
-        ])
+        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"])
+        .args(["--disable-background-networking", "--disable-component-update"])
         .args(["--disable-sync", "--enable-logging=stderr", "--dump-dom"])
         .args(root.then_some("--no-sandbox"))
         .arg(format!("--user-data-dir={}", profile.path().display()))
@@ -55,10 +47,7 @@ fn every_page_draws_its_charts_with_a_clean_console() {
         assert_eq!(main.matches("<svg").count(), charts, "{name}");
         assert!(!main.contains("<img"), "{name}");
         for place in (0..report.cells.len()).filter(|_| charts > 0) {
-            assert!(
-                main.contains(&format!("data-cell=\"{place}\"")),
-                "{name} lacks cell {place}"
-            );
+            assert!(main.contains(&format!("data-cell=\"{place}\"")), "{name} lacks cell {place}");
         }
     }
 }
@@ -69,19 +58,9 @@ fn a_broken_script_a_request_and_an_overlap_are_heard() {
     let label = "<text y=\"20\">twice</text>";
     let extra =
         format!("<script>missing()</script><img src=\"x.png\"><svg>{label}{label}</svg>{INSPECT}");
-    let (_, console) = open(
-        "broken",
-        &html(&Default::default()).replace("</body>", &extra),
-    );
-    for message in [
-        "missing is not defined",
-        "Content Security Policy",
-        "twice covers twice",
-    ] {
-        assert!(
-            console.iter().any(|line| line.contains(message)),
-            "{console:?}"
-        );
+    let (_, console) = open("broken", &html(&Default::default()).replace("</body>", &extra));
+    for message in ["missing is not defined", "Content Security Policy", "twice covers twice"] {
+        assert!(console.iter().any(|line| line.contains(message)), "{console:?}");
     }
 }
 
@@ -98,12 +77,7 @@ fn a_race_page_draws_a_line_for_each_policy_with_a_clean_console() {
     };
     let contest = Contest::new(&Table::new(300, (0..3).map(rows).collect()), &[0, 1]).unwrap();
     let rules = Rules::default();
-    let replay = Replay {
-        rules,
-        runs: 21,
-        seed: 0,
-        limit: None,
-    };
+    let replay = Replay { rules, runs: 21, seed: 0, limit: None };
     let policies = Policy::ALL.map(|policy| contest.replay(policy, &replay));
     let traces = Policy::ALL.map(|policy| contest.trace(policy, &replay));
     let names = ["old".into(), "<img src=x>".into()];

@@ -16,11 +16,7 @@ fn words(report: &Report) -> String {
 fn duel(tasks: usize, old: impl Fn(f64) -> Outcome) -> String {
     let cells = vec![cell("old", 1), cell("new", 1)];
     words(&world("duel", cells, tasks, |cell, luck| {
-        let outcome = if cell.system == "old" {
-            old(luck)
-        } else {
-            passes(luck, 0.9)
-        };
+        let outcome = if cell.system == "old" { old(luck) } else { passes(luck, 0.9) };
         (outcome, used(100.0, None))
     }))
 }
@@ -35,59 +31,32 @@ fn a_winner_needs_intervals_that_are_apart() {
 #[test]
 fn errors_that_could_change_the_order_leave_no_winner() {
     for erring in [0.7, 1.0] {
-        let said = duel(300, |luck| {
-            if luck < erring {
-                Outcome::Error
-            } else {
-                passes(luck, 0.87)
-            }
-        });
-        assert!(
-            said.starts_with("duel Errors leave the result open"),
-            "{said}"
-        );
+        let said =
+            duel(300, |luck| if luck < erring { Outcome::Error } else { passes(luck, 0.87) });
+        assert!(said.starts_with("duel Errors leave the result open"), "{said}");
         assert!(said.contains("No system is clearly best"), "{said}");
     }
 }
 
 #[test]
 fn the_opening_says_why_there_is_no_result() {
-    let all = |outcome| {
-        world("x", vec![cell("base", 1)], 9, |_, _| {
-            (outcome, used(9.0, None))
-        })
-    };
+    let all = |outcome| world("x", vec![cell("base", 1)], 9, |_, _| (outcome, used(9.0, None)));
     assert!(words(&all(Outcome::Limit)).starts_with("x Every trial was cut off"));
     assert!(words(&all(Outcome::Error)).starts_with("x There is no score: 9 of 9 trials"));
     assert!(words(&Report::default()).starts_with("No trial has finished yet"));
-    let stopped = Report {
-        planned: 100,
-        ..single()
-    };
+    let stopped = Report { planned: 100, ..single() };
     assert!(words(&stopped).starts_with("smoke The run is incomplete"));
 }
 
 #[test]
 fn unknown_spend_is_not_zero_and_unconfirmed_spend_stands_apart() {
-    let said = |spent| {
-        words(&Report {
-            spent,
-            ..Report::default()
-        })
-    };
+    let said = |spent| words(&Report { spent, ..Report::default() });
     assert!(said(spent()).contains("Spend: $16.40 (the cap is $25.00)"));
     assert!(
         said(spent()).contains("Unconfirmed: 12 more calls may have been billed, for up to $1.20")
     );
-    let unknown = said(Spent {
-        calls: Some(3),
-        unconfirmed_calls: 1,
-        ..Spent::default()
-    });
-    assert!(
-        unknown.contains("unknown") && !unknown.contains(['$', '0']),
-        "{unknown}"
-    );
+    let unknown = said(Spent { calls: Some(3), unconfirmed_calls: 1, ..Spent::default() });
+    assert!(unknown.contains("unknown") && !unknown.contains(['$', '0']), "{unknown}");
 }
 
 /// Of 200 contests between copies of one system, how many `names_winner` decides.
@@ -96,10 +65,7 @@ fn false_winners(names_winner: impl Fn(&Report) -> bool) -> usize {
     let contest = |_| {
         world("twins", vec![cell("a", 1), cell("b", 1)], 30, |cell, _| {
             let tokens = if cell.system == "a" { 100.0 } else { 200.0 };
-            (
-                passes(random.borrow_mut().random(), 0.6),
-                used(tokens, None),
-            )
+            (passes(random.borrow_mut().random(), 0.6), used(tokens, None))
         })
     };
     (0..200).map(contest).filter(names_winner).count()

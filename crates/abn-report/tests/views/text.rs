@@ -9,12 +9,7 @@ use crate::worlds::troubled;
 
 #[test]
 fn counts_and_durations_read_well() {
-    for (number, shown) in [
-        (0, "0"),
-        (999, "999"),
-        (1234, "1,234"),
-        (123_456_789, "123,456,789"),
-    ] {
+    for (number, shown) in [(0, "0"), (999, "999"), (1234, "1,234"), (123_456_789, "123,456,789")] {
         assert_eq!(count(number), shown);
     }
     for (seconds, shown) in [
@@ -34,10 +29,7 @@ fn counts_and_durations_read_well() {
 
 #[test]
 fn escapes_are_spelt_out_and_the_rest_is_kept() {
-    assert_eq!(
-        plain("a\u{1b}[31m\r\n\u{9b}\u{202e}"),
-        r"a\u{1b}[31m\r\n\u{9b}\u{202e}"
-    );
+    assert_eq!(plain("a\u{1b}[31m\r\n\u{9b}\u{202e}"), r"a\u{1b}[31m\r\n\u{9b}\u{202e}");
     assert_eq!(plain(r"模型 é C:\dir 'q'"), r"模型 é C:\dir 'q'");
     assert_eq!(wrap("ring\u{7}"), r"ring\u{7}");
 }

@@ -20,8 +20,5 @@ fn differences(values: &[f64]) -> Sample {
 
 /// Each value, as many times as it says.
 fn runs(parts: &[(f64, usize)]) -> Vec<f64> {
-    parts
-        .iter()
-        .flat_map(|&(value, count)| vec![value; count])
-        .collect()
+    parts.iter().flat_map(|&(value, count)| vec![value; count]).collect()
 }

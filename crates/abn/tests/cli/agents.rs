@@ -285,7 +285,11 @@ fn any_passes_is_labelled_and_reuses_the_pool() {
 #[test]
 fn a_harness_cannot_bring_the_targets_along() {
     let server = Scripted::start(right);
-    for harness in [json!({"tools": "bash", "files": "."}), json!({"command": ["cat", "tasks.jsonl"]})] {
-        with_harness(&server, 1, harness).abn("run abn.yaml").says(2, &["would show the agent", "tasks.jsonl"]);
+    for harness in
+        [json!({"tools": "bash", "files": "."}), json!({"command": ["cat", "tasks.jsonl"]})]
+    {
+        with_harness(&server, 1, harness)
+            .abn("run abn.yaml")
+            .says(2, &["would show the agent", "tasks.jsonl"]);
     }
 }

@@ -27,10 +27,7 @@ pub fn model(base_url: &str) -> Value {
 
 /// The number that a task asks for.
 pub fn wanted(asked: &Asked) -> u64 {
-    let digits = asked
-        .text()
-        .split(|c: char| !c.is_ascii_digit())
-        .find(|word| !word.is_empty());
+    let digits = asked.text().split(|c: char| !c.is_ascii_digit()).find(|word| !word.is_empty());
     digits.unwrap().parse().unwrap()
 }
 
@@ -44,9 +41,7 @@ pub fn luck(asked: &Asked, draw: u64) -> f64 {
 }
 
 pub fn number(value: &Value) -> f64 {
-    value
-        .as_f64()
-        .unwrap_or_else(|| panic!("{value} is not a number"))
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
 }
 
 pub fn wait_until(condition: impl Fn() -> bool) {
@@ -67,11 +62,7 @@ impl Project {
             "grid": {"output_tokens": [100]},
             "max_cost": 100,
         });
-        let project = Self {
-            folder: TempDir::new().unwrap(),
-            experiment,
-            env: Vec::new(),
-        };
+        let project = Self { folder: TempDir::new().unwrap(), experiment, env: Vec::new() };
         project
             .tasks((0..tasks).map(
                 |n| json!({"id": format!("t{n}"), "input": format!("Say {n}."), "target": n}),
@@ -82,9 +73,7 @@ impl Project {
     pub fn tasks(&self, rows: impl IntoIterator<Item = Value>) {
         self.write(
             "tasks.jsonl",
-            rows.into_iter()
-                .map(|row| format!("{row}\n"))
-                .collect::<String>(),
+            rows.into_iter().map(|row| format!("{row}\n")).collect::<String>(),
         );
     }
 
@@ -106,14 +95,9 @@ impl Project {
         self.write("abn.yaml.new", format!("{:#}", self.experiment));
         fs::rename(self.path("abn.yaml.new"), self.path("abn.yaml")).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_abn"));
-        command
-            .args(arguments.split_whitespace())
-            .current_dir(self.folder.path());
+        command.args(arguments.split_whitespace()).current_dir(self.folder.path());
         command.env_remove("ABN_STORE").envs(self.env.clone());
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 

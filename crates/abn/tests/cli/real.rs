@@ -9,23 +9,14 @@ use crate::project::{Project, number};
 
 /// One of llama-server's own counters.
 fn counter(base_url: &str, name: &str) -> f64 {
-    let host = base_url
-        .trim_start_matches("http://")
-        .trim_end_matches("/v1");
+    let host = base_url.trim_start_matches("http://").trim_end_matches("/v1");
     let mut connection = TcpStream::connect(host).unwrap();
-    write!(
-        connection,
-        "GET /metrics HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
-    )
-    .unwrap();
+    write!(connection, "GET /metrics HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n")
+        .unwrap();
     let mut metrics = String::new();
     connection.read_to_string(&mut metrics).unwrap();
-    let line = metrics
-        .lines()
-        .find_map(|line| line.strip_prefix(&format!("llamacpp:{name} ")));
-    line.unwrap_or_else(|| panic!("no {name} in {metrics}"))
-        .parse()
-        .unwrap()
+    let line = metrics.lines().find_map(|line| line.strip_prefix(&format!("llamacpp:{name} ")));
+    line.unwrap_or_else(|| panic!("no {name} in {metrics}")).parse().unwrap()
 }
 
 #[test]
@@ -64,15 +55,8 @@ fn the_demo_shows_what_voting_buys() {
             .map(|cell| number(&cell["quality"]["mean"]))
             .sum()
     };
-    assert!(
-        cells.len() == 8 && total(1) > 0.5 && total(10) > total(1),
-        "{report}"
-    );
-    assert!(
-        cells
-            .iter()
-            .all(|cell| number(&cell["per_trial"]["flops"]) > 0.0)
-    );
+    assert!(cells.len() == 8 && total(1) > 0.5 && total(10) > total(1), "{report}");
+    assert!(cells.iter().all(|cell| number(&cell["per_trial"]["flops"]) > 0.0));
     assert!(project.path("abn-demo/report.html").exists());
     project.abn("demo").says(0, &["FLOPs", "Reusing"]);
 }
