@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measure the latency that `abn proxy` adds on loopback, beside a direct call and LiteLLM's proxy.
 
-    python3 -m venv /tmp/litellm && /tmp/litellm/bin/pip install 'litellm[proxy]'
-    bench/proxy.py target/release/abn --litellm /tmp/litellm/bin/litellm
+    python3 -m venv litellm && litellm/bin/pip install 'litellm[proxy]'
+    bench/proxy.py target/release/abn --litellm litellm/bin/litellm
 
 It needs Linux, and exits with 1 if a goal is missed.
 """
@@ -200,7 +200,7 @@ def litellm(program: Path, primary: int, folder: Path) -> tuple[list[str], Path,
         "LITELLM_MASTER_KEY": KEY,
         "LITELLM_MODE": "PRODUCTION",
     }
-    flags = "--config litellm.yaml --host 127.0.0.1 --port PORT".split()
+    flags = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", "PORT"]
     return [str(program.absolute()), *flags], folder, env
 
 

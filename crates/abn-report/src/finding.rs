@@ -77,7 +77,7 @@ impl Summary {
             let which = if errors > 0 { "scored trial" } else { "trial" };
             let headline = format!(
                 "Every {which} was cut off at a limit, so these scores measure the limit and not \
-                 the model. Raise the budget or the time limit."
+                 the model. Raise the limit that was hit."
             );
             (headline, Vec::new())
         } else if let Some(finding) = report.finding.as_ref().filter(|_| contenders > 1) {
