@@ -91,7 +91,7 @@ def start_model(hangs: bool = False) -> int:
         listener.listen(1024)
         fork = multiprocessing.get_context("fork")
         fork.Process(target=serve, args=(listener, hangs), daemon=True).start()
-        return listener.getsockname()[1]
+        return int(listener.getsockname()[1])
 
 
 def url(port: int) -> str:
