@@ -38,16 +38,17 @@ pub(crate) struct Kit {
     pub tools: Toolbox,
 }
 
-/// Fetches local models and builds images. Sandboxes will not see `store`.
+/// Fetches local models and builds images. Sandboxes will not see the `private` paths.
 pub async fn prepare(
     mut experiment: Experiment,
     rows: Vec<TaskRow>,
     folder: &Path,
-    store: &Path,
+    private: &[PathBuf],
     notify: &(dyn Fn(&str) + Send + Sync),
 ) -> Result<(Plan, Inputs)> {
     let task_files = experiment.tasks.iter().map(|file| folder.join(&file.file));
-    let secrets: Vec<_> = task_files.chain([store.to_owned(), folder.join(".")]).collect();
+    let secrets: Vec<_> =
+        task_files.chain(private.iter().cloned()).chain([folder.join(".")]).collect();
     let mut sandboxes = Sandboxes::new(&experiment.sandbox, folder, secrets.clone());
     let graders = Graders::new(&experiment, &rows, folder, &mut sandboxes).await?;
     check_systems(&experiment, &rows, &graders)?;

@@ -181,7 +181,8 @@ impl Workshop {
             world.sandbox.stop_processes().await.map_err(Lost::from)?;
         }
         recorder.attempt.last_state = world.keep(&self.road).await?;
-        worked.and(recorder.attempt.last_state.map(drop).ok_or(Ending::OutOfSpace.into()))
+        worked?;
+        Ok(recorder.scene.check_kept(recorder.attempt.last_state)?)
     }
 
     async fn regrade(&self, job: Job, slot: Slot) -> Result<(), Lost> {

@@ -33,6 +33,17 @@ pub(crate) struct Scene<'a> {
     pub seed: u64,
 }
 
+impl Scene<'_> {
+    /// A working folder that was too large to keep ends the attempt, unless it is graded in place.
+    pub fn check_kept(&self, state: Option<Key>) -> Result<(), Ending> {
+        let graders = &self.shop.inputs.graders;
+        let is_needed = self.pool.is_verified
+            || graders.reads_snapshot(self.row)
+            || !graders.works_in_place(self.row);
+        if state.is_none() && is_needed { Err(Ending::OutOfSpace) } else { Ok(()) }
+    }
+}
+
 /// An agent's sandbox and tools.
 pub(crate) struct Hands<'a> {
     pub world: &'a World,
@@ -199,7 +210,7 @@ impl<'a> Recorder<'a> {
         let step = self.attempt.steps.last_mut().expect("a tool call comes from a reply");
         step.tools.push(run.summary());
         self.attempt.states_at.extend(run.states_at);
-        run.state.ok_or(Ending::OutOfSpace)?;
+        self.scene.check_kept(run.state)?;
         self.time_left(&self.used()?)?;
         Ok(run.result)
     }

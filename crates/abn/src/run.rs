@@ -117,7 +117,7 @@ impl Prepared {
             file.experiment.clone(),
             file.tasks()?,
             file.folder(),
-            &store,
+            &[store.clone(), file.path().to_owned()],
             &notify,
         ));
         let (plan, inputs) = planned.map_err(|error| explain(&file, error))?;

@@ -292,4 +292,23 @@ fn a_harness_cannot_bring_the_targets_along() {
             .abn("run abn.yaml")
             .says(2, &["would show the agent", "tasks.jsonl"]);
     }
+    let project = with_harness(&server, 1, json!({"tools": "bash", "files": "abn.yaml"}));
+    project.abn("run abn.yaml").says(2, &["would show the agent"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_large_build_does_not_end_an_attempt_that_is_graded_in_place() {
+    let server = Scripted::start(|asked| match asked.turn() {
+        0 => bash("head -c 2M /dev/zero > build"),
+        1 => bash("touch done"),
+        _ => Act::say("Done."),
+    });
+    let mut project =
+        with_harness(&server, 1, json!({"tools": "bash", "sandbox": {"snapshot": "1MB"}}));
+    for (in_place, outcome) in [(true, "passed"), (false, "limit")] {
+        project.experiment["graders"] =
+            json!([{"type": "command", "run": "test -f done", "in_place": in_place}]);
+        assert_eq!(project.run(0)["cells"][0]["outcomes"][outcome], 1);
+    }
 }
