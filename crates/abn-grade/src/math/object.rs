@@ -10,7 +10,7 @@ pub enum Object {
     Infinity {
         negative: bool,
     },
-    /// A tuple, column vector, interval, ratio or matrix, told apart by their brackets.
+    /// A tuple, interval, ratio or matrix, told apart by their brackets.
     Sequence([char; 2], Vec<Object>),
     /// Items between commas, which are a set unless the target is a tuple.
     List(Vec<Object>),

@@ -119,12 +119,7 @@ fn agrees_with_math_verify_on_math500() {
     let target = |problem: usize| problems[problem]["answer"].as_str().unwrap();
     let samples = samples("math500");
     let pairs = samples.iter().map(|(problem, _, given)| (target(*problem), given.as_str()));
-    // The one deliberate difference: here a tuple equals a column vector, and there it does not.
-    let is_vector_as_tuple =
-        |(target, given): &(&str, &str)| target.contains("pmatrix") && given.ends_with(')');
-    let (vectors, others): (Vec<_>, Vec<_>) = pairs.partition(is_vector_as_tuple);
-    println!("{} tuples given for a matrix are set aside", vectors.len());
-    assert_agreement(others.into_iter());
+    assert_agreement(pairs);
 }
 
 #[test]

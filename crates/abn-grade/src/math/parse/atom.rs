@@ -77,7 +77,7 @@ impl Parser<'_> {
             self.input.eat(r"\\");
         }
         self.input.until('}')?;
-        Some(Object::tuple(rows))
+        Some(Object::Sequence(['|'; 2], rows))
     }
 
     fn number(&mut self) -> Option<Scalar> {
