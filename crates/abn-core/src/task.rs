@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -34,6 +35,23 @@ pub struct Task {
     pub tags: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub human_minutes: Option<f64>,
+    /// The day that it was written, which a model trained earlier cannot have seen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub created: Option<Date>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub variant: Option<Box<Variant>>,
+}
+
+/// How a task was made from another, its twin. A system that has the skill does as well on both.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    /// The twin's id.
+    pub of: String,
+    /// A perturbation such as `missing-field`, or a rewriting such as `held-out`.
+    pub kind: String,
+    /// The tokens that its context was padded to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub length: Option<u64>,
 }
 
 /// A task as it was read, with its input and where to find it.

@@ -56,6 +56,8 @@ impl Tasks {
             tier: old.tier.or(new.tier),
             group: old.group.or(new.group),
             human_minutes: old.human_minutes.or(new.human_minutes),
+            created: old.created.or(new.created),
+            variant: old.variant.or(new.variant),
             tags: if old.tags.is_empty() { new.tags } else { old.tags },
             ..new
         };

@@ -53,7 +53,7 @@ pub use inputs::{Inputs, prepare};
 pub use plan::Plan;
 pub use race::{Entry, race};
 pub use run::{Observer, Options, Scope, run};
-pub use transcript::{Transcript, transcripts};
+pub use transcript::Reader;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,59 +1,101 @@
-//! The attempts behind a task's trials, for reading.
+//! Single trials and the attempts behind them, for reading.
 
-use abn_core::{Attempt, Event, Limits, Marks, Message};
+use std::ops::Range;
+
+use abn_core::{Message, Transcript, Trial};
 use abn_store::{Edition, Store};
-use serde::Serialize;
 
+use crate::pool::Use;
 use crate::stock::{Found, Shelf};
-use crate::{Plan, Result, agent};
+use crate::{Plan, Result, agent, derive};
 
-#[derive(Serialize)]
-pub struct Transcript {
-    pub system: String,
-    /// Whether it merges other attempts' answers.
-    pub is_synthesis: bool,
-    pub sample: u64,
-    /// Those that it was bought under; a cell may cut it sooner.
-    pub limits: Limits,
-    pub messages: Vec<Message>,
-    pub events: Vec<Event>,
-    pub attempt: Attempt,
-    pub marks: Option<Marks>,
+/// Cells and tasks are positions in the plan.
+pub struct Reader<'a> {
+    plan: &'a Plan,
+    store: &'a Store,
+    shelves: Vec<Shelf<'a>>,
 }
 
-/// The first `most` attempts of each pool on `task`.
-pub fn transcripts(
-    plan: &Plan,
-    store: &Store,
-    edition: Edition,
-    task: usize,
-    most: u64,
-) -> Result<Vec<Transcript>> {
-    let input: Vec<Message> = store.content(plan.roster.inputs[task])?;
-    let mut transcripts = Vec::new();
-    for shelf in Shelf::all(plan, store, edition.salt, false)? {
-        let pool = shelf.pool;
-        let harness = &plan.experiment.systems[&pool.system].harness;
-        shelf.walk(store, task, 0..pool.size().min(most), |sample, found| {
+impl<'a> Reader<'a> {
+    pub fn new(plan: &'a Plan, store: &'a Store, edition: Edition) -> Result<Self> {
+        Ok(Self { plan, store, shelves: Shelf::all(plan, store, edition.salt, false)? })
+    }
+
+    /// `None` if some of it is not bought or graded yet.
+    pub fn trial(&self, cell: usize, task: usize, number: u64) -> Result<Option<Trial>> {
+        let Some((pool, place, _)) = self.find(cell) else { return Ok(None) };
+        Ok(derive::trial(self.plan, self.store, &self.shelves, (pool, place), task, number)?)
+    }
+
+    /// The first `most` agents of a trial, and then the synthesis of their answers if it has one.
+    pub fn of_trial(
+        &self,
+        cell: usize,
+        task: usize,
+        number: u64,
+        most: u64,
+    ) -> Result<Vec<Transcript>> {
+        let Some((pool, _, cell)) = self.find(cell).filter(|(.., cell)| !cell.is_starved()) else {
+            return Ok(Vec::new());
+        };
+        let (shelf, mut found) = (&self.shelves[pool], Vec::new());
+        let input: Vec<Message> = self.store.content(self.plan.roster.inputs[task])?;
+        let seats = shelf.pool.samples(cell, number);
+        for sample in seats.filter(|at| at % shelf.pool.width < cell.reach).take(most as usize) {
+            self.read(shelf, task, &input, sample..sample + 1, &mut found)?;
+        }
+        if let Some(pool) = cell.synthesis {
+            self.read(&self.shelves[pool], task, &input, number..number + 1, &mut found)?;
+        }
+        Ok(found)
+    }
+
+    /// The first `most` attempts of each pool on `task`.
+    pub fn of_task(&self, task: usize, most: u64) -> Result<Vec<Transcript>> {
+        let input: Vec<Message> = self.store.content(self.plan.roster.inputs[task])?;
+        let mut found = Vec::new();
+        for shelf in &self.shelves {
+            self.read(shelf, task, &input, 0..shelf.pool.size().min(most), &mut found)?;
+        }
+        Ok(found)
+    }
+
+    /// A cell's pool, its place among that pool's uses, and the use.
+    fn find(&self, cell: usize) -> Option<(usize, usize, &'a Use)> {
+        self.plan.pools.iter().enumerate().find_map(|(number, pool)| {
+            let place = pool.uses.iter().position(|used| used.cell == cell)?;
+            Some((number, place, &pool.uses[place]))
+        })
+    }
+
+    fn read(
+        &self,
+        shelf: &Shelf<'_>,
+        task: usize,
+        input: &[Message],
+        samples: Range<u64>,
+        transcripts: &mut Vec<Transcript>,
+    ) -> Result<()> {
+        let (pool, store) = (shelf.pool, self.store);
+        let harness = &self.plan.experiment.systems[&pool.system].harness;
+        Ok(shelf.walk(store, task, samples, |sample, found| {
             let (slot, limits, attempt, marks) = match found {
                 Found::Attempt(row) => (row.slot, row.lot.limits, row.attempt()?, row.marks()?),
                 Found::Error(slot) => {
                     (slot, pool.tiers[pool.tier_of(sample)].limits, store.attempt(slot)?, None)
                 }
             };
-            let events = store.events(slot)?;
             transcripts.push(Transcript {
                 system: pool.system.clone(),
                 is_synthesis: pool.members.is_some(),
                 sample,
                 limits,
-                messages: agent::opening(harness, &pool.identity, &input, None).messages,
-                events,
+                messages: agent::opening(harness, &pool.identity, input, None).messages,
+                events: store.events(slot)?,
                 attempt,
                 marks,
             });
             Ok(())
-        })?;
+        })?)
     }
-    Ok(transcripts)
 }

@@ -7,6 +7,7 @@ mod codec;
 mod contents;
 mod history;
 mod imports;
+mod labels;
 mod lock;
 mod races;
 mod runs;

@@ -92,3 +92,11 @@ CREATE TABLE races (
     body TEXT NOT NULL         -- JSON
 );
 CREATE INDEX races_by_key ON races (race);
+
+-- What people and models have said of tasks and attempts, in the order of `id`.
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,      -- an experiment's or an import's name, or a results file's stem
+    body TEXT NOT NULL         -- JSON
+);
+CREATE INDEX labels_by_source ON labels (source);

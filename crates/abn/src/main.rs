@@ -1,21 +1,37 @@
 //! The command line: parse, call, print.
 
 mod ablate;
+mod attribute;
+mod audit;
+mod calibrate;
+mod chronology;
 mod compare;
+mod consistency;
+mod corpus;
 mod demo;
 mod export;
 mod gate;
+mod generate;
+mod harvest;
 mod import;
 mod init;
+mod label;
+mod list;
+mod perturb;
 mod plan;
 mod progress;
 mod proxy;
+mod quarantine;
 mod race;
+mod replay;
 mod report;
 mod run;
 mod show;
 mod source;
 mod sources;
+mod suites;
+mod view;
+mod worker;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -57,6 +73,8 @@ enum Command {
     Demo(demo::Demo),
     /// Write an experiment to start from
     Init(init::Init),
+    /// Write fresh tasks from the standard generators, or from your own
+    Generate(Box<generate::Generate>),
     /// Show what a run would buy and what it is likely to cost
     Plan(plan::Plan),
     /// Buy the attempts that an experiment lacks, and report
@@ -65,24 +83,54 @@ enum Command {
     Regrade(run::Regrade),
     /// Show quality against agents, budget, time and cost
     Report(report::Report),
+    /// Show how the cost of a quality has fallen over model generations
+    Chronology(Box<chronology::Chronology>),
     /// Say whether a candidate is better than a baseline, pairing them by task
     Compare(compare::Compare),
     /// Decide between systems, and stop paying once the answer is known
     Race(race::Race),
     /// Find which parts of a harness earn its gain, and how much is the model's
     Ablate(ablate::Ablate),
+    /// Freeze tasks, a run or recorded traffic as a corpus, and attach later outcomes
+    Corpus(Box<corpus::Corpus>),
+    /// Run a system on a corpus, and show where it departs from the recording
+    Replay(Box<replay::Replay>),
+    /// Write ugly twins of tasks: missing fields, repeated events, long contexts
+    Perturb(Box<perturb::Perturb>),
+    /// Check that an event gives the same result after a retry and a restart
+    Consistency(Box<consistency::Consistency>),
+    /// Assign each failure to the part of the system that caused it
+    Attribute(Box<attribute::Attribute>),
     /// Pass or fail a candidate for release, against a baseline or fixed floors
     Gate(Box<gate::Gate>),
     /// Pass production traffic to its model, and copy a capped sample to a candidate
     Proxy(Box<proxy::Proxy>),
     /// Sum up, list or purge the traffic that the proxy recorded
     Traffic(proxy::Traffic),
+    /// Find broken tasks and unfair graders
+    Audit(Box<audit::Audit>),
+    /// Leave a task out of scores, with a recorded reason
+    Quarantine(Box<quarantine::Quarantine>),
+    /// Measure a grader against people's labels, and correct its scores
+    Calibrate(Box<calibrate::Calibrate>),
+    /// Record the kind of failure that an attempt is
+    Label(Box<label::Label>),
+    /// Show which tasks can graduate, and which a new model has unlocked
+    Suites(Box<suites::Suites>),
+    /// Turn a failed trial or a recorded request into a new task
+    Harvest(Box<harvest::Harvest>),
     /// Keep another tool's log or a results table in the store, under a name
     Import(import::Import),
     /// Write trials, attempts and calls as tables, transcripts as ATIF, or an archive
     Export(export::Export),
+    /// Browse reports and transcripts on this machine
+    View(Box<view::View>),
+    /// List the experiments, imports and recordings in the store
+    List(Box<list::List>),
     /// Show one task's trials and transcripts
     Show(show::Show),
+    /// Make attempts for runs on other machines, through Temporal
+    Worker(Box<worker::Worker>),
     /// Print the JSON Schema of experiment files
     Schema,
 }
@@ -100,19 +148,35 @@ fn main() -> ExitCode {
     let status = match command {
         Command::Demo(demo) => demo.execute(&global),
         Command::Init(init) => init.execute(&global),
+        Command::Generate(generate) => generate.execute(&global),
         Command::Plan(plan) => plan.execute(&global),
         Command::Run(run) => run.execute(&global),
         Command::Regrade(regrade) => regrade.execute(&global),
         Command::Report(report) => report.execute(&global),
+        Command::Chronology(chronology) => chronology.execute(&global),
         Command::Compare(compare) => compare.execute(&global),
         Command::Race(race) => race.execute(&global),
         Command::Ablate(ablate) => ablate.execute(&global),
+        Command::Corpus(corpus) => corpus.execute(&global),
+        Command::Replay(replay) => replay.execute(&global),
+        Command::Perturb(perturb) => perturb.execute(&global),
+        Command::Consistency(consistency) => consistency.execute(&global),
+        Command::Attribute(attribute) => attribute.execute(&global),
         Command::Gate(gate) => gate.execute(&global),
         Command::Proxy(proxy) => proxy.execute(&global),
         Command::Traffic(traffic) => traffic.execute(&global),
+        Command::Audit(audit) => audit.execute(&global),
+        Command::Quarantine(quarantine) => quarantine.execute(&global),
+        Command::Calibrate(calibrate) => calibrate.execute(&global),
+        Command::Label(label) => label.execute(&global),
+        Command::Suites(suites) => suites.execute(&global),
+        Command::Harvest(harvest) => harvest.execute(&global),
         Command::Import(import) => import.execute(&global),
         Command::Export(export) => export.execute(&global),
+        Command::View(view) => view.execute(&global),
+        Command::List(list) => list.execute(&global),
         Command::Show(show) => show.execute(&global),
+        Command::Worker(worker) => worker.execute(&global),
         Command::Schema => print(&init::schema()).map(|()| Status::Done),
     };
     let status = status.unwrap_or_else(|error| {

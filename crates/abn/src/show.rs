@@ -1,8 +1,8 @@
 use std::fmt::Write;
 
-use abn_core::{Cell, Conditions, Ending, Event, Finding, Piece, Task, Trial};
+use abn_core::{Cell, Conditions, Ending, Event, Finding, Piece, Task, Transcript, Trial};
 use abn_report::plain;
-use abn_run::Transcript;
+use abn_run::Reader;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use serde::Serialize;
@@ -76,7 +76,7 @@ impl Show {
             }
         };
         let mut attempts =
-            abn_run::transcripts(plan, &source.store, source.edition, task, self.attempts)?;
+            Reader::new(plan, &source.store, source.edition)?.of_task(task, self.attempts)?;
         attempts.retain(|attempt| self.wants(&attempt.system));
         global.print(
             &Shown {

@@ -1,0 +1,1 @@
+//! Finds broken tasks and unfair graders.

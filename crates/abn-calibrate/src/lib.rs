@@ -1,0 +1,1 @@
+//! Measures a grader against people's labels.

@@ -1,0 +1,1 @@
+//! Frozen recordings of requests and tool results, and their perturbations.

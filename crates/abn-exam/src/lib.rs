@@ -1,0 +1,1 @@
+//! The standard benchmark: task generators, the protocol and recipes.

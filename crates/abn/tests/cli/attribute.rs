@@ -1,0 +1,1 @@
+//! Attribution and failure labels.

@@ -1,0 +1,1 @@
+//! Corpora, replay, perturbations and consistency.

@@ -1,0 +1,1 @@
+//! Variants and creation dates in reports.
