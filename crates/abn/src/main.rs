@@ -38,7 +38,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use serde::Serialize;
 
 #[global_allocator]
@@ -133,6 +134,8 @@ enum Command {
     Worker(Box<worker::Worker>),
     /// Print the JSON Schema of experiment files
     Schema,
+    /// Print a script that completes abn's commands in a shell
+    Completions { shell: Shell },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -178,6 +181,7 @@ fn main() -> ExitCode {
         Command::Show(show) => show.execute(&global),
         Command::Worker(worker) => worker.execute(&global),
         Command::Schema => print(&init::schema()).map(|()| Status::Done),
+        Command::Completions { shell } => print(&completions(shell)).map(|()| Status::Done),
     };
     let status = status.unwrap_or_else(|error| {
         complain("error", &error.to_string());
@@ -196,6 +200,12 @@ impl Global {
     fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         print(&if self.json { serde_json::to_string_pretty(result)? } else { text(result) })
     }
+}
+
+fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "abn", &mut script);
+    String::from_utf8_lossy(&script).into()
 }
 
 fn print(text: &str) -> Result<()> {
