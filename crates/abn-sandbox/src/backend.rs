@@ -1,5 +1,4 @@
 use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use abn_core::{ByteSize, Files, Problem, SandboxConfig, SandboxKind};
@@ -9,7 +8,7 @@ use crate::bubblewrap::{self, Bubblewrap};
 use crate::container::{self, Container, Engine};
 use crate::mounts::Mounts;
 use crate::wire::{Limits, Setup, World};
-use crate::{Error, Sandbox, guest};
+use crate::{Error, Sandbox, guest, unix};
 
 const WORKDIR: &str = "/sandbox";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -149,8 +148,7 @@ fn chosen_variables(config: &SandboxConfig) -> Result<Vec<(String, String)>, Pro
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let runs = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+        path.metadata().is_ok_and(|found| found.is_file() && unix::mode(&found) & 0o111 != 0)
     };
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(runs)
 }

@@ -1,7 +1,6 @@
 //! Sandboxes made of Linux namespaces: the host's programs, over a file system held in memory.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use abn_core::Problem;
@@ -10,7 +9,7 @@ use tokio::process::Command;
 use crate::backend::find_program;
 use crate::mounts::{Mount, Mounts, SYSTEM};
 use crate::wire::Limits;
-use crate::{Error, guest};
+use crate::{Error, guest, unix};
 
 pub const ADVICE: &str = "install bubblewrap 0.8 or later (`apt install bubblewrap`, `dnf install bubblewrap`) and allow it \
     user namespaces; or set `image` under `sandbox` to use Docker or Podman; or set `type: host` there to run without isolation";
@@ -44,10 +43,9 @@ impl Bubblewrap {
             cause: "`bwrap` is not on the PATH".into(),
             fix: ADVICE.into(),
         })?;
-        // Root of a user namespace is an ordinary user to the kernel.
-        let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
-        let as_root = fs::metadata("/proc/self")?.uid() == 0 && map.contains(&u32::MAX.to_string());
-        let private = |path: &&Path| path.metadata().is_ok_and(|found| found.mode() & 0o004 == 0);
+        let as_root = unix::is_root();
+        let private =
+            |path: &&Path| path.metadata().is_ok_and(|found| unix::mode(&found) & 0o004 == 0);
         if as_root && let Some(path) = mounts.sources().find(private) {
             let cause = format!(
                 "when root runs abn, commands run as `nobody`, who may not read {}",

@@ -1,10 +1,10 @@
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use abn_core::{ByteSize, FileContent, FileEntry, Files};
 
+use crate::unix;
 use crate::wire::ENTRY_COST;
 
 const LIMIT: ByteSize = ByteSize(2 << 30);
@@ -42,7 +42,9 @@ impl FromHost for Files {
         for (path, found) in &listed {
             let mut add = || {
                 let name = text(path.strip_prefix(base).unwrap_or(path))?;
-                files.insert(name, load(path, found)?).map_err(io::Error::other)
+                files
+                    .insert(&name.replace(MAIN_SEPARATOR, "/"), load(path, found)?)
+                    .map_err(io::Error::other)
             };
             add().map_err(|error| at(path, error))?;
         }
@@ -63,7 +65,7 @@ fn load(path: &Path, found: &Metadata) -> io::Result<FileEntry> {
     } else if found.is_symlink() {
         Ok(FileEntry::Symlink(text(&fs::read_link(path)?)?.to_owned()))
     } else if found.is_file() {
-        let executable = found.permissions().mode() & 0o100 != 0;
+        let executable = unix::mode(found) & 0o100 != 0;
         Ok(FileEntry::File { content: FileContent::new(fs::read(path)?), executable })
     } else {
         Err(io::Error::other("it is not a plain file, a folder or a symlink"))

@@ -15,6 +15,7 @@ mod mcp;
 mod mounts;
 mod relay;
 mod sandbox;
+mod unix;
 #[path = "../guest/wire.rs"]
 mod wire;
 

@@ -45,6 +45,7 @@ impl Link {
         largest_reply: u64,
     ) -> io::Result<(Arc<Self>, JoinHandle<()>)> {
         // In a process group of its own, Ctrl-C does not stop it from clearing up.
+        #[cfg(unix)]
         command.process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = command.spawn()?;
