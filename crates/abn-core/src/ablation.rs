@@ -166,6 +166,7 @@ impl Ablate {
                 model: model.clone(),
                 generation: None,
                 released: None,
+                cutoff: None,
                 ..declared.clone()
             };
             let (label, old_start, start) = match is_built_in {

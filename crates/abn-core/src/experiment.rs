@@ -68,6 +68,10 @@ pub struct System {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub released: Option<jiff::civil::Date>,
+    /// The last day that its model's training data may be from. Scores are split at it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub cutoff: Option<jiff::civil::Date>,
 }
 
 /// A model in one role.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::syntax::is_default;
-use crate::{Files, Grader, Key, Message, SandboxConfig, Time};
+use crate::{Author, Files, Grader, Key, Message, SandboxConfig, Time};
 
 /// What graders and reports know of a task. Its input is kept apart, because it can be large and
 /// because it alone shapes an attempt.
@@ -40,6 +40,24 @@ pub struct Task {
     pub created: Option<Date>,
     #[serde(skip_serializing_if = "is_default")]
     pub variant: Option<Box<Variant>>,
+    /// Set from labels each time that results are read, and never saved with the task.
+    #[serde(skip)]
+    pub quarantine: Option<Box<Quarantine>>,
+}
+
+impl Task {
+    /// Whether it belongs in a score. A variant does not, as it is not independent of its twin.
+    pub fn counts(&self) -> bool {
+        self.variant.is_none() && self.quarantine.is_none()
+    }
+}
+
+/// Why a task is left out of scores, and who said so.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Quarantine {
+    pub reason: String,
+    pub by: Author,
+    pub at: jiff::Timestamp,
 }
 
 /// How a task was made from another, its twin. A system that has the skill does as well on both.

@@ -112,6 +112,9 @@ pub struct Conditions {
     /// Its model's generation. Without one, each model is its own.
     pub generation: Option<String>,
     pub released: Option<Date>,
+    /// The last day that its model's training data may be from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cutoff: Option<Date>,
     /// What a budget of `1x` is.
     pub base_budget: Option<Budget>,
     /// All else that shapes its attempts or grades, by name, such as `prompt` or `retries`.

@@ -24,6 +24,7 @@ pub(crate) fn of(plan: &Plan, seen: &Seen) -> BTreeMap<String, Conditions> {
             track: system.track,
             generation: system.generation.clone(),
             released: system.released,
+            cutoff: system.cutoff,
             base_budget: plan.experiment.grid_of(name).base(),
             settings: settings(plan, system),
             task_hashes: task_hashes.clone(),
