@@ -1,5 +1,7 @@
 //! What people, and models, say of tasks and attempts after the fact.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +38,8 @@ pub enum Says {
     Score { score: f64, grader: Option<String>, note: Option<String> },
     /// The kind of failure that the attempt is.
     Category { category: String },
+    /// The part that made the attempt fail.
+    Cause { cause: Cause },
     /// The task is to be left out of scores.
     Quarantine { reason: String },
     /// It counts again.
@@ -49,4 +53,34 @@ pub enum Says {
 pub enum Author {
     Person(String),
     Model(String),
+}
+
+impl fmt::Display for Author {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Person(name) => f.write_str(name),
+            Self::Model(name) => write!(f, "model:{name}"),
+        }
+    }
+}
+
+/// A part of a system, or of what surrounds it, that can make an attempt fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    Model,
+    /// The code between the task and the model: requests, parsing, an outside agent's own logic.
+    Adapter,
+    Tool,
+    Retry,
+    Compaction,
+    Grader,
+    /// The provider, the network or the sandbox.
+    Environment,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -16,6 +16,7 @@ mod harvest;
 mod import;
 mod init;
 mod label;
+mod labels;
 mod list;
 mod perturb;
 mod plan;
@@ -114,7 +115,7 @@ enum Command {
     Quarantine(Box<quarantine::Quarantine>),
     /// Measure a grader against people's labels, and correct its scores
     Calibrate(Box<calibrate::Calibrate>),
-    /// Record the kind of failure that an attempt is
+    /// Record an attempt's kind of failure, or its cause
     Label(Box<label::Label>),
     /// Show which tasks can graduate, and which a new model has unlocked
     Suites(Box<suites::Suites>),
