@@ -363,6 +363,10 @@ pub struct Grade {
     /// Left out where one grader of the answer is all there is.
     #[serde(skip_serializing_if = "is_default")]
     pub findings: Vec<Finding>,
+    /// For each judge that compared the reply with a reference: its grader's name, and what it
+    /// gave the reply when that was shown first, and when second.
+    #[serde(skip_serializing_if = "is_default")]
+    pub orders: Vec<(String, [Option<f64>; 2])>,
     #[serde(skip_serializing_if = "is_default")]
     pub rating: Option<Box<Rating>>,
 }

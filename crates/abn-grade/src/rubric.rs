@@ -28,6 +28,9 @@ pub struct Verdict {
     pub passed: bool,
     pub reason: String,
     pub dimensions: Vec<(String, f64)>,
+    /// Of a comparison, each judge's score with the reply shown first, and shown second.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub orders: Vec<[Option<f64>; 2]>,
 }
 
 impl Verdict {
@@ -106,6 +109,10 @@ impl Rubric {
                 Finding { grader: label(grader), score, passed, reason: reason.unwrap_or_default() }
             };
             grade.findings = marks.iter().map(finding).collect();
+        }
+        let of_work = marks.iter().filter(|mark| !mark.grader.check.is_of_answer());
+        for (mark, verdict) in of_work.zip(verdicts) {
+            grade.orders.extend(verdict.orders.iter().map(|scores| (label(mark.grader), *scores)));
         }
         grade
     }

@@ -205,5 +205,5 @@ fn verdict(course: &Course, done: &[Tested], broken: Option<String>) -> Result<V
     }
     let (score, dimensions) = reward::read(&json!(means).to_string())?;
     let passed = score >= 1.0 && done.len() == course.legs.len();
-    Ok(Verdict { score: Some(score), passed, reason, dimensions })
+    Ok(Verdict { score: Some(score), passed, reason, dimensions, ..Verdict::default() })
 }

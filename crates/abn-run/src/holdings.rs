@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use abn_core::{
     Attempt, Certainty, Event, Harness, Key, Limits, Marks, Message, Model, Price, Service, Task,
-    Usage, Usd,
+    Transcript, Usage, Usd,
 };
 use abn_store::{Call, Edition, Error, Slot, Store};
 
@@ -50,6 +50,21 @@ impl Bought<'_> {
     pub fn cost(&self) -> Option<Usd> {
         let priced = |usage| Some(self.price?.cost(usage, Service::Standard));
         self.attempt.usd.or_else(|| self.usages()?.map(priced).sum())
+    }
+
+    /// As a [`crate::Reader`] gives it, and so with the key that labels know it by.
+    pub fn read(&self, store: &Store) -> Result<Transcript, Error> {
+        let input = store.content::<Vec<Message>>(self.slot.task)?;
+        Ok(Transcript {
+            system: self.system.to_owned(),
+            is_synthesis: self.of.members.is_some(),
+            sample: self.slot.sample,
+            limits: self.limits,
+            messages: agent::opening(self.harness, &self.of.identity, &input, None).messages,
+            events: store.events(self.slot)?,
+            attempt: self.attempt.clone(),
+            marks: self.marks.clone(),
+        })
     }
 
     /// The messages that it began with, and all that followed.

@@ -137,13 +137,14 @@ impl JudgeCheck {
         // Every call runs to its end even if one fails, as each is paid for.
         let heard: Vec<_> = join_all(asked).await.into_iter().collect::<Result<_, _>>()?;
 
-        let (mut scores, mut reasons) = (Vec::new(), Vec::new());
+        let (mut scores, mut reasons, mut orders) = (Vec::new(), Vec::new(), Vec::new());
         for ((judge, _), heard) in self.judges.iter().zip(heard.chunks(questions.len())) {
             // In the second order, the reply is B.
             let own = heard
                 .iter()
                 .enumerate()
                 .map(|(order, (opinion, _))| Some((order as f64 - opinion.score?).abs()));
+            orders.extend(<[_; 2]>::try_from(Vec::from_iter(own.clone())));
             scores.push(own.sum::<Option<f64>>().map(|sum| sum / heard.len() as f64));
             for (order, (opinion, step)) in heard.iter().enumerate() {
                 let side = if heard.len() > 1 {
@@ -165,6 +166,7 @@ impl JudgeCheck {
                 passed: score >= self.threshold,
                 reason,
                 dimensions: Vec::new(),
+                orders,
             }),
             None => {
                 Err(Lost::Error(format!("the judges could not tell: {}", shorten(&reason, 600))))

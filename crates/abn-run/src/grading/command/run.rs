@@ -158,6 +158,7 @@ impl CommandCheck {
                     passed: score >= self.threshold,
                     reason: said,
                     dimensions,
+                    ..Verdict::default()
                 })
             }
             None if self.reward.iter().any(|path| path != STDOUT) => {
