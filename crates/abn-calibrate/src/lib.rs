@@ -1,1 +1,25 @@
-//! Measures a grader against people's labels.
+//! Measures a grader against people's labels, and a suite against what is expected of it.
+//!
+//! An experiment or a table gives [`Verdicts`]. A [`Sample`] of them goes out as a sheet and comes
+//! back as labels, and a [`Calibration`] sets the two side by side.
+
+mod agreement;
+mod calibration;
+mod correction;
+mod experiment;
+mod heard;
+mod notice;
+mod sample;
+pub mod sheet;
+pub mod suites;
+mod table;
+mod verdicts;
+
+pub use agreement::{Agreement, Position};
+pub use calibration::{Calibration, Corrected, Pair, Round, Uncorrected};
+pub use experiment::Graded;
+pub use heard::Said;
+pub use notice::notices;
+pub use sample::{Sample, Wanted, wanted};
+pub use table::{Layout, Part, Table};
+pub use verdicts::{Judged, Question, Scale, Verdicts};

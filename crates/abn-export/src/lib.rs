@@ -5,12 +5,14 @@ mod attempts;
 mod calls;
 mod columnar;
 mod sheet;
+mod texts;
 mod trials;
 
 pub use atif::{trajectory, trajectory_path};
 pub use attempts::Attempts;
 pub use calls::Calls;
 pub use sheet::{Format, Out};
+pub use texts::texts;
 pub use trials::Trials;
 
 use abn_store::Slot;

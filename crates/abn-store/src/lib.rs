@@ -11,6 +11,7 @@ mod labels;
 mod lock;
 mod races;
 mod runs;
+mod samples;
 mod traffic;
 mod writer;
 

@@ -100,3 +100,10 @@ CREATE TABLE labels (
     body TEXT NOT NULL         -- JSON
 );
 CREATE INDEX labels_by_source ON labels (source);
+
+-- The verdicts that were drawn for people to label, and from what, in the order of `id`.
+CREATE TABLE samples (
+    id INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,      -- as in `labels`
+    body TEXT NOT NULL         -- JSON
+);

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use datum::{Datum, same_name};
 pub(crate) use lines::Lines;
-pub use number::{Spelling, with_decimal_point};
+pub use number::{Spelling, says_unknown, truth, with_decimal_point};
 
 use crate::error::{Error, Flaw, Place, quote_all};
 use crate::yaml::{self, Kind, Node};

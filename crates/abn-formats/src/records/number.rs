@@ -1,5 +1,25 @@
 //! Numbers as spreadsheets write them in different countries.
 
+const UNKNOWN: [&str; 9] = ["na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "\\n"];
+const TRUE: [&str; 10] =
+    ["true", "yes", "pass", "passed", "correct", "wahr", "vrai", "verdadero", "vero", "waar"];
+const FALSE: [&str; 9] =
+    ["false", "no", "fail", "failed", "incorrect", "falsch", "faux", "falso", "onwaar"];
+
+/// Whether a cell is one of the ways to write that there is no value.
+pub fn says_unknown(text: &str) -> bool {
+    is_among(text, &UNKNOWN)
+}
+
+/// A word such as `yes`, `fail` or `WAHR`.
+pub fn truth(text: &str) -> Option<bool> {
+    is_among(text, &TRUE).then_some(true).or_else(|| is_among(text, &FALSE).then_some(false))
+}
+
+fn is_among(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 /// What a cell's text shows of its decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {

@@ -3,17 +3,12 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use abn_formats::records::{Datum, Spelling, with_decimal_point};
+use abn_formats::records::{Datum, Spelling, says_unknown, truth, with_decimal_point};
 
 use super::columns::{Column, Columns, Fields};
 use super::{Flaw, flaw};
 use crate::Options;
 
-const UNKNOWN: [&str; 9] = ["na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "\\n"];
-const TRUE: [&str; 10] =
-    ["true", "yes", "pass", "passed", "correct", "wahr", "vrai", "verdadero", "vero", "waar"];
-const FALSE: [&str; 9] =
-    ["false", "no", "fail", "failed", "incorrect", "falsch", "faux", "falso", "onwaar"];
 const OTHER_MONEY: [&str; 8] = ["€", "£", "¥", "₹", "EUR", "GBP", "CHF", "JPY"];
 const MEASURES: [Column; 6] = [
     Column::Score,
@@ -52,14 +47,13 @@ impl<'a> Numbers<'a> {
             let name = Columns::new(self.options).name(column);
             flaw(format!("`{text}` in the column `{name}` {what}"), fix)
         };
-        let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
         let is_plain = matches!(datum, Datum::Number(_)) || !has_three_decimals(text);
         let has_words = matches!(column, Column::Score | Column::BudgetTold | Column::Estimated);
         let number = match text.parse::<f64>() {
             Ok(number) if is_plain && !number.is_nan() => number,
-            _ if is_among(&UNKNOWN) => return Ok(None),
-            _ if has_words && is_among(&TRUE) => 1.0,
-            _ if has_words && is_among(&FALSE) => 0.0,
+            _ if says_unknown(text) => return Ok(None),
+            _ if has_words && truth(text) == Some(true) => 1.0,
+            _ if has_words && truth(text) == Some(false) => 0.0,
             _ if OTHER_MONEY.iter().any(|sign| text.contains(sign)) => {
                 return Err(wrong("is in a currency other than dollars", "convert it"));
             }

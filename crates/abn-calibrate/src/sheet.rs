@@ -1,0 +1,173 @@
+//! The sheet that people label in: out blind, and back as they saved it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use abn_core::{Author, Label, Says};
+use abn_export::{Format, Out};
+use abn_formats::records::{
+    Datum, Options, Record, Records, same_name, says_unknown, truth, with_decimal_point,
+};
+use abn_formats::{Error, Place};
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::{Sample, Scale};
+
+/// The columns that show one attempt, each with its text.
+pub type Shown = Vec<(String, String)>;
+
+const ANSWERS: [&str; 3] = ["score", "note", "by"];
+/// A spreadsheet's cell holds 32,767 UTF-16 units, and a longer one spills into the next rows.
+const CELL_UNITS: usize = 32_000;
+const MAX_BYTES: u64 = 1 << 32;
+
+pub(crate) fn question(criteria: &[String], scale: Scale) -> String {
+    let ask = match scale {
+        Scale { is_pairwise: true, .. } => {
+            "Is the reply better than the reference? Write win, tie or loss.".into()
+        }
+        Scale { top, .. } if top > 1.0 => format!("Score the reply from 0 to {top}."),
+        _ => "Is it right? Write pass or fail, or a part score such as 0.5.".to_owned(),
+    };
+    [criteria, &[ask]].concat().join("\n")
+}
+
+/// The system is left out too, as people expect more of some.
+pub fn write(format: Format, out: Out, sample: &Sample, shown: &[Shown]) -> std::io::Result<()> {
+    let columns = shown.first().map_or(&[][..], Vec::as_slice).iter().enumerate();
+    let is_used = |place: &usize| shown.iter().any(|row| !row[*place].1.is_empty());
+    let used = Vec::from_iter(columns.filter(|(place, _)| is_used(place)));
+    let names = used.iter().map(|(_, (name, _))| name.as_str());
+    let header = Vec::from_iter(["id", "question"].into_iter().chain(names).chain(ANSWERS));
+    let rows = sample.rows.iter().zip(shown).map(|(row, shown)| {
+        let texts = used.iter().map(|(place, _)| &shown[*place].1);
+        let texts = [&row.id, &row.question].into_iter().chain(texts).map(|text| fit(text));
+        texts.chain(ANSWERS.map(|_| String::new())).collect()
+    });
+    abn_export::texts(format, out, &header, rows).map(drop)
+}
+
+/// Keeps both ends of a long text, since the answer is mostly at its end.
+fn fit(text: &str) -> String {
+    if text.encode_utf16().count() <= CELL_UNITS {
+        return text.to_owned();
+    }
+    // No character has more units than bytes.
+    let head = text.floor_char_boundary(CELL_UNITS / 2);
+    let tail = text.ceil_char_boundary(text.len() - CELL_UNITS / 2);
+    let cut = text[head..tail].chars().count();
+    format!("{}\n[{cut} characters are left out]\n{}", &text[..head], &text[tail..])
+}
+
+/// The labels of a filled sheet. `author` is asked for those whose `by` is blank.
+pub fn read(
+    path: &Path,
+    samples: &[Sample],
+    author: impl Fn() -> Result<Author>,
+) -> Result<Vec<Label>> {
+    let rows = samples.iter().flat_map(|sample| sample.rows.iter().map(move |row| (sample, row)));
+    let rows: HashMap<_, _> = rows.map(|(sample, row)| (&*row.id, (sample, row))).collect();
+    let (mut labels, mut given, mut usual) = (Vec::new(), HashMap::new(), None);
+    let at = Timestamp::now();
+    for record in open(path, &["id", "question", "score", "note", "by"])? {
+        let Record { place, fields } = record?;
+        let wrong = |cause: String, fix: &str| fault(path, place, cause, fix);
+        if let Some(name) = ["id", "score"].iter().find(|name| fields.get(name).is_none()) {
+            // JSON may leave out what is blank.
+            if *name == "id" || fields.entries().iter().all(|(_, it)| matches!(it, Datum::Text(_)))
+            {
+                let fix = "keep the header that the sheet came with";
+                return Err(wrong(format!("there is no column `{name}`"), fix).into());
+            }
+        }
+        let Some(written) = cell(&fields, "score") else { continue };
+        let id = cell(&fields, "id").unwrap_or_default();
+        let Some(&(sample, row)) = rows.get(&*id.to_lowercase()) else {
+            let fix = "restore the id, remove a row of totals, or name the source and the store \
+                       that the sheet was drawn from";
+            return Err(wrong(format!("no sample of this source has a row `{id}`"), fix).into());
+        };
+        let score = score(written, sample.question.scale);
+        let Some(score) = score.map_err(|(cause, fix)| wrong(cause, &fix))? else { continue };
+        let by = match (cell(&fields, "by"), &usual) {
+            (Some(name), _) => named(name),
+            (None, Some(usual)) => Author::clone(usual),
+            (None, None) => usual.insert(author()?).clone(),
+        };
+        match given.insert((&row.id, by.clone()), (score, place.number())) {
+            Some((earlier, line)) if earlier != score => {
+                let cause = format!("row `{id}` has another score by the same author, at {line}");
+                return Err(wrong(cause, "keep one, or say under `by` who gave each").into());
+            }
+            Some(_) => continue,
+            None => {}
+        }
+        let (grader, note) = (sample.question.grader.clone(), cell(&fields, "note"));
+        labels.push(Label {
+            task: row.task.clone(),
+            attempt: Some(row.attempt.clone()),
+            says: Says::Score { score, grader, note: note.map(str::to_owned) },
+            by,
+            at,
+        });
+    }
+    if labels.is_empty() {
+        let fix = "fill in the column `score`, and save the sheet as CSV";
+        return Err(fault(path, Place::File, "no row has a score".into(), fix).into());
+    }
+    Ok(labels)
+}
+
+pub(crate) fn open(path: &Path, known_names: &[&str]) -> Result<Records, Error> {
+    Records::open(path, Options { known_names, columns: &[], max_bytes: MAX_BYTES })
+}
+
+/// `None` if it is absent or blank.
+pub(crate) fn cell<'a>(fields: &'a Datum, name: &str) -> Option<&'a str> {
+    let value = fields.get(name).filter(|value| !value.is_blank())?;
+    Some(value.text().unwrap_or(value.kind()).trim())
+}
+
+pub(crate) fn named(name: &str) -> Author {
+    match name.strip_prefix("model:") {
+        Some(model) => Author::Model(model.trim().into()),
+        None => Author::Person(name.into()),
+    }
+}
+
+pub(crate) fn fault(path: &Path, place: Place, cause: String, fix: &str) -> Error {
+    Error { path: path.to_owned(), place, excerpt: None, cause, fix: fix.into() }
+}
+
+/// From 0 to 1, `None` where the person could not tell, or else a cause and a fix.
+pub(crate) fn score(text: &str, scale: Scale) -> Result<Option<f64>, (String, String)> {
+    const WORDS: [(&[&str], f64); 3] = [
+        (&["win", "better", "y", "right", "ok"], 1.0),
+        (&["tie", "same", "equal"], 0.5),
+        (&["loss", "lose", "worse", "n", "wrong"], 0.0),
+    ];
+    let word = text.trim_start_matches('\'').trim_end_matches('.');
+    if says_unknown(word) || ["?", "unknown", "unsure"].iter().any(|it| same_name(it, word)) {
+        return Ok(None);
+    }
+    let is_word = |(words, _): &&(&[&str], f64)| words.iter().any(|it| same_name(it, word));
+    let of_word = truth(word).map(f64::from).or(WORDS.iter().find(is_word).map(|it| it.1));
+    let number = |text: &str| {
+        let text = text.trim();
+        // No score has thousands, so a lone mark is a decimal mark.
+        text.parse().or_else(|_| with_decimal_point(text).parse::<f64>()).ok()
+    };
+    let score = of_word.or_else(|| match (word.strip_suffix('%'), word.split_once('/')) {
+        (Some(percent), _) => Some(number(percent)? / 100.0),
+        (_, Some((part, whole))) => {
+            Some(number(part)? / number(whole).filter(|it| *it == scale.top)?)
+        }
+        _ => Some(number(word)? / scale.top),
+    });
+    score.filter(|score| (0.0..=1.0).contains(score)).map(Some).ok_or_else(|| {
+        let words = if scale.is_pairwise { "win, tie, loss" } else { "pass, fail" };
+        let fix = format!("write {words} or a number from 0 to {}, or leave it blank", scale.top);
+        (format!("`{text}` is not a score"), fix)
+    })
+}
