@@ -19,7 +19,7 @@ use crate::text::plain;
 const MOST_DRAWN_SLICES: usize = 100;
 
 /// Each imports only from those before it.
-const MODULES: [&str; 9] = [
+pub(crate) const MODULES: [&str; 9] = [
     include_str!("../web/dom.js"),
     include_str!("../web/scale.js"),
     include_str!("../web/sheet.js"),
@@ -38,18 +38,20 @@ pub fn html(report: &Report) -> String {
 
 /// A page on which `modules` draw `view`. Without scripts, it shows `text`.
 pub(crate) fn frame(title: &str, text: &str, view: &Value, modules: &[&str]) -> String {
-    // Joined into one module, they need no imports, which are the first lines of each.
-    let script =
-        modules.iter().map(|&code| code.rsplit_once(".js\";\n").map_or(code, |parts| parts.1));
     format!(
         include_str!("../web/frame.html"),
         title = escape(&plain(title)),
-        style = include_str!("../web/page.css"),
+        style = concat!(include_str!("../web/page.css"), include_str!("../web/browse/browse.css")),
         text = escape(text),
         // Only `<` can end a script element, and in JSON it only occurs within strings.
         view = view.to_string().replace('<', "\\u003c"),
-        script = String::from_iter(script),
+        script = joined(modules),
     )
+}
+
+/// Joined into one module, they need no imports, which are the first lines of each.
+pub(crate) fn joined(modules: &[&str]) -> String {
+    modules.iter().map(|&code| code.rsplit_once(".js\";\n").map_or(code, |parts| parts.1)).collect()
 }
 
 /// For the content of an element, not for an attribute.
@@ -58,7 +60,7 @@ fn escape(text: &str) -> String {
 }
 
 /// The `View` of `web/view.d.ts`.
-fn view(report: &Report) -> Value {
+pub fn view(report: &Report) -> Value {
     let axes = Axes::of(report);
     let places = report.systems.iter().enumerate();
     let places: BTreeMap<_, _> = places.map(|(place, s)| (&s.system, place)).collect();

@@ -3,6 +3,7 @@
 
 mod ablation;
 mod axes;
+pub mod browse;
 mod comparison;
 mod figures;
 mod finding;

@@ -61,7 +61,7 @@ pub(crate) fn by_cell(
     let mut table = Table::new(&axes.headings(), headings);
     for run in runs {
         if let Some(figures) = figures(&axes.report.cells[run.cell]) {
-            table.row(run.entries.iter().chain(&figures));
+            table.row(run.entries.iter().chain(&figures)).cells.push(run.cell);
         }
     }
     table
@@ -216,7 +216,7 @@ fn reliability(axes: &Axes, runs: &[Run]) -> Section {
         for k in cell.pass_at.keys() {
             let figures = [&cell.pass_at_intervals, &cell.pass_all_intervals]
                 .map(|by_k| by_k.get(k).copied().map_or("too few trials".into(), score));
-            table.row(run.entries.iter().chain([&count(*k)]).chain(&figures));
+            table.row(run.entries.iter().chain([&count(*k)]).chain(&figures)).cells.push(run.cell);
         }
     }
     let note = "pass@k is the chance that at least one of k trials of a task passes; pass^k, that \

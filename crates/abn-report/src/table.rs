@@ -18,6 +18,9 @@ pub struct Table {
     labels: usize,
     header: Vec<String>,
     rows: Vec<Vec<String>>,
+    /// For each row, if they are about cells, its position in the report's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cells: Vec<usize>,
 }
 
 impl Table {
@@ -25,7 +28,7 @@ impl Table {
         Self {
             labels: labels.len(),
             header: labels.iter().chain(figures).copied().map(plain).collect(),
-            rows: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -96,6 +99,7 @@ impl Table {
                 labels: self.labels,
                 header: pick(&self.header),
                 rows: self.rows.iter().map(pick).collect(),
+                cells: self.cells.clone(),
             }
         };
         parts.iter().map(part).collect()
@@ -154,6 +158,7 @@ impl fmt::Display for Table {
                 labels: self.labels - 1,
                 header: self.header[1..].to_vec(),
                 rows: group.iter().map(|row| row[1..].to_vec()).collect(),
+                cells: Vec::new(),
             };
             let heading = wrap(&format!("{}: {}", self.header[0], group[0][0]));
             format!("{heading}\n{part}")

@@ -24,13 +24,16 @@ function swatches(sheet, parts) {
  * @param {Box} box
  * @param {Part[]} parts
  * @param {(size: number) => string} write
+ * @param {number} [cell] The one whose trials the parts count.
  */
-function stack(sheet, box, parts, write) {
+function stack(sheet, box, parts, write, cell) {
   const total = parts.reduce((sum, part) => sum + part.size, 0);
   let x = box.left;
-  for (const { size, fill } of parts.filter((part) => part.size > 0)) {
+  for (const { name, size, fill } of parts.filter((part) => part.size > 0)) {
     const width = (box.width * size) / total;
-    sheet.add("rect", { x, y: box.top, width: Math.max(1, width - 1), height: box.height, fill });
+    const area = { x, y: box.top, width: Math.max(1, width - 1), height: box.height, fill };
+    const marks = { ...area, "data-cell": cell ?? 0, "data-column": name };
+    sheet.add("rect", cell === undefined ? area : marks);
     if (measure(write(size)) + 8 < width) {
       const style = { fill: inkOn(fill), "text-anchor": "middle", "font-size": 11 };
       sheet.text(x + width / 2, box.top + box.height / 2, write(size), style);
@@ -71,9 +74,7 @@ export function drawOutcomes(sheet, view) {
     const bar = { left: box.left + margin, top: top + (above ? 17 : 0), width: box.width - margin };
     sheet.text(box.left, top + height / 2, fit(names[place], box.width), { fill: ink });
     const parts = kinds.map((kind) => ({ ...kind, size: view.cells[cell].outcomes[kind.name] }));
-    stack(sheet, { ...bar, height }, parts, (size) => size.toLocaleString("en"));
-    const area = { x: bar.left, y: bar.top, width: bar.width, height };
-    sheet.add("rect", { ...area, "fill-opacity": 0, "data-cell": cell });
+    stack(sheet, { ...bar, height }, parts, (size) => size.toLocaleString("en"), cell);
   });
 }
 

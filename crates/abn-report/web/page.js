@@ -74,8 +74,8 @@ function charts(view) {
 
 /** @param {Section} section */
 function tableCard({ title, sentences, table, notes, gaps }) {
-  /** @type {(tag: "th" | "td", cells: string[]) => HTMLElement} */
-  const row = (tag, cells) => {
+  /** @type {(tag: "th" | "td", cells: string[], about?: number) => HTMLElement} */
+  const row = (tag, cells, about) => {
     /** @type {(place: number) => string} */
     const kind = (place) =>
       place >= table.labels ? "figure" : cells[place].length > 16 ? "label long" : "label";
@@ -85,11 +85,11 @@ function tableCard({ title, sentences, table, notes, gaps }) {
         interval && place >= table.labels
           ? [mean, element("span", { class: "whole" }, [interval])]
           : [text];
-      return element(tag, { class: kind(place) }, parts);
+      return element(tag, { class: kind(place), "data-column": table.header[place] ?? "" }, parts);
     });
-    return element("tr", {}, entries);
+    return element("tr", about === undefined ? {} : { "data-cell": about }, entries);
   };
-  const rows = table.rows.map((cells) => row("td", cells));
+  const rows = table.rows.map((cells, place) => row("td", cells, table.cells?.[place]));
   const parts = [element("thead", {}, [row("th", table.header)]), element("tbody", {}, rows)];
   const scroller = element("div", { class: "scroll", tabindex: 0 }, [element("table", {}, parts)]);
   return card(title, "", [
@@ -156,4 +156,6 @@ export function show(view, root) {
 }
 
 const [embedded, main] = [document.getElementById("view"), document.querySelector("main")];
-if (embedded && main) show(JSON.parse(embedded.textContent), main);
+/** Null in the viewer, which asks for its reports. */
+const own = JSON.parse(embedded?.textContent ?? "null");
+if (own && main) show(own, main);

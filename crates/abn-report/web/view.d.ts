@@ -75,7 +75,7 @@ interface Section {
   sentences: string[];
   notes: string[];
   gaps: string[];
-  table: { labels: number; header: string[]; rows: string[][] };
+  table: { labels: number; header: string[]; rows: string[][]; cells?: number[] };
 }
 
 interface Spent {
