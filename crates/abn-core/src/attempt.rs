@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::syntax::is_default;
@@ -19,6 +20,12 @@ pub struct Attempt {
     /// An outside agent's whole time, in which its steps may overlap.
     #[serde(skip_serializing_if = "is_default")]
     pub seconds: Option<f64>,
+    /// What an outside agent or the embedded model drew from. Others take no seed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seed: Option<u64>,
+    /// What an outside agent was told that the time was.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time: Option<Timestamp>,
     /// What an endpoint says that it cost.
     #[serde(skip_serializing_if = "is_default")]
     pub usd: Option<Usd>,
@@ -114,6 +121,9 @@ pub enum Ending {
     OutOfSpace,
     /// An outside agent exited with a failure, or an endpoint broke.
     Crashed,
+    /// It made a tool call that the recording cannot answer. Like an error that is no score, but
+    /// trying again would be a second chance.
+    Diverged,
     /// The rig broke, so the attempt says nothing about the agent.
     Error,
 }
@@ -130,6 +140,7 @@ impl Ending {
             Self::OutOfMemory => "out of memory",
             Self::OutOfSpace => "out of space",
             Self::Crashed => "crashed",
+            Self::Diverged => "diverged",
             Self::Error => "error",
         }
     }

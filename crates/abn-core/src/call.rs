@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,6 +38,9 @@ pub struct Reply {
     /// Kept only if it holds more than `text` and `tool_calls` do. Only a later turn needs it.
     #[serde(skip_serializing_if = "is_default")]
     pub verbatim: Option<Verbatim>,
+    /// Where it holds reasoning state that a resumed attempt would send back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seal: Option<Seal>,
     /// Whether the model saw all the reasoning that was sent back, where the provider says.
     #[serde(skip_serializing_if = "is_default")]
     pub reasoning_retained: Option<bool>,
@@ -64,6 +68,13 @@ pub struct Reply {
     /// What an HTTP endpoint says that it did.
     #[serde(skip_serializing_if = "is_default")]
     pub reports: Vec<Report>,
+}
+
+/// When some reasoning state was made, and a hash of it with the attempt that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seal {
+    pub at: Timestamp,
+    pub key: Key,
 }
 
 /// What it takes to give an outside agent the same reply again.

@@ -20,7 +20,7 @@ pub struct Harness {
     /// Wraps the task's last user message, which stands where `{{input}}` does.
     #[serde(skip_serializing_if = "is_default")]
     pub prompt: Option<String>,
-    /// What the agent can do in its sandbox.
+    /// What the agent can do in its sandbox. An outside agent calls them through `ABN_TOOLS_URL`.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
     pub tools: Vec<ToolSpec>,
     /// An outside agent, which gets the input on stdin and answers on stdout.
@@ -47,6 +47,9 @@ pub struct Harness {
     /// Whether the model's reasoning state goes back to it on later turns.
     #[serde(skip_serializing_if = "is_default")]
     pub reasoning: Reasoning,
+    /// How long stored reasoning state can be resumed from. By default 24h.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning_ttl: Option<Time>,
     /// What happens to a conversation that outgrows `context_limit`.
     #[serde(skip_serializing_if = "is_default")]
     pub compaction: Compaction,
@@ -133,6 +136,9 @@ pub struct OwnTool {
     /// A shell command that starts an MCP server on stdio. The agent gets all its tools.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mcp: Option<String>,
+    /// A shell command like `run`, which answers in a replay where the recording cannot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stub: Option<String>,
 }
 
 impl Harness {
@@ -159,9 +165,10 @@ impl Harness {
     /// The words of all its commands, some of which may name its files.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         let scripts = self.tools.iter().filter_map(|tool| match tool {
-            ToolSpec::Own(own) => own.run.as_ref().or(own.mcp.as_ref()),
+            ToolSpec::Own(own) => Some(own.run.iter().chain(&own.mcp).chain(&own.stub)),
             ToolSpec::BuiltIn(_) => None,
         });
+        let scripts = scripts.flatten();
         let is_gap = |c: char| c.is_whitespace() || "\"';|&<>()=".contains(c);
         let whole = self.command.iter().map(String::as_str);
         whole.chain(self.command.iter().chain(scripts).flat_map(move |script| script.split(is_gap)))
@@ -226,8 +233,7 @@ impl Harness {
             return wrong("tools", "an endpoint runs its own tools", "remove `tools`");
         }
         let keys = serde_json::json!(self);
-        let own_loop =
-            ["tools", "user", "state", "reasoning", "compaction", "context_limit", "tool_timeout"];
+        let own_loop = ["user", "state", "reasoning", "compaction", "context_limit"];
         if let Some(key) =
             own_loop.into_iter().find(|key| self.is_outside() && keys.get(key).is_some())
         {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::syntax::is_default;
-use crate::{Author, Files, Grader, Key, Message, SandboxConfig, Time};
+use crate::{Author, Files, Grader, Key, Message, SandboxConfig, Staging, Time};
 
 /// What graders and reports know of a task. Its input is kept apart, because it can be large and
 /// because it alone shapes an attempt.
@@ -99,6 +99,7 @@ pub struct Setting {
     pub setup: Option<String>,
     /// For a task that is done in parts. Their rewards are the verdict of its first grader.
     pub course: Option<Course>,
+    pub staging: Staging,
 }
 
 /// The parts of a task, done one after another in one sandbox.

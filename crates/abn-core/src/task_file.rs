@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::syntax::{is_default, maybe_many, one_or_many};
-use crate::{Extraction, Grader, Role, SandboxConfig};
+use crate::{Extraction, Grader, Perturb, Role, SandboxConfig, ToolResults};
 
 /// A file of tasks, and how to read it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskFile {
-    /// JSONL, JSON, CSV, TSV, YAML or Parquet, gzipped or not, or a folder of Harbor tasks.
+    /// JSONL, JSON, CSV, TSV, YAML or Parquet, gzipped or not, a corpus, or a folder of Harbor tasks.
     /// Relative to the experiment file.
     pub file: PathBuf,
     /// Names the columns of a table that has no header.
@@ -85,6 +85,12 @@ pub struct TaskFile {
     /// Replaces the experiment's `graders` for these tasks.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
     pub graders: Vec<Grader>,
+    /// Whether a corpus's tool calls are answered from its recording, or by the tools.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tool_results: ToolResults,
+    /// Adds variants of these tasks, with ugly inputs and tool results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub perturb: Option<Perturb>,
 }
 
 /// Field names, or paths such as `answers.text.0`. Each defaults to its own name or a usual synonym.

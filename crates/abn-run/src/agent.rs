@@ -1,10 +1,12 @@
 //! The agent loop: ask the model, do what it says, and go round until it answers or hits a limit.
 
+mod delivery;
+
 use abn_core::{Compaction, Ending, Event, Harness, Message, Reply, Request, Role, Turn};
 
 use crate::conversation::Conversation;
 use crate::pool::Identity;
-use crate::recorder::{Hands, Recorder, Scene, Stopped};
+use crate::recorder::{Hands, Recorder, Stopped};
 use crate::user;
 use crate::world::World;
 
@@ -16,19 +18,26 @@ pub(crate) async fn work_in(
     request: Request,
     world: &World,
 ) -> Result<(), Stopped> {
-    let Scene { shop, pool, harness, .. } = recorder.scene;
-    if harness.is_outside() {
-        return Box::pin(crate::outside::work(recorder, &request.messages, &world.sandbox)).await;
+    work(recorder, request, Some(world)).await
+}
+
+pub(crate) async fn work(
+    recorder: &mut Recorder<'_>,
+    request: Request,
+    world: Option<&World>,
+) -> Result<(), Stopped> {
+    match (world, recorder.scene.later()) {
+        (None, []) => converse(recorder, request, None).await,
+        // Boxed, so that the common case above does not carry this future around.
+        _ => Box::pin(delivery::work(recorder, request, world)).await,
     }
-    let tools = shop.inputs.kits[&pool.system].tools.open(&world.sandbox).await?;
-    work(recorder, request, Some(Hands { world, tools })).await
 }
 
 /// Without tools or a user, this is a single call.
-pub(crate) async fn work(
+pub(crate) async fn converse(
     recorder: &mut Recorder<'_>,
     mut request: Request,
-    mut hands: Option<Hands<'_>>,
+    mut hands: Option<&mut Hands<'_>>,
 ) -> Result<(), Stopped> {
     let harness = recorder.scene.harness;
     request.tools = hands.iter().flat_map(|hands| hands.tools.list()).collect();

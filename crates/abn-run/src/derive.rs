@@ -150,7 +150,7 @@ impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
                 Marks { error: Some(cause), .. } => (row.slot, Some(cause)),
                 marks => {
                     let attempt = row.attempt()?;
-                    self.seen.note_early_crash(task, row.slot, &attempt);
+                    self.seen.note_ending(task, row.slot, &attempt);
                     return Ok(Ok((attempt, marks, row.lot.limits)));
                 }
             },

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use crate::grading::Graders;
 use crate::plan::price;
-use crate::tools::Toolbox;
+use crate::tools::{Toolbox, tape};
 use crate::world::Sandboxes;
 use crate::{Error, Plan, Result};
 
@@ -207,6 +207,7 @@ fn check_systems(experiment: &Experiment, rows: &[TaskRow], graders: &Graders) -
     for (name, system) in &experiment.systems {
         let is_synthesis = experiment.grid_of(name).merge == Some(Merge::Synthesis);
         for row in rows {
+            tape::check(name, system, row, graders)?;
             let acts = system.harness.needs_sandbox() || system.model.provider == Provider::Http;
             if is_synthesis && acts && graders.reads_work(row) {
                 let cause = "its graders look at what an agent did, and a synthesis is only a text\nhelp: merge by `vote` or `best`";
@@ -280,6 +281,7 @@ async fn input_keys(
             key = Key::of(&(key, files.1, sandbox, image, &setting.user, setting.time_limit));
             key = setting.setup.as_ref().map_or(key, |setup| Key::of(&(key, setup)));
             key = setting.course.as_ref().map_or(key, |course| Key::of(&(key, course.key())));
+            key = setting.staging.key().map_or(key, |staging| Key::of(&(key, staging)));
         }
         // Such graders cannot be applied later, so a change in them needs new attempts.
         keys.push(graders.key_in_place(row).map_or(key, |graders| Key::of(&(key, graders))));

@@ -19,6 +19,7 @@ pub(crate) struct Seen {
     /// For each cell, its trials and those that ended at a limit.
     limited: Vec<(u64, u64)>,
     lost: u64,
+    diverged: u64,
     pub has_uncounted: bool,
     first_lost: Option<(usize, Slot, Option<String>)>,
     first_early_crash: Option<(usize, Slot)>,
@@ -30,6 +31,7 @@ impl Seen {
             served: plan.experiment.systems.keys().map(|name| (name.clone(), Vec::new())).collect(),
             limited: vec![(0, 0); plan.cells.len()],
             lost: 0,
+            diverged: 0,
             has_uncounted: false,
             first_lost: None,
             first_early_crash: None,
@@ -53,7 +55,8 @@ impl Seen {
         self.limited[cell].1 += u64::from(is_limited);
     }
 
-    pub fn note_early_crash(&mut self, task: usize, slot: Slot, attempt: &Attempt) {
+    pub fn note_ending(&mut self, task: usize, slot: Slot, attempt: &Attempt) {
+        self.diverged += u64::from(attempt.ending == Ending::Diverged);
         if attempt.ending == Ending::Crashed && attempt.steps.is_empty() {
             self.first_early_crash.get_or_insert((task, slot));
         }
@@ -67,6 +70,12 @@ impl Seen {
 
 pub(crate) fn write(plan: &Plan, store: &Store, seen: &Seen, bill: &Bill) -> Result<Vec<String>> {
     let mut notices = Vec::from_iter(errors(plan, store, seen)?);
+    if seen.diverged > 0 {
+        notices.push(format!(
+            "{} of the attempts diverged, by a tool call that is not in the recording. They count as errors, and are not tried again. Give the tool a `stub`, or use `tool_results: live`.",
+            seen.diverged
+        ));
+    }
     notices.extend(early_crash(plan, store, seen)?);
     for (system, ids) in seen.served.iter().filter(|(_, ids)| ids.len() > 1) {
         notices.push(format!(

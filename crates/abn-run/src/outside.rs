@@ -4,6 +4,7 @@ mod allowance;
 mod call;
 mod proxy;
 mod requests;
+mod serve;
 mod stopwatch;
 mod tools;
 
@@ -12,11 +13,13 @@ use std::pin::pin;
 
 use abn_core::{Ending, Event, Exit, Message, Role};
 use abn_models::{Server, wire};
-use abn_sandbox::{Command, Ending as Exited, Output, Sandbox};
+use abn_sandbox::{Command, Ending as Exited, Output};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use jiff::Timestamp;
+use tokio::sync::Mutex;
 
 use crate::halt::Lost;
-use crate::recorder::{Recorder, Scene, Stopped};
+use crate::recorder::{Hands, Recorder, Scene, Stopped};
 use crate::tools::shorten;
 use proxy::Proxy;
 
@@ -25,9 +28,11 @@ const KEPT_STDERR: usize = 16_000;
 pub(crate) async fn work(
     recorder: &mut Recorder<'_>,
     input: &[Message],
-    sandbox: &Sandbox,
+    hands: &mut Hands<'_>,
+    time: Timestamp,
 ) -> Result<(), Stopped> {
-    let scene = recorder.scene;
+    let (scene, sandbox) = (recorder.scene, &hands.world.sandbox);
+    let tools = Mutex::new(&mut hands.tools);
     let server = Server::bind((Ipv4Addr::LOCALHOST, 0).into()).await;
     let mut server =
         server.map_err(|error| Lost::Error(format!("the proxy cannot listen: {error}")))?;
@@ -35,7 +40,7 @@ pub(crate) async fn work(
     let proxy = Proxy::new(recorder)?;
     let mut running = pin!(sandbox.run(Command {
         stdin: stdin(input).into_bytes(),
-        env: variables(scene, address, &proxy.token),
+        env: variables(scene, address, &proxy.token, time),
         ..Command::new(&scene.harness.command)
     }));
 
@@ -46,7 +51,7 @@ pub(crate) async fn work(
             () = &mut stopped => break None,
             output = &mut running => break Some(output),
             Some(()) = visits.next() => {}
-            visit = server.next() => visits.push(proxy.serve(visit)),
+            visit = server.next() => visits.push(proxy.serve(visit, &tools)),
         }
     };
     let verdict = proxy.close();
@@ -80,7 +85,7 @@ fn stdin(input: &[Message]) -> String {
 }
 
 /// Every SDK is sent here, so that one of the wrong protocol is told what is wrong.
-fn variables(scene: Scene<'_>, address: SocketAddr, token: &str) -> Vec<(String, String)> {
+fn variables(scene: Scene<'_>, address: SocketAddr, token: &str, time: Timestamp) -> Vec<(String, String)> {
     let model = &scene.shop.endpoints[&scene.pool.system].model;
     let urls = [
         ("OPENAI_BASE_URL", "/v1"),
@@ -89,6 +94,7 @@ fn variables(scene: Scene<'_>, address: SocketAddr, token: &str) -> Vec<(String,
         ("GOOGLE_GEMINI_BASE_URL", ""),
         ("GEMINI_API_BASE", "/v1beta"),
         ("ABN_EVENTS_URL", &format!("{}?key={token}", proxy::EVENTS)),
+        ("ABN_TOOLS_URL", &format!("{}?key={token}", serve::TOOLS)),
     ];
     let urls = urls.map(|(name, path)| (name, format!("http://{address}{path}")));
     let keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"];
@@ -96,6 +102,7 @@ fn variables(scene: Scene<'_>, address: SocketAddr, token: &str) -> Vec<(String,
     let others = [
         ("ABN_MODEL", model.sent_name().to_owned()),
         ("ABN_SEED", (scene.seed as u32).to_string()),
+        ("ABN_TIME", format!("{time:.0}")),
     ];
     let all = keys.map(|name| (name, token.to_owned())).chain(urls).chain(others);
     all.map(|(name, value)| (name.to_owned(), value)).collect()

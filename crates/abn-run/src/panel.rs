@@ -34,6 +34,7 @@ pub(crate) struct Panel<'a> {
 struct Sums {
     seated: u64,
     is_lost: bool,
+    has_diverged: bool,
     passed: u64,
     /// Where those without an answer ended.
     silent: Vec<(Ending, u64)>,
@@ -79,6 +80,10 @@ impl<'a> Panel<'a> {
 
     pub fn seat(&mut self, member: Member<'_>) {
         let Member { attempt, cut, grade, .. } = member;
+        if cut.ending == Ending::Diverged {
+            self.sums.has_diverged = true;
+            return self.seat_lost();
+        }
         if let Some(lead) = attempt.lead.as_ref().filter(|_| self.sums.seated == 0) {
             self.pay(self.system, lead);
         }
@@ -133,7 +138,12 @@ impl<'a> Panel<'a> {
 
     /// Chooses the answer and empties the panel. `seed` settles ties, blind to which is right.
     pub fn close(&mut self, seed: u64) -> Trial {
-        let trial = if self.sums.is_lost { Trial::default() } else { self.verdict(seed) };
+        let trial = if self.sums.is_lost {
+            let failure_category = self.sums.has_diverged.then(|| Ending::Diverged.name().into());
+            Trial { failure_category, ..Trial::default() }
+        } else {
+            self.verdict(seed)
+        };
         self.clear();
         trial
     }
@@ -268,7 +278,7 @@ fn outcome(ending: Ending) -> Outcome {
     match ending {
         Ending::Finished | Ending::Crashed => Outcome::Failed,
         Ending::Refused => Outcome::Refused,
-        Ending::Error => Outcome::Error,
+        Ending::Diverged | Ending::Error => Outcome::Error,
         _ => Outcome::Limit,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use abn_core::{
-    Attempt, Budget, Cell, Key, Limits, Merge, Model, Price, Problem, Time, Topology, mix,
+    Attempt, Budget, Cell, Harness, Key, Limits, Merge, Model, Price, Problem, Time, Topology, mix,
 };
 use abn_models::prices;
 use serde::Serialize;
@@ -292,7 +292,8 @@ pub(crate) fn gather(plan: &Plan) -> Result<Vec<Pool>, Problem> {
 
 fn system_key(plan: &Plan, name: &str) -> Key {
     let system = &plan.experiment.systems[name];
-    let mut harness = json!(system.harness);
+    // An attempt whose reasoning has expired starts again, so the limit shapes none.
+    let mut harness = json!(Harness { reasoning_ttl: None, ..system.harness.clone() });
     if let Some(user) = &system.harness.user {
         harness["user"]["model"] = json!(user.model.identity());
     }

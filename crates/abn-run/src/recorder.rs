@@ -1,13 +1,15 @@
 //! An attempt in the making: its transcript, its limits, and what an earlier run had done of it.
 
+mod seal;
+
 use std::collections::{HashMap, VecDeque};
 use std::mem::discriminant;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use abn_core::{
-    Attempt, Ending, Event, Harness, Key, Limits, Provider, Reply, Report, Request, SandboxKind,
-    Step, TaskRow, Time, ToolCall, ToolResult, ToolRun, mix,
+    Attempt, Delivery, Ending, Event, Harness, Key, Limits, Provider, Reply, Report, Request,
+    SandboxKind, Step, TaskRow, Time, ToolCall, ToolResult, ToolRun, mix,
 };
 use abn_store::Slot;
 use tokio::time::timeout;
@@ -16,8 +18,9 @@ use crate::cut::Cut;
 use crate::halt::Lost;
 use crate::job::Workshop;
 use crate::pool::Pool;
-use crate::tools::Tools;
+use crate::tools::{Played, Tools, tape};
 use crate::world::World;
+use seal::Sealed;
 
 const DEFAULT_TOOL_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -33,7 +36,16 @@ pub(crate) struct Scene<'a> {
     pub seed: u64,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
+    /// The requests that follow the task's own. A synthesis has only answers to merge.
+    pub fn later(&self) -> &'a [Delivery] {
+        if self.pool.members.is_some() { &[] } else { &self.row.setting().staging.later }
+    }
+
+    pub fn tool_timeout(&self) -> Duration {
+        self.harness.tool_timeout.map_or(DEFAULT_TOOL_TIMEOUT, |time| time.0)
+    }
+
     /// A working folder that was too large to keep ends the attempt, unless it is graded in place.
     pub fn check_kept(&self, state: Option<Key>) -> Result<(), Ending> {
         let graders = &self.shop.inputs.graders;
@@ -80,12 +92,28 @@ pub(crate) struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(scene: Scene<'a>, earlier: Vec<Event>) -> Self {
+    pub fn new(mut scene: Scene<'a>, mut earlier: Vec<Event>) -> Self {
+        let recorded = tape::seed(&scene.row.setting().staging, scene.slot.sample);
+        scene.seed = recorded.unwrap_or(scene.seed);
+        if !scene.harness.is_outside() {
+            earlier.drain(..earlier.len() - Event::since_restart(&earlier).len());
+            // Going on without the reasoning would make it another harness.
+            if !earlier.iter().filter_map(Event::reply).all(|reply| scene.may_resume(reply)) {
+                scene.shop.road.record(scene.slot, Event::Restart);
+                earlier.clear();
+            }
+        }
         let (failures, earlier): (VecDeque<_>, _) =
             earlier.into_iter().partition(|event| matches!(event, Event::Failure(_)));
+        let model = &scene.shop.plan.experiment.systems[&scene.pool.system].model;
+        let is_seeded = scene.harness.is_outside() || model.provider == Provider::Local;
         Self {
             scene,
-            attempt: Attempt { retries: failures.len() as u64, ..Attempt::default() },
+            attempt: Attempt {
+                retries: failures.len() as u64,
+                seed: is_seeded.then_some(scene.seed),
+                ..Attempt::default()
+            },
             events: Vec::new(),
             earlier,
             paid: HashMap::new(),
@@ -107,9 +135,9 @@ impl<'a> Recorder<'a> {
         let reply = match self.play_back(|event| event.reply().is_some()) {
             Some(Event::Reply(reply)) => *reply,
             _ => {
-                let start = Instant::now();
+                let (start, errand) = (Instant::now(), Sealed { request, scene: &self.scene });
                 let reply =
-                    shop.road.call(endpoint, slot, request, &mut self.attempt.retries).await?;
+                    shop.road.call(endpoint, slot, &errand, &mut self.attempt.retries).await?;
                 self.attempt.waited +=
                     start.elapsed().saturating_sub(reply.time.unwrap_or_default()).as_millis()
                         as f64
@@ -166,7 +194,9 @@ impl<'a> Recorder<'a> {
             self.scene.shop.road.record(self.scene.slot, Event::Restart);
         }
         for reply in self.earlier.drain(..).filter_map(|event| event.reply().cloned()) {
-            if let Some(relayed) = reply.relayed.filter(|relayed| !relayed.is_played_back) {
+            if let Some(relayed) = reply.relayed.filter(|relayed| !relayed.is_played_back)
+                && self.scene.may_resume(&reply)
+            {
                 self.paid.entry(relayed.request).or_default().push_back(reply);
             }
         }
@@ -183,11 +213,13 @@ impl<'a> Recorder<'a> {
         call: &ToolCall,
     ) -> Result<ToolResult, Stopped> {
         let (shop, used) = (self.scene.shop, self.used()?);
-        let patience = self.scene.harness.tool_timeout.map_or(DEFAULT_TOOL_TIMEOUT, |time| time.0);
+        let patience = self.scene.tool_timeout();
         let limit = self.time_left(&used)?.map_or(patience, |left| left.min(patience));
-        let run = match self.play_back(|event| matches!(event, Event::Tool(_))) {
-            Some(Event::Tool(run)) => {
-                if self.repeats_tools() {
+        let played = hands.tools.play(call);
+        let has_diverged = played.as_ref().is_some_and(|played| played.has_diverged);
+        let run = match (self.play_back(|event| matches!(event, Event::Tool(_))), played) {
+            (Some(Event::Tool(run)), played) => {
+                if played.is_none() && self.repeats_tools() {
                     shop.road.halt.unless(hands.tools.call(call, limit)).await??;
                 }
                 if let Some(state) = run.state {
@@ -195,6 +227,12 @@ impl<'a> Recorder<'a> {
                 }
                 self.events.push(Event::Tool(run.clone()));
                 *run
+            }
+            (_, Some(Played { result, .. })) => {
+                let state = self.attempt.final_state();
+                let run = ToolRun { state, ..ToolRun::new(call.clone(), result) };
+                self.note(Event::Tool(Box::new(run.clone())));
+                run
             }
             _ => {
                 let running = self.run_tool(hands, call, used.seconds, limit);
@@ -210,6 +248,9 @@ impl<'a> Recorder<'a> {
         let step = self.attempt.steps.last_mut().expect("a tool call comes from a reply");
         step.tools.push(run.summary());
         self.attempt.states_at.extend(run.states_at);
+        if has_diverged {
+            return Err(Ending::Diverged.into());
+        }
         self.scene.check_kept(run.state)?;
         self.time_left(&self.used()?)?;
         Ok(run.result)

@@ -1,14 +1,17 @@
 //! What an agent can do in its sandbox. Whatever goes wrong there is told to the agent.
 
+pub(crate) mod tape;
+
 use std::time::Duration;
 
-use abn_core::{BuiltIn, OwnTool, Problem, Tool, ToolCall, ToolResult, ToolSpec};
+use abn_core::{BuiltIn, OwnTool, Problem, TapedCall, Tool, ToolCall, ToolResult, ToolSpec};
 use abn_sandbox::{Command, Mcp, McpError, Output, Refusal, Sandbox};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::halt::Lost;
+use tape::{Player, UNRECORDED};
 
 /// The most of a result that a model is shown: its start and its end.
 const MOST_BYTES: usize = 20_000;
@@ -16,9 +19,12 @@ const MCP_START: Duration = Duration::from_secs(120);
 
 /// A harness's tools, compiled once.
 pub(crate) struct Toolbox {
-    fixed: Vec<(Tool, Validator, Action)>,
-    servers: Vec<String>,
+    fixed: Vec<(Tool, Validator, Action, Stub)>,
+    servers: Vec<(String, Stub)>,
 }
+
+/// The command that answers where a recording cannot.
+type Stub = Option<String>;
 
 enum Action {
     BuiltIn(BuiltIn),
@@ -30,6 +36,14 @@ pub(crate) struct Tools<'a> {
     toolbox: &'a Toolbox,
     sandbox: &'a Sandbox,
     servers: Vec<(Mcp, Vec<Tool>)>,
+    /// While there is one, no tool is ever run.
+    player: Option<Player<'a>>,
+}
+
+/// What a recording has to say to a call.
+pub(crate) struct Played {
+    pub result: ToolResult,
+    pub has_diverged: bool,
 }
 
 /// What the agent is told: `Err` is a failure of the call, not of the rig.
@@ -39,6 +53,7 @@ impl Toolbox {
     pub fn new(specs: &[ToolSpec]) -> Result<Self, Problem> {
         let mut toolbox = Self { fixed: Vec::new(), servers: Vec::new() };
         for (place, spec) in specs.iter().enumerate() {
+            let stub = if let ToolSpec::Own(own) = spec { own.stub.clone() } else { None };
             let (description, parameters, action) = match spec {
                 ToolSpec::BuiltIn(tool) => {
                     let (description, parameters) = describe(*tool);
@@ -50,7 +65,7 @@ impl Toolbox {
                     Action::Run(script.clone()),
                 ),
                 ToolSpec::Own(own) => {
-                    toolbox.servers.extend(own.mcp.clone());
+                    toolbox.servers.extend(own.mcp.clone().map(|server| (server, stub)));
                     continue;
                 }
             };
@@ -66,14 +81,20 @@ impl Toolbox {
                 Tool { name: spec.to_string(), description, parameters },
                 validator,
                 action,
+                stub,
             ));
         }
         Ok(toolbox)
     }
 
-    pub async fn open<'a>(&'a self, sandbox: &'a Sandbox) -> Result<Tools<'a>, Lost> {
-        let mut tools = Tools { toolbox: self, sandbox, servers: Vec::new() };
-        for script in &self.servers {
+    pub async fn open<'a>(
+        &'a self,
+        sandbox: &'a Sandbox,
+        tape: Option<&'a [TapedCall]>,
+    ) -> Result<Tools<'a>, Lost> {
+        let mut tools =
+            Tools { toolbox: self, sandbox, servers: Vec::new(), player: tape.map(Player::new) };
+        for (script, _) in &self.servers {
             let start = async {
                 let mut server = Mcp::start(sandbox, Command::bash(script)).await?;
                 Ok::<_, McpError>((server.tools().await?, server))
@@ -98,20 +119,73 @@ impl Toolbox {
     }
 }
 
-impl Tools<'_> {
+impl<'a> Tools<'a> {
     pub fn list(&self) -> Vec<Tool> {
         let served = self.servers.iter().flat_map(|(_, tools)| tools);
         self.toolbox.fixed.iter().map(|(tool, ..)| tool).chain(served).cloned().collect()
     }
 
+    /// `None` if the call is to be made: the tools are live, it has a stub, or it is malformed,
+    /// which is the agent's own fault with or without a recording.
+    pub fn play(&mut self, call: &ToolCall) -> Option<Played> {
+        if let Some(result) = self.player.as_mut()?.play(call) {
+            return Some(Played { result, has_diverged: false });
+        }
+        let (_, stub) = self.check(call).ok()?;
+        stub.is_none().then(|| Played { result: call.result(UNRECORDED, true), has_diverged: true })
+    }
+
+    /// For a model, which is shown only so much.
     pub async fn call(&mut self, call: &ToolCall, limit: Duration) -> Result<ToolResult, Lost> {
-        let written = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-        let told = match serde_json::from_str(written) {
-            Ok(arguments) => self.dispatch(&call.name, &arguments, limit).await?,
-            Err(error) => Err(format!("The arguments are not JSON: {error}")),
+        let result = self.call_whole(call, limit).await?;
+        Ok(ToolResult { text: shorten(&result.text, MOST_BYTES), ..result })
+    }
+
+    pub async fn call_whole(
+        &mut self,
+        call: &ToolCall,
+        limit: Duration,
+    ) -> Result<ToolResult, Lost> {
+        let told = match (self.check(call), &self.player) {
+            (Err(why), _) => Err(why),
+            (Ok((arguments, _)), None) => self.dispatch(&call.name, &arguments, limit).await?,
+            (Ok((_, None)), Some(_)) => Err(UNRECORDED.into()),
+            (Ok((arguments, Some(stub))), Some(_)) => {
+                let command = Command {
+                    stdin: arguments.to_string().into_bytes(),
+                    env: vec![("ABN_TOOL".into(), call.name.clone())],
+                    time_limit: Some(limit),
+                    ..Command::bash(stub)
+                };
+                printed(&self.sandbox.run(command).await?)
+            }
         };
         let (Ok(text) | Err(text)) = &told;
-        Ok(call.result(shorten(text, MOST_BYTES), told.is_err()))
+        Ok(call.result(&**text, told.is_err()))
+    }
+
+    /// A sound call's arguments, and its tool's stub.
+    fn check(&self, call: &ToolCall) -> Result<(Value, Option<&'a str>), String> {
+        let (toolbox, name) = (self.toolbox, &call.name);
+        let written = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        let arguments = serde_json::from_str(written)
+            .map_err(|error| format!("The arguments are not JSON: {error}"))?;
+        let stub = match toolbox.fixed.iter().find(|(tool, ..)| tool.name == *name) {
+            Some((_, validator, _, stub)) => {
+                let valid = validator.validate(&arguments);
+                valid.map_err(|error| format!("The arguments are not valid: {error}"))?;
+                stub
+            }
+            None => {
+                let unknown = || format!("There is no tool called `{name}`.");
+                &toolbox.servers[self.server_of(name).ok_or_else(unknown)?].1
+            }
+        };
+        Ok((arguments, stub.as_deref()))
+    }
+
+    fn server_of(&self, name: &str) -> Option<usize> {
+        self.servers.iter().position(|(_, tools)| tools.iter().any(|tool| tool.name == name))
     }
 
     async fn dispatch(
@@ -120,19 +194,13 @@ impl Tools<'_> {
         arguments: &Value,
         limit: Duration,
     ) -> Result<Told, Lost> {
-        if let Some((_, validator, action)) =
+        if let Some((_, _, action, _)) =
             self.toolbox.fixed.iter().find(|(tool, ..)| tool.name == name)
         {
-            return match validator.validate(arguments) {
-                Ok(()) => act(self.sandbox, action, arguments, limit).await,
-                Err(error) => Ok(Err(format!("The arguments are not valid: {error}"))),
-            };
+            return act(self.sandbox, action, arguments, limit).await;
         }
-        let serves =
-            |(_, tools): &&mut (Mcp, Vec<Tool>)| tools.iter().any(|tool| tool.name == name);
-        let Some((server, _)) = self.servers.iter_mut().find(serves) else {
-            return Ok(Err(format!("There is no tool called `{name}`.")));
-        };
+        let server = self.server_of(name).expect("the call was checked");
+        let (server, _) = &mut self.servers[server];
         Ok(match timeout(limit, server.call(name, arguments)).await {
             Ok(Ok(result)) if result.is_error => Err(result.text()),
             Ok(Ok(result)) => Ok(result.text()),

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use abn_core::{Ending, Event, Key, Limits, Protocol, Report, Stop};
 use abn_models::{Raw, Relay, Route, Visit, Work};
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use super::allowance::Allowance;
 use super::requests::Requests;
+use super::serve::TOOLS;
 use super::stopwatch::Stopwatch;
 use super::tools::ToolCalls;
 use crate::Reason;
@@ -19,6 +20,7 @@ use crate::cut::Cut;
 use crate::endpoint::Endpoint;
 use crate::halt::Lost;
 use crate::recorder::{Recorder, Scene, Stopped};
+use crate::tools::Tools;
 
 pub const EVENTS: &str = "/abn/events";
 /// An agent that hangs must not hang the run.
@@ -193,12 +195,12 @@ impl<'r, 'a> Proxy<'r, 'a> {
         }
     }
 
-    pub async fn serve(&self, mut visit: Visit) {
+    pub async fn serve(&self, mut visit: Visit, tools: &Mutex<&mut Tools<'_>>) {
         // Hashes are compared, so that the time taken says nothing of the token.
         let is_known = visit.keys().any(|key| Key::of(key) == Key::of(&self.token));
         let answer = if is_known {
             self.update(|books| books.grow(BYTES_A_VISIT));
-            self.answer(&mut visit).await
+            self.answer(&mut visit, tools).await
         } else {
             let cause = "this is not the attempt's key; take it from the SDK's usual variable";
             self.update(|books| books.refusal = Some(cause.into()));
@@ -211,7 +213,7 @@ impl<'r, 'a> Proxy<'r, 'a> {
         }
     }
 
-    async fn answer(&self, visit: &mut Visit) -> Option<Raw> {
+    async fn answer(&self, visit: &mut Visit, tools: &Mutex<&mut Tools<'_>>) -> Option<Raw> {
         let (uri, model) = (visit.head.uri.clone(), &self.endpoint.model);
         let unknown =
             || format!("`{} {}` is not a route that abn can meter", visit.head.method, uri.path());
@@ -222,11 +224,12 @@ impl<'r, 'a> Proxy<'r, 'a> {
             return Some(models.unwrap_or_else(|| Raw::error(404, &unknown())));
         }
         let route = Route::of(uri.path(), uri.query().unwrap_or_default());
-        if route.is_none() && uri.path() != EVENTS {
+        if route.is_none() && ![EVENTS, TOOLS].contains(&uri.path()) {
             return Some(self.refuse(404, unknown()));
         }
         let relay = match (visit.body().await, route) {
             (Err(cause), _) => return Some(Raw::error(413, &cause)),
+            (Ok(body), None) if uri.path() == TOOLS => return self.run_tool(&body, tools).await,
             (Ok(body), None) => return Some(self.take_report(&body)),
             (Ok(body), Some(route)) if Some(route.protocol) == model.protocol() => {
                 Relay::new(route, &visit.head.headers, &body)
@@ -240,7 +243,7 @@ impl<'r, 'a> Proxy<'r, 'a> {
         }
     }
 
-    fn refuse(&self, status: u16, cause: String) -> Raw {
+    pub fn refuse(&self, status: u16, cause: String) -> Raw {
         let cause = crate::tools::shorten(&cause, 1000);
         self.update(|books| {
             books.recorder.note(Event::Refusal(cause.clone()));

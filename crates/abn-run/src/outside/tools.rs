@@ -36,14 +36,7 @@ impl ToolCalls {
 
     /// `None` if it has been recorded already.
     pub fn reported(&mut self, mut run: ToolRun) -> Option<ToolRun> {
-        let told = &run.call;
-        let is_it = |seen: &ToolCall| match (told.id.as_str(), told.arguments.as_str()) {
-            ("", "") => seen.name == told.name,
-            ("", _) => seen.fingerprint() == told.fingerprint(),
-            (id, _) => {
-                seen.id == id || seen.id.is_empty() && seen.fingerprint() == told.fingerprint()
-            }
-        };
+        let is_it = |seen: &ToolCall| is_same(seen, &run.call);
         if let Some(place) = self.open.iter().position(is_it) {
             run.call = self.open.remove(place);
         } else if let Some(place) = self.unreported.iter().position(is_it) {
@@ -53,8 +46,25 @@ impl ToolCalls {
         Some(run)
     }
 
+    /// A call that abn ran, which is never one that has been recorded already. It keeps the
+    /// arguments that it ran with, as a replay will be asked for those.
+    pub fn served(&mut self, mut run: ToolRun) -> ToolRun {
+        if let Some(place) = self.open.iter().position(|seen| is_same(seen, &run.call)) {
+            run.call.id = self.open.remove(place).id;
+        }
+        run
+    }
+
     /// An agent's last tool call often ends it. That counts, but with no result it is no event.
     pub fn unanswered(&self) -> impl Iterator<Item = ToolUse> {
         self.open.iter().map(|call| ToolUse { call: call.fingerprint(), seconds: 0.0, state: None })
+    }
+}
+
+fn is_same(seen: &ToolCall, told: &ToolCall) -> bool {
+    match (told.id.as_str(), told.arguments.as_str()) {
+        ("", "") => seen.name == told.name,
+        ("", _) => seen.fingerprint() == told.fingerprint(),
+        (id, _) => seen.id == id || seen.id.is_empty() && seen.fingerprint() == told.fingerprint(),
     }
 }
