@@ -54,6 +54,9 @@ pub struct Attempt {
     /// What broke, if it ended in an error.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    /// The worker that made it, in a run across many machines.
+    #[serde(skip_serializing_if = "is_default")]
+    pub worker: Option<String>,
 }
 
 impl Attempt {
