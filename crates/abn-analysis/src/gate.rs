@@ -1,6 +1,7 @@
 //! Whether a candidate may be released. Every check passes only if it would with the errors and
 //! the missing trials at their worst, and fails only if it would with them at their best.
 
+mod attributed;
 mod evidence;
 mod floors;
 mod paired;
@@ -46,6 +47,12 @@ pub enum Rule {
     NoNewFailures {
         severity: Severity,
     },
+    /// The same on the perturbed tasks alone, of which there must be some.
+    NoNewPerturbedFailures {
+        severity: Severity,
+    },
+    /// Each of its trials that did not pass has a known cause.
+    AllAttributed,
     MinPassRate {
         floor: f64,
     },
@@ -90,7 +97,11 @@ pub struct Gate {
     pub verdict: Ruling,
     pub checks: Vec<Checked>,
     pub tasks: usize,
-    /// The candidate's trials.
+    /// Further tasks, which are variants of others. Only severity and attribution look at them.
+    pub perturbed_tasks: usize,
+    /// No check looks at these.
+    pub quarantined_tasks: Vec<String>,
+    /// The candidate's trials on `tasks`.
     pub trials: usize,
     /// Trials of either side that ended in an error.
     pub errors: u64,
@@ -162,20 +173,26 @@ struct Judge<'a> {
     case: Case,
     /// Those that either side ran or, with no baseline, all of the study's.
     tasks: Vec<u32>,
+    /// The same of the variants, which are no part of `tasks`.
+    perturbed: Vec<u32>,
 }
 
 impl Gate {
     pub fn new(study: &Study, evidence: &Evidence, case: Case, rules: &[Rule]) -> Self {
         let data = Data::new(study, &evidence.tally, case.scope);
         let is_meant = |&task: &u32| {
-            case.baseline.is_none_or(|cell| data.has(cell, task) || data.has(case.candidate, task))
+            let ran = |cell| !evidence.of(cell, task).is_empty();
+            case.baseline.is_none_or(|cell| ran(cell) || ran(case.candidate))
         };
-        let tasks = (0..study.tasks.len() as u32).filter(is_meant).collect();
+        let meant = (0..study.tasks.len() as u32).filter(is_meant);
+        let (tasks, others): (Vec<_>, Vec<_>) = meant.partition(|&at| data.task(at).counts());
+        let (perturbed, quarantined): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|&at| data.task(at).quarantine.is_none());
         // With no rule to weigh the errors, they would pass unseen.
         let has_unweighed = rules.is_empty() && data.outcomes(case.candidate).error > 0;
         let incomplete = case.incomplete.or(has_unweighed.then_some("some trials have no score"));
         let case = Case { incomplete, ..case };
-        let judge = Judge { data, evidence, case, tasks };
+        let judge = Judge { data, evidence, case, tasks, perturbed };
 
         let check = |rule: &Rule| Checked { rule: rule.clone(), found: judge.check(rule) };
         let checks: Vec<_> = [&Rule::Complete].into_iter().chain(rules).map(check).collect();
@@ -188,6 +205,8 @@ impl Gate {
             verdict: checks.iter().map(|check| check.found.verdict).max().unwrap_or_default(),
             checks,
             tasks: judge.tasks.len(),
+            perturbed_tasks: judge.perturbed.len(),
+            quarantined_tasks: quarantined.into_iter().map(|at| judge.id(at)).collect(),
             trials: judge.tasks.iter().map(|&task| judge.trials(task).len()).sum(),
             errors: sides.map(|cell| judge.data.outcomes(cell).error).sum(),
             missing_tasks: judge.tasks.iter().filter(is_missing).map(|&at| judge.id(at)).collect(),
@@ -203,8 +222,18 @@ impl Gate {
 
 impl Judge<'_> {
     fn check(&self, rule: &Rule) -> Found {
-        if self.tasks.iter().all(|&task| self.trials(task).is_empty()) {
-            return Found::lacking("the candidate has no trials");
+        let tasks = match rule {
+            Rule::NoNewPerturbedFailures { .. } if self.perturbed.is_empty() => {
+                return Found::lacking("no task is perturbed; `abn perturb` writes some");
+            }
+            Rule::NoNewPerturbedFailures { .. } => self.perturbed.clone(),
+            Rule::Complete | Rule::NoNewFailures { .. } | Rule::AllAttributed => {
+                [&self.tasks[..], &self.perturbed].concat()
+            }
+            _ => self.tasks.clone(),
+        };
+        if tasks.iter().all(|&task| self.trials(task).is_empty()) {
+            return Found::lacking("the candidate has no trials on the tasks that it looks at");
         }
         let against = |check: &dyn Fn(usize) -> Result<Found, String>| {
             let baseline = self.case.baseline.ok_or_else(|| "there is no baseline".to_owned());
@@ -222,7 +251,10 @@ impl Judge<'_> {
             Rule::Frontier { gain, margin, unit } => {
                 against(&|cell| self.frontier(cell, gain, margin, unit))
             }
-            Rule::NoNewFailures { severity } => self.no_new_failures(severity),
+            Rule::NoNewFailures { severity } | Rule::NoNewPerturbedFailures { severity } => {
+                self.no_new_failures(&tasks, severity)
+            }
+            Rule::AllAttributed => self.all_attributed(&tasks),
             Rule::MinPassRate { floor } => self.pass_all(1, floor),
             Rule::MinPassAll { k, floor } => self.pass_all(k as usize, floor),
             Rule::MinTaskRate { floor, ref floors } => self.task_floors(floor, floors),
@@ -234,7 +266,7 @@ impl Judge<'_> {
     fn has(&self, cell: usize, task: u32) -> bool {
         let hash = |cell| self.data.conditions(cell).task_hashes.get(task as usize).copied()?;
         let hashes = hash(cell).zip(hash(self.case.candidate));
-        self.data.has(cell, task) && hashes.is_none_or(|(a, b)| a == b)
+        !self.evidence.of(cell, task).is_empty() && hashes.is_none_or(|(a, b)| a == b)
     }
 
     /// The candidate's.

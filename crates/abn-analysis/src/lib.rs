@@ -4,6 +4,7 @@
 
 mod ablation;
 mod assemble;
+mod attribution;
 mod cells;
 mod compare;
 mod comparison;
@@ -25,6 +26,7 @@ mod unit;
 
 pub use ablation::*;
 pub use abn_stats::Estimate;
+pub use attribution::*;
 pub use comparison::*;
 pub use gate::*;
 pub use options::*;

@@ -23,12 +23,16 @@ pub struct GateView<'a> {
 impl GateView<'_> {
     fn subject(&self, quote: Quote) -> String {
         let against = self.baseline.map(|name| format!(" against {}", quote(name)));
+        let perturbed = (self.gate.perturbed_tasks > 0).then(|| {
+            format!(", and {}", counted(self.gate.perturbed_tasks as u64, "perturbed task"))
+        });
         format!(
-            "{}{}, on {} with {}.",
+            "{}{}, on {} with {}{}.",
             quote(self.candidate),
             against.unwrap_or_default(),
             counted(self.gate.tasks as u64, "task"),
             counted(self.gate.trials as u64, "trial"),
+            perturbed.unwrap_or_default(),
         )
     }
 
@@ -42,7 +46,7 @@ impl GateView<'_> {
     }
 
     fn notes(&self, quote: Quote) -> Vec<String> {
-        let Gate { errors, missing_tasks, .. } = self.gate;
+        let Gate { errors, missing_tasks, quarantined_tasks, .. } = self.gate;
         let mut notes = Vec::new();
         if *errors > 0 {
             let errors = counted(*errors, "trial");
@@ -53,6 +57,12 @@ impl GateView<'_> {
         if !missing_tasks.is_empty() {
             let tasks = first_few(missing_tasks, |task| quote(task)).join(", ");
             notes.push(format!("Missing or changed on one side, and counted as errors: {tasks}."));
+        }
+        if !quarantined_tasks.is_empty() {
+            // All of them, as whoever approves a release must see what it was excused.
+            let tasks = Vec::from_iter(quarantined_tasks.iter().map(|task| quote(task)));
+            notes
+                .push(format!("In quarantine, and left out of every check: {}.", tasks.join(", ")));
         }
         notes.extend(self.notices.iter().map(|notice| quote(notice)));
         notes
@@ -87,6 +97,11 @@ fn demand(rule: &Rule) -> String {
         Rule::NoNewFailures { severity } => {
             format!("No new failure of {} severity or worse", severity_name(*severity))
         }
+        Rule::NoNewPerturbedFailures { severity } => format!(
+            "No new failure of {} severity or worse under perturbation",
+            severity_name(*severity)
+        ),
+        Rule::AllAttributed => "Every failure attributed".into(),
         Rule::MinPassRate { floor } => format!("Pass rate above {floor}"),
         Rule::MinPassAll { k, floor } => format!("pass^{k} above {floor}"),
         Rule::MinTaskRate { floor: Some(floor), floors } if floors.is_empty() => {
@@ -113,7 +128,13 @@ fn finding(Checked { rule, found }: &Checked) -> String {
     };
     let figure = match (rule, found.figure) {
         (Rule::Complete, _) => "every planned trial is there".into(),
-        (Rule::NoNewFailures { .. } | Rule::MinTaskRate { .. }, _) => match found.verdict {
+        (
+            Rule::NoNewFailures { .. }
+            | Rule::NoNewPerturbedFailures { .. }
+            | Rule::AllAttributed
+            | Rule::MinTaskRate { .. },
+            _,
+        ) => match found.verdict {
             Ruling::Pass => "it holds on every task".into(),
             Ruling::Undecided => format!("not yet shown on {}", tasks(Ruling::Undecided)),
             Ruling::Fail => format!("it fails on {}", tasks(Ruling::Fail)),
@@ -128,6 +149,7 @@ fn finding(Checked { rule, found }: &Checked) -> String {
     };
     let cost = found.cost_ratio.map(|ratio| format!(" for {} the cost", times(ratio)));
     let advice = match (found.verdict, rule) {
+        (Ruling::Fail, Rule::AllAttributed) => "; `abn attribute` says why",
         (Ruling::Pass | Ruling::Fail, _) => "",
         (_, Rule::MinPassRate { .. } | Rule::MinPassAll { .. }) => "; it needs more repeats",
         (_, Rule::MinTaskRate { .. } | Rule::MaxP99 { .. }) => "; it needs more repeats",

@@ -19,6 +19,7 @@ use serde::Serialize;
 
 use self::record::Configuration;
 use self::terms::Terms;
+use crate::attribute::{self, is_failure};
 use crate::run::{Buying, DEFAULT_CONCURRENCY, Prepared};
 use crate::source::{Source, is_experiment_file};
 use crate::sources::Sources;
@@ -62,7 +63,7 @@ pub struct Gate {
 struct Read {
     found: Collection,
     evidence: Evidence,
-    /// Empty unless a baseline is to be saved.
+    /// All of them if a baseline is to be saved, or else the failures that are to be attributed.
     trials: Vec<Trial>,
     /// For each source, its experiment if it is one.
     experiments: Vec<Option<Source>>,
@@ -109,7 +110,7 @@ impl Gate {
             }
             _ => {
                 let read = self.read(|emit| self.sources.read(global, emit))?;
-                self.judge(Read { experiments: self.sources.experiments(global)?, ..read })?
+                self.judge(Read { experiments: self.sources.experiments(global)?, ..read }, global)?
             }
         };
         self.present(&judged, global)
@@ -128,7 +129,10 @@ impl Gate {
                 source.collect(&self.sources.sources[0], &[], &mut collector)?;
                 collector.finish(&[]).map_err(Error::msg)
             })?;
-            Ok::<_, Error>((self.judge(Read { experiments: vec![Some(source)], ..read })?, halted))
+            Ok::<_, Error>((
+                self.judge(Read { experiments: vec![Some(source)], ..read }, global)?,
+                halted,
+            ))
         };
         // A round that buys nothing finds a mistaken cell or task before any money is spent.
         let file = ExperimentFile::read(path)?;
@@ -174,12 +178,14 @@ impl Gate {
         let (mut evidence, mut trials) = (Evidence::default(), Vec::new());
         let found = read(&mut |trial| {
             evidence.add(trial);
-            trials.extend(self.save_baseline.is_some().then(|| trial.clone()));
+            if self.save_baseline.is_some() || self.terms.all_attributed && is_failure(trial) {
+                trials.push(trial.clone());
+            }
         })?;
         Ok(Read { found, evidence, trials, experiments: Vec::new() })
     }
 
-    fn judge(&self, read: Read) -> Result<Judged> {
+    fn judge(&self, mut read: Read, global: &Global) -> Result<Judged> {
         let (found, study) = (&read.found, &read.found.study);
         let (baseline, candidate) = self.cells(found).map_err(Error::msg)?;
         let sides = || baseline.into_iter().chain([candidate]);
@@ -205,6 +211,15 @@ impl Gate {
         let scope = self.terms.scope.unwrap_or_default();
         let case = Case { baseline, candidate, scope, incomplete };
         let rules = self.terms.rules(baseline.is_some(), self.save_baseline.is_some())?;
+        if self.terms.all_attributed {
+            let own = read.trials.iter().filter(|it| it.cell == candidate && is_failure(it));
+            let sources = (&self.sources.sources[..], &read.experiments[..]);
+            attribute::each(found, sources, own, global, |failure| {
+                if failure.attribution.cause.is_some() {
+                    read.evidence.attribute(failure.trial);
+                }
+            })?;
+        }
         let gate = abn_analysis::Gate::new(study, &read.evidence, case, &rules);
         Ok(Judged { read, case, gate })
     }

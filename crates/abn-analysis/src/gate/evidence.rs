@@ -21,6 +21,7 @@ pub(super) struct Row {
     pub seconds: Option<f64>,
     pub severity: Option<Severity>,
     pub category: Option<Arc<str>>,
+    pub is_attributed: bool,
 }
 
 impl Row {
@@ -42,8 +43,18 @@ impl Evidence {
             seconds: trial.cost.seconds,
             severity: trial.severity,
             category: trial.failure_category.clone(),
+            is_attributed: false,
         };
         rows.insert(rows.partition_point(|other| other.number <= row.number), row);
+    }
+
+    /// Notes that the cause of a trial's failure is known. The trial has been added.
+    pub fn attribute(&mut self, trial: &Trial) {
+        if let Some(rows) = self.rows.get_mut(&(trial.cell as u32, trial.task as u32))
+            && let Ok(place) = rows.binary_search_by_key(&trial.number, |row| row.number)
+        {
+            rows[place].is_attributed = true;
+        }
     }
 
     pub(super) fn of(&self, cell: usize, task: u32) -> &[Row] {

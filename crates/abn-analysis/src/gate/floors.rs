@@ -92,7 +92,7 @@ impl Judge<'_> {
         blockers.sort_by_key(|task| task.passed);
         match Found::blocked_by(blockers) {
             found if is_whole || found.verdict == Ruling::Fail => found,
-            _ => Found::lacking("a task that has a floor was not run"),
+            _ => Found::lacking("a task that has a floor was not run, or does not count"),
         }
     }
 }

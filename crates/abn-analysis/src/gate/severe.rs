@@ -11,8 +11,8 @@ fn is_unrated(row: &Row) -> bool {
 }
 
 impl Judge<'_> {
-    pub(super) fn no_new_failures(&self, level: Severity) -> Found {
-        let blockers = self.tasks.iter().filter_map(|&task| self.new_failure(task, level));
+    pub(super) fn no_new_failures(&self, tasks: &[u32], level: Severity) -> Found {
+        let blockers = tasks.iter().filter_map(|&task| self.new_failure(task, level));
         let found = Found::blocked_by(blockers.collect());
         let missing = (found.verdict == Ruling::Undecided)
             .then(|| "some trials are missing, or failed a grader that has no severity".to_owned());

@@ -29,6 +29,12 @@ pub struct Terms {
     /// Fail on a failure this severe that the baseline lacks: low, medium, high or critical
     #[arg(long, value_name = "SEVERITY", value_parser = severity)]
     no_new_failures: Option<Severity>,
+    /// The same on the perturbed tasks alone, of which there must be some
+    #[arg(long, value_name = "SEVERITY", value_parser = severity)]
+    no_new_perturbed_failures: Option<Severity>,
+    /// Fail on a failure that `abn attribute` finds no cause for
+    #[arg(long)]
+    pub all_attributed: bool,
     /// How far below the baseline's the quality may be [default: 0.02]
     #[arg(long, help_heading = PAIRED)]
     margin: Option<f64>,
@@ -84,6 +90,10 @@ impl Terms {
             baseline: self.baseline.or(file.baseline),
             candidate: self.candidate.or(file.candidate),
             no_new_failures: self.no_new_failures.or(file.no_new_failures),
+            no_new_perturbed_failures: self
+                .no_new_perturbed_failures
+                .or(file.no_new_perturbed_failures),
+            all_attributed: self.all_attributed || file.all_attributed,
             margin: self.margin.or(file.margin),
             min_gain: self.min_gain.or(file.min_gain),
             max_cost_ratio: self.max_cost_ratio.or(file.max_cost_ratio),
@@ -147,6 +157,9 @@ impl Terms {
             self.max_cost_ratio.map(|ratio| Rule::MaxCostRatio { ratio, unit }),
             self.frontier.map(|gain| Rule::Frontier { gain, margin, unit }),
             self.no_new_failures.map(|severity| Rule::NoNewFailures { severity }),
+            self.no_new_perturbed_failures
+                .map(|severity| Rule::NoNewPerturbedFailures { severity }),
+            self.all_attributed.then_some(Rule::AllAttributed),
             self.max_p99.map(|time| Rule::MaxP99 { seconds: time.0.as_secs_f64() }),
             self.min_pass_rate.map(|floor| Rule::MinPassRate { floor }),
         ];

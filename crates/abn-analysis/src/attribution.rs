@@ -1,0 +1,98 @@
+//! Which part made a trial fail. A cause needs evidence, the model included: where a trace shows
+//! none, the failure stays unattributed.
+
+mod rules;
+mod trace;
+
+use abn_core::{Author, Cause, Label, Outcome, Says, Subject, Transcript, Trial};
+use serde::Serialize;
+
+use self::trace::Trace;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Attribution {
+    /// `None` if it is unattributed.
+    pub cause: Option<Cause>,
+    /// It holds no text from a user or a model.
+    pub reason: &'static str,
+    pub evidence: Vec<Clue>,
+    /// Who said so, if a label settled it.
+    pub by: Option<Author>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Clue {
+    /// A position in the transcript's events. `None` for its ending or its grade.
+    pub event: Option<usize>,
+    pub text: String,
+}
+
+/// What the rules need to know that a transcript does not say.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances<'a> {
+    pub target: Option<&'a str>,
+    /// The system may have called models or tools that abn did not see.
+    pub is_opaque: bool,
+}
+
+impl Attribution {
+    fn new(cause: impl Into<Option<Cause>>, reason: &'static str, evidence: Vec<Clue>) -> Self {
+        Self { cause: cause.into(), reason, evidence, by: None }
+    }
+
+    /// For a source that has only scores.
+    pub fn untraced() -> Self {
+        Self::new(None, "there is no trace to judge by", Vec::new())
+    }
+
+    /// Of one of the attempts that [`decided`] the trial.
+    pub fn of(trial: &Trial, transcript: &Transcript, circumstances: Circumstances<'_>) -> Self {
+        let attempt = &transcript.attempt;
+        let is_cut_sooner = trial.outcome == Outcome::Limit
+            && (trial.failure_category.as_deref() != Some(attempt.ending.name())
+                || trial.cost.turns.is_some_and(|turns| turns < attempt.steps.len() as u64));
+        if is_cut_sooner {
+            return Self::new(None, "this cell's limit cut the attempt short", Vec::new());
+        }
+        rules::apply(&Trace::new(transcript, circumstances))
+    }
+
+    /// The latest word on the cause among a task's `labels`. A person's goes before a model's.
+    pub fn labelled<'a>(
+        labels: impl IntoIterator<Item = &'a Label>,
+        subject: &Subject,
+    ) -> Option<Self> {
+        let own = labels.into_iter().filter(|label| label.attempt.as_ref() == Some(subject));
+        let said = own.filter_map(|label| match label.says {
+            Says::Cause { cause } => Some((cause, &label.by)),
+            _ => None,
+        });
+        let (cause, by) = said.max_by_key(|(_, by)| matches!(by, Author::Person(_)))?;
+        Some(Self { by: Some(by.clone()), ..Self::new(cause, "a label says so", Vec::new()) })
+    }
+
+    /// A trial's, from those of the attempts that decided it, with the place of one that shows it.
+    pub fn merged(all: &[Self]) -> (usize, Self) {
+        let open = all.iter().position(|it| it.cause.is_none());
+        match (open, all) {
+            (_, []) => (0, Self::new(None, "no attempt accounts for the failure", Vec::new())),
+            (Some(place), _) => (place, all[place].clone()),
+            (_, [first, ..]) if all.iter().all(|it| it.cause == first.cause) => (0, first.clone()),
+            _ => (0, Self::new(None, "its agents failed for different causes", Vec::new())),
+        }
+    }
+}
+
+/// Of the attempts of a trial that did not pass, those that made it so.
+pub fn decided<'a>(trial: &Trial, all: &'a [Transcript]) -> Vec<&'a Transcript> {
+    let those =
+        |wanted: &dyn Fn(&Transcript) -> bool| Vec::from_iter(all.iter().filter(|it| wanted(it)));
+    let ballot = |it: &Transcript| Some(it.marks.as_ref()?.whole.as_ref()?.answer.as_ref()?.ballot);
+    if trial.outcome == Outcome::Error {
+        return those(&|it| {
+            it.attempt.error.is_some() || it.marks.as_ref().is_some_and(|it| it.error.is_some())
+        });
+    }
+    let chosen = those(&|it| trial.artifact.is_some() && ballot(it) == trial.artifact);
+    if chosen.is_empty() { those(&|_| true) } else { chosen }
+}

@@ -1,0 +1,129 @@
+//! Finds the attempts and labels behind each trial that did not pass.
+
+use std::collections::HashMap;
+
+use abn_analysis::{Attribution, Circumstances, decided};
+use abn_core::{Cell, Outcome, Provider, SandboxKind, Says, Subject, Task, Transcript, Trial};
+use abn_logs::Collection;
+use abn_run::{Plan, Reader};
+use anyhow::Result;
+
+use crate::Global;
+use crate::labels::Filing;
+use crate::source::Source;
+
+pub struct Failure<'a> {
+    pub trial: &'a Trial,
+    /// The task's id in its own source, which labels go by.
+    pub task: &'a str,
+    pub attribution: Attribution,
+    /// The attempts that decided it, the one that the evidence is from first.
+    pub attempts: Vec<Subject>,
+}
+
+pub fn is_failure(trial: &Trial) -> bool {
+    trial.outcome != Outcome::Passed
+}
+
+/// Attributes `trials`, which are failures in `found`. That was read from the sources of these
+/// `names`, of which some are `experiments`.
+pub fn each<'a>(
+    found: &'a Collection,
+    (names, experiments): (&[String], &'a [Option<Source>]),
+    trials: impl Iterator<Item = &'a Trial> + Clone,
+    global: &Global,
+    mut visit: impl FnMut(Failure<'a>),
+) -> Result<()> {
+    for (place, (name, experiment)) in names.iter().zip(experiments).enumerate() {
+        let mut labels: HashMap<_, Vec<_>> = HashMap::new();
+        for label in Filing::of(name, global)?.labels()? {
+            if matches!(label.says, Says::Cause { .. }) {
+                labels.entry(label.task.clone()).or_default().push(label);
+            }
+        }
+        let traces = experiment.as_ref().map(Traces::new).transpose()?;
+        for trial in trials.clone().filter(|it| found.origins[it.cell].source == place) {
+            let (system, task) = (&found.origins[trial.cell].name, &found.study.tasks[trial.task]);
+            let cell = Cell { system: system.clone(), ..found.study.cells[trial.cell].clone() };
+            let traced =
+                traces.as_ref().and_then(|traces| Some((traces, traces.find(&cell, task)?)));
+            let (id, judged) = match traced {
+                Some((traces, (cell, task))) => {
+                    (&traces.plan.roster.tasks[task].id, traces.judge(trial, cell, task)?)
+                }
+                None => {
+                    let subject =
+                        Subject { system: cell.system, sample: trial.number, transcript: None };
+                    // A vote over a table's answers is no one attempt.
+                    let alone = (cell.agents == 1).then(|| (subject, Attribution::untraced()));
+                    (&task.id, Vec::from_iter(alone))
+                }
+            };
+            let settle = |(subject, ruled)| {
+                let said = Attribution::labelled(labels.get(id).into_iter().flatten(), &subject);
+                (subject, said.unwrap_or(ruled))
+            };
+            let (mut attempts, all): (Vec<_>, Vec<_>) = judged.into_iter().map(settle).unzip();
+            let (shown, attribution) = Attribution::merged(&all);
+            attempts.rotate_left(shown);
+            visit(Failure { trial, task: id, attribution, attempts });
+        }
+    }
+    Ok(())
+}
+
+struct Traces<'a> {
+    plan: &'a Plan,
+    reader: Reader<'a>,
+    tasks: HashMap<&'a str, usize>,
+}
+
+impl<'a> Traces<'a> {
+    fn new(Source { plan, store, edition, .. }: &'a Source) -> Result<Self> {
+        let tasks = plan.roster.tasks.iter().map(|task| task.id.as_str()).zip(0..).collect();
+        Ok(Self { plan, reader: Reader::new(plan, store, *edition)?, tasks })
+    }
+
+    /// The places in the plan. Where suites share an id, a collection puts the suite before it.
+    fn find(&self, cell: &Cell, task: &Task) -> Option<(usize, usize)> {
+        let bare = || task.id.strip_prefix(task.suite.as_deref()?)?.strip_prefix('/');
+        let task = self.tasks.get(task.id.as_str()).or_else(|| self.tasks.get(bare()?))?;
+        Some((self.plan.cells.iter().position(|own| own == cell)?, *task))
+    }
+
+    fn judge(
+        &self,
+        trial: &Trial,
+        cell: usize,
+        task: usize,
+    ) -> Result<Vec<(Subject, Attribution)>> {
+        let experiment = &self.plan.experiment;
+        let system = &experiment.systems[&self.plan.cells[cell].system];
+        let is_open = [&experiment.sandbox, &system.harness.sandbox]
+            .iter()
+            .any(|sandbox| sandbox.network || sandbox.kind == Some(SandboxKind::Host));
+        let target = self.plan.roster.tasks[task].target.as_ref();
+        let target = target.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+        let circumstances = Circumstances {
+            target: target.as_deref(),
+            is_opaque: system.model.provider == Provider::Http
+                || system.harness.is_outside() && is_open,
+        };
+        // A labelled category has replaced the one that says how the trial ended.
+        let own = match trial.outcome {
+            Outcome::Limit => self.reader.trial(cell, task, trial.number)?,
+            _ => None,
+        };
+        let trial = own.as_ref().unwrap_or(trial);
+        let judge = |it: &Transcript| {
+            let subject = Subject {
+                system: it.system.clone(),
+                sample: it.sample,
+                transcript: Some(it.key()),
+            };
+            (subject, Attribution::of(trial, it, circumstances))
+        };
+        let all = self.reader.of_trial(cell, task, trial.number, u64::MAX)?;
+        Ok(decided(trial, &all).into_iter().map(judge).collect())
+    }
+}
