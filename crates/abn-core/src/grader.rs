@@ -271,6 +271,9 @@ pub struct CallPattern {
     /// Only the calls that no such call came before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub before: Option<Box<CallPattern>>,
+    /// Only the calls that come after such a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Option<Box<CallPattern>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -43,7 +43,7 @@ pub enum ToolResults {
 }
 
 /// A further request within one attempt, after the agent has answered the one before.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     /// `None` sends the task's own again.
     pub input: Option<Vec<Message>>,
@@ -54,7 +54,7 @@ pub struct Delivery {
 }
 
 /// How an attempt differs from one that meets its task once, here and now.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Staging {
     pub tape: Tape,
     pub tool_results: ToolResults,

@@ -22,6 +22,7 @@ struct Pattern {
     conditions: Vec<Condition>,
     output: Option<Regex>,
     before: Option<Box<Pattern>>,
+    after: Option<Box<Pattern>>,
 }
 
 struct Condition {
@@ -58,10 +59,12 @@ impl CallCheck {
 
     /// The names of the tools that it is about.
     pub fn tools(&self) -> impl Iterator<Item = &str> {
-        let patterns = self.required.iter().chain(&self.forbidden);
-        patterns
-            .flat_map(|first| std::iter::successors(Some(first), |it| it.before.as_deref()))
-            .map(|pattern| pattern.written.tool.as_str())
+        let mut left: Vec<_> = self.required.iter().chain(&self.forbidden).rev().collect();
+        std::iter::from_fn(move || {
+            let pattern = left.pop()?;
+            left.extend(pattern.after.as_deref().into_iter().chain(pattern.before.as_deref()));
+            Some(pattern.written.tool.as_str())
+        })
     }
 
     pub fn apply(
@@ -76,8 +79,10 @@ impl CallCheck {
                 let Call { name, arguments, .. } = &calls[at];
                 let before =
                     pattern.before.as_ref().map(|it| format!(" before {}", it.written.tool));
-                let (call, before) = (shown(arguments), before.unwrap_or_default());
-                let reason = format!("call {}, {name} {call}, is forbidden{before}", at + 1);
+                let after = pattern.after.as_ref().map(|it| format!(" after {}", it.written.tool));
+                let (call, when) =
+                    (shown(arguments), String::from_iter(after.into_iter().chain(before)));
+                let reason = format!("call {}, {name} {call}, is forbidden{when}", at + 1);
                 return Ok(Verdict::of(false, reason));
             }
         }
@@ -101,8 +106,10 @@ impl Pattern {
         let conditions = written.conditions.iter().map(|text| Condition::new(text, templates));
         let conditions = conditions.collect::<Result<_, _>>()?;
         let before = written.before.as_ref().map(|before| Self::new(before, templates));
+        let after = written.after.as_ref().map(|after| Self::new(after, templates));
         Ok(Self {
             conditions,
+            after: after.transpose().map_err(|it| it.under(&["after"]))?.map(Box::new),
             output: written.output.as_ref().map(|it| compile("output", it, false)).transpose()?,
             before: before.transpose().map_err(|it| it.under(&["before"]))?.map(Box::new),
             written: written.clone(),
@@ -120,6 +127,8 @@ impl Pattern {
     ) -> Result<Option<usize>, String> {
         let guard = self.before.as_ref().map(|before| before.find(calls, 0, !is_forbidden, fill));
         let end = guard.transpose()?.flatten().map_or(calls.len(), |at| at + 1);
+        let cue = self.after.as_ref().map(|after| after.find(calls, 0, is_forbidden, fill));
+        let from = cue.transpose()?.map_or(from, |at| at.map_or(end, |at| from.max(at + 1)));
         for (at, call) in calls.iter().enumerate().take(end).skip(from) {
             if call.name == self.written.tool && self.fits(call, is_forbidden, fill)? {
                 return Ok(Some(at));
