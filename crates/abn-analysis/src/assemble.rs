@@ -10,7 +10,8 @@ use crate::data::Data;
 use crate::peers::agent_curves;
 use crate::picks::{Field, Picker, reaches};
 use crate::{
-    Cce, CellReport, Facet, Finding, Frontiers, Options, Report, Slice, SystemReport, Tally, Unit,
+    Cce, CellReport, Facet, Finding, Frontiers, Options, Quarantined, Report, Slice, SystemReport,
+    Tally, Unit, Variants,
 };
 
 const MOST_SLICES: usize = 2000;
@@ -23,6 +24,8 @@ impl Report {
         let data = Data::new(study, tally, options.scope);
         let unit = options.unit.unwrap_or_else(|| data.default_unit(&Vec::from_iter(data.cells())));
         let mut report = Self::of(&data, unit, options);
+        report.sections.variants = Variants::of(&data);
+        report.sections.quarantine = Quarantined::of(&data);
         report.notices.splice(..0, study.notices.iter().cloned());
         if let Some(facet) = options.by {
             report.slice(&data, facet, options);

@@ -34,7 +34,13 @@ pub(crate) enum Cluster<'a> {
 }
 
 impl<'a> Data<'a> {
+    /// On the tasks that count: neither variants nor in quarantine.
     pub fn new(study: &'a Study, tally: &'a Tally, scope: Scope) -> Self {
+        Self::all(study, tally, scope).only(Task::counts)
+    }
+
+    /// On every task.
+    pub fn all(study: &'a Study, tally: &'a Tally, scope: Scope) -> Self {
         let in_order = |cell: usize| {
             let slots = tally.cells.get(cell).map_or(&[][..], |cell| &cell.slots);
             let mut order: Vec<(u32, u32)> = slots.iter().map(|slot| slot.task).zip(0..).collect();
@@ -42,6 +48,14 @@ impl<'a> Data<'a> {
             order
         };
         Self { study, tally, scope, chosen: (0..study.cells.len()).map(in_order).collect() }
+    }
+
+    pub fn only(mut self, keeps: impl Fn(&Task) -> bool) -> Self {
+        let tasks = &self.study.tasks;
+        for chosen in &mut self.chosen {
+            chosen.retain(|(task, _)| keeps(&tasks[*task as usize]));
+        }
+        self
     }
 
     /// The data of each label that `labels` gives to some task, in the order of the labels.

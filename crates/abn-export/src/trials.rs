@@ -20,6 +20,13 @@ const OF_TASK: &[Column<Task>] = &[
     ("suite", Text, |task| json!(task.suite)),
     ("tags", Text, |task| list(&task.tags)),
     ("human_minutes", Real, |task| json!(task.human_minutes)),
+    ("created", Text, |task| json!(task.created)),
+    ("variant_of", Text, |task| json!(task.variant.as_ref().map(|variant| &variant.of))),
+    ("variant", Text, |task| json!(task.variant.as_ref().map(|variant| &variant.kind))),
+    ("variant_length", Count, |task| json!(task.variant.as_ref().and_then(|it| it.length))),
+    ("quarantined", Text, |task| json!(task.quarantine.as_ref().map(|held| &held.reason))),
+    ("quarantined_by", Text, |task| json!(task.quarantine.as_ref().map(|it| it.by.to_string()))),
+    ("quarantined_at", Text, |task| json!(task.quarantine.as_ref().map(|held| held.at))),
 ];
 
 const OF_CELL: &[Column<Cell>] = &[
@@ -72,6 +79,7 @@ const OF_SYSTEM: &[Column<Conditions>] = &[
     ("track", Text, |system| json!(system.track)),
     ("generation", Text, |system| json!(system.generation)),
     ("released", Text, |system| json!(system.released)),
+    ("cutoff", Text, |system| json!(system.cutoff)),
     ("base_budget", Real, |system| {
         budgets(system.base_budget).into_iter().find(Value::is_number).unwrap_or_default()
     }),

@@ -1,13 +1,14 @@
 //! Gathers the trials of many sources under one list of tasks and one of cells.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use abn_core::{Cell, Conditions, Spent, Study, Task, Trial};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::find::{Format, stem};
 use crate::tasks::Tasks;
-use crate::{Earlier, Label, listed};
+use crate::{Earlier, Label, Labels, left_out, listed};
 
 /// Where a system came from.
 #[derive(Clone, Debug, Default)]
@@ -59,6 +60,8 @@ pub struct Collector<'a> {
     /// Each cell's system, and its number of trials on each task.
     cells: Vec<(usize, Cell, FxHashMap<u32, u32>)>,
     pub(crate) sources: Vec<String>,
+    /// By source: its labels, and the tasks that it has.
+    labels: BTreeMap<usize, (Labels, FxHashSet<usize>)>,
     spent: Option<Spent>,
     /// The seed, the notices and the counts.
     study: Study,
@@ -73,8 +76,17 @@ impl<'a> Collector<'a> {
             systems: Vec::new(),
             cells: Vec::new(),
             sources: Vec::new(),
+            labels: BTreeMap::new(),
             spent: None,
             study: Study::default(),
+        }
+    }
+
+    /// Applies `labels` to the next source that is added.
+    pub fn heed(&mut self, labels: Labels) {
+        if !labels.is_empty() {
+            self.tasks.moved.extend(labels.moved().cloned());
+            self.labels.insert(self.sources.len(), (labels, FxHashSet::default()));
         }
     }
 
@@ -89,12 +101,18 @@ impl<'a> Collector<'a> {
     ) -> Result<(), E> {
         let tasks = tasks.iter().map(|task| self.tasks.add(task.clone(), None));
         let tasks: Vec<usize> = tasks.collect();
+        if let Some((_, own)) = self.labels.get_mut(&self.sources.len()) {
+            own.extend(&tasks);
+        }
         let mut next = self.cells.len()..;
         let places: Vec<_> = (cells.iter().map(|cell| cell.and_then(|_| next.next()))).collect();
         let study = derive(&mut |trial| {
-            if let Some(cell) = places[trial.cell] {
-                let task = tasks[trial.task];
-                (self.emit)(&Trial { cell, task, ..trial.clone() });
+            if let Some((cell, own)) = places[trial.cell].zip(cells[trial.cell]) {
+                let mut trial = Trial { cell, task: tasks[trial.task], ..trial.clone() };
+                if let Some((labels, _)) = self.labels.get(&self.sources.len()) {
+                    categorise(labels, &mut trial, &self.tasks, &own.system, own.agents);
+                }
+                (self.emit)(&trial);
             }
         })?;
 
@@ -155,6 +173,11 @@ impl<'a> Collector<'a> {
         let count = count.or_default();
         trial.number = u64::from(*count);
         *count += 1;
+        if let Some((labels, own)) = self.labels.get_mut(&self.sources.len()) {
+            let (system, cell, _) = &self.cells[trial.cell];
+            categorise(labels, trial, &self.tasks, &self.systems[*system].origin.name, cell.agents);
+            own.insert(trial.task);
+        }
         (self.emit)(trial);
     }
 
@@ -170,7 +193,8 @@ impl<'a> Collector<'a> {
         if formats.len() > 1 {
             self.note("Tasks from different tools are paired by id alone: nothing shows that their content is the same.".into());
         }
-        let tasks = self.tasks.finish();
+        let tasks = self.tasks.finish(self.labels.values());
+        self.study.notices.extend(left_out(&tasks));
         // Each tool hashes in its own way. Relative to the first hash that the same tool gave a
         // task, a change still shows, and a difference between tools does not.
         let mut firsts = FxHashMap::default();
@@ -250,6 +274,13 @@ impl<'a> Collector<'a> {
         };
         origins().map(name).collect()
     }
+}
+
+/// Where there are no transcripts, an attempt is known by its trial's number.
+fn categorise(labels: &Labels, trial: &mut Trial, tasks: &Tasks, system: &str, agents: u64) {
+    let attempt = (agents == 1).then_some((trial.number, None));
+    let task = tasks.get(trial.task);
+    let Ok(()) = labels.categorise(trial, (task, system), || Ok::<_, Infallible>(attempt));
 }
 
 /// A total with an unknown part is unknown.

@@ -9,6 +9,7 @@ mod find;
 mod harbor;
 mod inspect;
 mod json;
+mod labels;
 mod lm_eval;
 mod log;
 mod options;
@@ -25,6 +26,7 @@ pub use abn_formats::Error;
 use abn_formats::Place;
 pub use collect::{Collection, Collector, Origin};
 pub use find::{files, stem};
+pub use labels::{Labels, left_out};
 pub use options::{Label, Mapping, Options};
 pub use select::{Earlier, Selector};
 

@@ -22,6 +22,17 @@ pub struct Options {
     pub agents: Vec<u64>,
 }
 
+impl Options {
+    /// These columns and scorers, laid over those that an import was kept with.
+    pub fn over(&self, kept: Self) -> Self {
+        Self {
+            columns: [&kept.columns[..], &self.columns].concat(),
+            scorers: [&self.scorers[..], &kept.scorers].concat(),
+            ..kept
+        }
+    }
+}
+
 /// `score=correct`: a standard column, and what a table calls it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mapping {
@@ -52,6 +63,7 @@ pub struct Label {
     track: Option<Track>,
     generation: Option<String>,
     released: Option<Date>,
+    cutoff: Option<Date>,
 }
 
 impl Label {
@@ -62,10 +74,8 @@ impl Label {
                 let wrong = |_| format!("`{value}` is not a track: use controlled or max-elicited");
                 self.track = Some(track.map_err(wrong)?);
             }
-            "released" => {
-                let wrong = |_| format!("`{value}` is not a date such as 2025-08-07");
-                self.released = Some(value.parse().map_err(wrong)?);
-            }
+            "released" => self.released = Some(date(value)?),
+            "cutoff" => self.cutoff = Some(date(value)?),
             _ => self.generation = Some(value.to_owned()),
         }
         Ok(())
@@ -74,19 +84,24 @@ impl Label {
     pub(crate) fn apply(&self, conditions: &mut Conditions) {
         conditions.track = self.track.or(conditions.track);
         conditions.released = self.released.or(conditions.released);
+        conditions.cutoff = self.cutoff.or(conditions.cutoff);
         conditions.generation = self.generation.clone().or(conditions.generation.take());
     }
+}
+
+pub(crate) fn date(text: &str) -> Result<Date, String> {
+    text.parse().map_err(|_| format!("`{text}` is not a date such as 2025-08-07"))
 }
 
 impl FromStr for Label {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_key = |key: &str| ["track", "generation", "released"].contains(&key);
+        let is_key = |key: &str| ["track", "generation", "released", "cutoff"].contains(&key);
         let (system, pairs) = split_pairs(text, is_key);
         if pairs.is_empty() {
-            return Err("write a system and then its track, generation or release date, such as \
-                        gpt-5,track=controlled,generation=5,released=2025-08-07"
+            return Err("write a system and then its track, generation, release date or cutoff, \
+                        such as gpt-5,track=controlled,generation=5,released=2025-08-07"
                 .into());
         }
         let mut label = Self { system: system.to_owned(), ..Self::default() };

@@ -8,12 +8,13 @@ mod vote;
 use std::hash::BuildHasher;
 use std::path::Path;
 
-use abn_core::{Budget, Cell, Conditions, Cost, Key, Outcome, Spent, Trial, Usd, mix};
+use abn_core::{Budget, Cell, Conditions, Cost, Key, Outcome, Spent, Trial, Usd, Variant, mix};
 use abn_formats::records::{Datum, Record, same_name};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::collect::{System, together};
 use crate::find::{Format, stem};
+use crate::options::date;
 use crate::scores::settle;
 use crate::{Collector, Error, Label, Options, Origin, Result, fault, listed, log};
 pub(crate) use columns::Column;
@@ -225,7 +226,7 @@ impl Table<'_, '_> {
     }
 
     fn label(&mut self, system: usize, fields: &Fields<'_>) -> Result<(), Flaw> {
-        for column in [Column::Track, Column::Generation, Column::Released] {
+        for column in [Column::Track, Column::Generation, Column::Released, Column::Cutoff] {
             if let Some(value) = fields.text(column) {
                 let mut label = Label::default();
                 let fix = "correct it, or rename the column if it means something else";
@@ -252,6 +253,26 @@ impl Table<'_, '_> {
         }
         let minutes = self.numbers.amount(fields, Column::HumanMinutes)?;
         task.human_minutes = task.human_minutes.or(minutes);
+        if let Some(text) = fields.text(Column::Created) {
+            let fix = "give the day that the task was written, or rename the column if it means something else";
+            let day = date(text).map_err(|cause| flaw(cause, fix))?;
+            task.created = Some(task.created.map_or(day, |known| known.min(day)));
+        }
+        if let Some(of) = fields.text(Column::VariantOf).filter(|_| task.variant.is_none()) {
+            let Some(kind) = fields.text(Column::Variant).filter(|_| of != id) else {
+                return Err(flaw(
+                    format!(
+                        "task `{id}` is a variant of `{of}`, which needs another task and a kind"
+                    ),
+                    "name the kind in the column `variant`, or for a clean task leave `variant_of` blank",
+                ));
+            };
+            let length = self.numbers.count(fields, Column::VariantLength)?;
+            task.variant = Some(Box::new(Variant { of: of.into(), kind: kind.into(), length }));
+        }
+        if fields.is_exported() && task.quarantine.is_none() {
+            task.quarantine = exported::quarantine(fields)?;
+        }
         if let Some(tags) = fields.get(Column::Tags).filter(|_| task.tags.is_empty()) {
             let unpacked = tags.unpacked();
             let texts = unpacked.as_ref().unwrap_or(tags).items().iter().filter_map(Datum::text);

@@ -4,7 +4,9 @@ use std::hash::BuildHasher;
 use std::iter::successors;
 
 use abn_core::Task;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use crate::Labels;
 
 #[derive(Default)]
 pub(crate) struct Tasks {
@@ -15,6 +17,8 @@ pub(crate) struct Tasks {
     /// For each task, the one before with that hash, and the first hash of its content.
     links: Vec<(Option<u32>, Option<u64>)>,
     has_namesakes: bool,
+    /// The ids that a label gave another suite. Files saved before and after disagree on it.
+    pub moved: FxHashSet<String>,
 }
 
 impl Tasks {
@@ -30,9 +34,8 @@ impl Tasks {
         let found = (namesakes.clone().filter(|task| suite_of(*task) == suite).last())
             .or_else(|| namesakes.clone().filter(same_content).last())
             .or_else(|| {
-                namesakes
-                    .clone()
-                    .find(|&only| count == 1 && (suite.is_none() || suite_of(only).is_none()))
+                let is_open = |only| suite.and(suite_of(only)).is_none() || self.moved.contains(id);
+                namesakes.clone().find(|&only| count == 1 && is_open(only))
             });
         let task = found.unwrap_or_else(|| {
             let task = self.all.len();
@@ -58,23 +61,37 @@ impl Tasks {
             human_minutes: old.human_minutes.or(new.human_minutes),
             created: old.created.or(new.created),
             variant: old.variant.or(new.variant),
+            quarantine: old.quarantine.or(new.quarantine),
             tags: if old.tags.is_empty() { new.tags } else { old.tags },
             ..new
         };
         place
     }
 
+    pub fn get(&self, task: usize) -> &Task {
+        &self.all[task]
+    }
+
     pub fn get_mut(&mut self, task: usize) -> &mut Task {
         &mut self.all[task]
     }
 
-    /// If any id is in two suites, every task is called `SUITE/ID`.
-    pub fn finish(mut self) -> Vec<Task> {
-        if self.has_namesakes {
-            for task in &mut self.all {
-                if let Some(suite) = &task.suite {
-                    task.id = format!("{suite}/{}", task.id);
-                }
+    /// Each of `labels` goes with the tasks of its source. If any id is in two suites, every task
+    /// is called `SUITE/ID`.
+    pub fn finish<'a>(
+        mut self,
+        labels: impl Iterator<Item = &'a (Labels, FxHashSet<usize>)>,
+    ) -> Vec<Task> {
+        let named = self.all.iter().take_while(|_| self.has_namesakes);
+        let suites = Vec::from_iter(named.map(|task| task.suite.clone()));
+        for (labels, tasks) in labels {
+            tasks.iter().for_each(|&task| labels.apply(&mut self.all[task]));
+        }
+        for (task, suite) in self.all.iter_mut().zip(suites) {
+            let Some(suite) = suite else { continue };
+            task.id = format!("{suite}/{}", task.id);
+            if let Some(variant) = &mut task.variant {
+                variant.of = format!("{suite}/{}", variant.of);
             }
         }
         self.all

@@ -28,7 +28,13 @@ impl Summary {
         let best = report.finding.as_ref().map(|finding| &report.cells[finding.best]);
         let Some(best) = best.or_else(|| scored.max_by(|a, b| mean(a).total_cmp(&mean(b)))) else {
             let unscored = format!("{} of {}", count(errors), counted(trials, "trial"));
+            let (held, varied) = (&report.sections.quarantine, &report.sections.variants);
+            let has_others = held.as_ref().is_some_and(|held| !held.cells.is_empty())
+                || varied.as_ref().is_some_and(|varied| !varied.kinds.is_empty());
             let headline = match (errors, report.planned) {
+                (0, _) if has_others => {
+                    "There is no score: every task that was run is quarantined or a variant.".into()
+                }
                 (0, _) => format!("No trial has finished yet. To start or continue, {RUN}."),
                 // Only an experiment has a plan, and can be run again.
                 (_, 0) => format!("There is no score: {unscored} erred or were never scored."),

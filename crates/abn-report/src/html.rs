@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::axes::{Axes, Axis, FEW_SYSTEMS, merge_phrase};
 use crate::figures::{amount, between, score, spelt, tilde};
 use crate::finding::Summary;
-use crate::further::further;
+use crate::further::{further, sweeps};
 use crate::sections::sections;
 use crate::slices::slices;
 use crate::spend::spend;
@@ -19,7 +19,7 @@ use crate::text::plain;
 const MOST_DRAWN_SLICES: usize = 100;
 
 /// Each imports only from those before it.
-pub(crate) const MODULES: [&str; 9] = [
+pub(crate) const MODULES: [&str; 10] = [
     include_str!("../web/dom.js"),
     include_str!("../web/scale.js"),
     include_str!("../web/sheet.js"),
@@ -28,6 +28,7 @@ pub(crate) const MODULES: [&str; 9] = [
     include_str!("../web/bars.js"),
     include_str!("../web/slices.js"),
     include_str!("../web/figure.js"),
+    include_str!("../web/lines.js"),
     include_str!("../web/page.js"),
 ];
 
@@ -111,6 +112,7 @@ pub fn view(report: &Report) -> Value {
         "cce": {"scale": scale, "per": spelt(report.unit, scale)},
         "sections": sections(&axes, false),
         "further": further(&axes),
+        "charts": Vec::from_iter(sweeps(&axes)),
         "slices": Value::from_iter(drawn),
         "sliced": slices(&axes, false),
         "spent": report.spent,

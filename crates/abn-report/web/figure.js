@@ -72,3 +72,34 @@ export function figure(title, note, draw, choice) {
   });
   return card(title, note, [canvas], options.length > 1 ? [select, save] : [save]);
 }
+
+/** @type {(kind: string, text: string) => HTMLElement} */
+export const paragraph = (kind, text) => element("p", { class: kind }, prose(text));
+
+/** @param {Section} section */
+export function tableCard({ title, sentences, table, notes, gaps }) {
+  /** @type {(tag: "th" | "td", cells: string[], about?: number) => HTMLElement} */
+  const row = (tag, cells, about) => {
+    /** @type {(place: number) => string} */
+    const kind = (place) =>
+      place >= table.labels ? "figure" : cells[place].length > 16 ? "label long" : "label";
+    const entries = cells.map((text, place) => {
+      const [, mean, interval] = text.match(/^(\S+ )(\(.+\))$/) ?? [];
+      const parts =
+        interval && place >= table.labels
+          ? [mean, element("span", { class: "whole" }, [interval])]
+          : [text];
+      return element(tag, { class: kind(place), "data-column": table.header[place] ?? "" }, parts);
+    });
+    return element("tr", about === undefined ? {} : { "data-cell": about }, entries);
+  };
+  const rows = table.rows.map((cells, place) => row("td", cells, table.cells?.[place]));
+  const parts = [element("thead", {}, [row("th", table.header)]), element("tbody", {}, rows)];
+  const scroller = element("div", { class: "scroll", tabindex: 0 }, [element("table", {}, parts)]);
+  return card(title, "", [
+    ...sentences.map((text) => paragraph("sentence", text)),
+    ...(rows.length ? [scroller] : []),
+    ...notes.map((text) => paragraph("note", text)),
+    ...gaps.map((text) => paragraph("notice", text)),
+  ]);
+}

@@ -1,13 +1,11 @@
 import { drawOutcomes, drawSpend, spendBars } from "./bars.js";
 import { element } from "./dom.js";
-import { card, figure, prose } from "./figure.js";
+import { card, figure, paragraph, prose, tableCard } from "./figure.js";
 import { barred, drawFrontier, drawLeastCost } from "./frontier.js";
 import { curves, drawAgents, drawHeat, heatAxes, places } from "./grid.js";
+import { chartCard } from "./lines.js";
 import { LONG_LEGEND } from "./sheet.js";
 import { drawSlices } from "./slices.js";
-
-/** @type {(kind: string, text: string) => HTMLElement} */
-const paragraph = (kind, text) => element("p", { class: kind }, prose(text));
 
 /** @param {View} view */
 function opening({ name, summary, notices }) {
@@ -72,34 +70,6 @@ function charts(view) {
   return cards;
 }
 
-/** @param {Section} section */
-function tableCard({ title, sentences, table, notes, gaps }) {
-  /** @type {(tag: "th" | "td", cells: string[], about?: number) => HTMLElement} */
-  const row = (tag, cells, about) => {
-    /** @type {(place: number) => string} */
-    const kind = (place) =>
-      place >= table.labels ? "figure" : cells[place].length > 16 ? "label long" : "label";
-    const entries = cells.map((text, place) => {
-      const [, mean, interval] = text.match(/^(\S+ )(\(.+\))$/) ?? [];
-      const parts =
-        interval && place >= table.labels
-          ? [mean, element("span", { class: "whole" }, [interval])]
-          : [text];
-      return element(tag, { class: kind(place), "data-column": table.header[place] ?? "" }, parts);
-    });
-    return element("tr", about === undefined ? {} : { "data-cell": about }, entries);
-  };
-  const rows = table.rows.map((cells, place) => row("td", cells, table.cells?.[place]));
-  const parts = [element("thead", {}, [row("th", table.header)]), element("tbody", {}, rows)];
-  const scroller = element("div", { class: "scroll", tabindex: 0 }, [element("table", {}, parts)]);
-  return card(title, "", [
-    ...sentences.map((text) => paragraph("sentence", text)),
-    ...(rows.length ? [scroller] : []),
-    ...notes.map((text) => paragraph("note", text)),
-    ...gaps.map((text) => paragraph("notice", text)),
-  ]);
-}
-
 /**
  * Shows the figures of whichever cell is pointed at or touched.
  * @param {View} view
@@ -133,6 +103,7 @@ function tooltip(view, root) {
  */
 export function show(view, root) {
   const cards = charts(view);
+  cards.push(...view.charts.map(chartCard));
   if (view.sections.length) {
     const note =
       "How the trials ended. A limit is a cut-off, and counts against quality; an error is a fault of the provider or a grader, and does not.";

@@ -1,7 +1,7 @@
 // The page of a race: evidence against spend, by policy.
 import { element } from "./dom.js";
 import { card, figure, prose } from "./figure.js";
-import { brief, logScale, writer } from "./scale.js";
+import { brief, linearScale, logScale, writer } from "./scale.js";
 import { DASHED } from "./sheet.js";
 
 /** @import { Sheet } from "./sheet.js" */
@@ -16,19 +16,6 @@ import { DASHED } from "./sheet.js";
  * @property {number} goal
  * @property {{name: string, hue: number, dashed: boolean, points: number[][]}[]} lines
  */
-
-/**
- * Round steps from zero.
- * @param {number} most
- * @param {(value: number) => string} write
- */
-function spendScale(most, write) {
-  const power = 10 ** Math.floor(Math.log10(most / 6));
-  const step = power * ([1, 2, 5].find((digit) => most / (digit * power) <= 6) ?? 10);
-  const steps = Math.ceil(most / step);
-  const ticks = Array.from({ length: steps + 1 }, (_, place) => place * step);
-  return { at: (/** @type {number} */ value) => value / (steps * step), ticks, write };
-}
 
 /**
  * @param {Sheet} sheet
@@ -48,7 +35,7 @@ function drawEvidence(sheet, { lines, goal, unit }) {
   const least = Math.max(0.01, Math.min(...all.map(([, wealth]) => wealth)));
   const { x, y, left, right } = sheet.axes(
     sheet.keyed(keys, 360),
-    spendScale(most, writer(unit)),
+    linearScale(most, writer(unit)),
     logScale([least, goal], brief),
     unit === "usd" ? "Dollars spent" : "Trials bought",
     "Evidence: the bettor's wealth, log scale",

@@ -71,3 +71,36 @@ export function logScale(values, write) {
     write,
   };
 }
+
+/**
+ * Round steps from zero.
+ * @param {number} most
+ * @param {(value: number) => string} write
+ */
+export function linearScale(most, write) {
+  const power = 10 ** Math.floor(Math.log10(most / 6));
+  const step = power * ([1, 2, 5].find((digit) => most / (digit * power) <= 6) ?? 10);
+  const steps = Math.ceil(most / step);
+  const ticks = Array.from({ length: steps + 1 }, (_, place) => place * step);
+  return { at: (/** @type {number} */ value) => value / (steps * step), ticks, write };
+}
+
+/**
+ * Whole years, or over a short span, quarters.
+ * @param {number[]} values In years of the common era, with fractions.
+ * @returns {Scale}
+ */
+export function yearScale(values) {
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const margin = Math.max(0.08 * (most - least), 0.15);
+  const [low, high] = [least - margin, most + margin];
+  const step = high - low > 2.5 ? Math.ceil((high - low) / 12) : 0.25;
+  const ticks = [];
+  for (let tick = Math.ceil(low / step) * step; tick <= high; tick += step) ticks.push(tick);
+  const month = (/** @type {number} */ tick) => ["Jan", "Apr", "Jul", "Oct"][(tick % 1) * 4];
+  return {
+    at: (value) => (value - low) / (high - low),
+    ticks,
+    write: (tick) => (step < 1 ? `${month(tick)} ${Math.floor(tick)}` : `${tick}`),
+  };
+}

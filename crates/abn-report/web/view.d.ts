@@ -16,6 +16,7 @@ interface View {
   sections: Section[];
   /** The measures that were asked for. */
   further: Section[];
+  charts: Chart[];
   /** Empty if there are too many labels or systems to draw. */
   slices: { facet: string; label: string; points: { system: number; quality: Quality }[] }[];
   sliced: Section[];
@@ -86,4 +87,25 @@ interface Spent {
   unconfirmed_calls: number;
   unconfirmed_usd: number | null;
   max_cost: number | null;
+}
+
+/** What `src/further/chart.rs` writes. */
+interface Chart {
+  title: string;
+  note: string;
+  across: ChartAxis;
+  panels: { up: ChartAxis; lines: Line[] }[];
+}
+
+interface ChartAxis {
+  title: string;
+  scale: "share" | "linear" | "log" | "dollars" | "years";
+}
+
+interface Line {
+  name: string;
+  hue: number;
+  /** By default, straight from dot to dot. A trend is dashed, and has no dots of its own. */
+  style?: "steps" | "dots" | "trend" | null;
+  dots: (Estimate & { x: number; label?: string | null })[];
 }

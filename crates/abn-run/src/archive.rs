@@ -28,14 +28,15 @@ pub fn pack(store: &Store, name: &str, out: impl Write, waiting: impl Fn()) -> R
     })
 }
 
-/// Takes in all of an archive as the experiment `name`, or none of it. `None` if the store already
-/// has it.
-pub fn unpack(
-    store: &Store,
-    archive: Archive,
-    name: &str,
-    waiting: impl Fn(),
-) -> Result<Option<Contents>> {
+/// What an archive brought that the store lacked.
+pub struct Unpacked {
+    /// `None` if the store already had its runs.
+    pub added: Option<Contents>,
+    pub labels: u64,
+}
+
+/// Takes in all of an archive as the experiment `name`, or none of it.
+pub fn unpack(store: &Store, archive: Archive, name: &str, waiting: impl Fn()) -> Result<Unpacked> {
     let (mut pools, mut locks) = (HashSet::new(), Vec::new());
     for saved in archive.runs() {
         let saved = saved?;
@@ -48,8 +49,9 @@ pub fn unpack(
     let _pools = store.lock(locks, &waiting)?;
 
     store.atomically(|| {
+        let labels = archive.add_labels(store, name)?;
         if archive.is_in(store, name)? {
-            return Ok(None);
+            return Ok(Unpacked { added: None, labels });
         }
         let touched = archive.pools();
         let neighbours = store.names()?;
@@ -80,7 +82,7 @@ pub fn unpack(
                 "attempts that this store already has would change its results".into(),
             ));
         }
-        Ok(Some(contents))
+        Ok(Unpacked { added: Some(contents), labels })
     })
 }
 

@@ -29,6 +29,8 @@ use crate::{Error, Halt, Inputs, Observer, Options, Plan, Progress, Reason, Resu
 pub struct Entry {
     /// Positions in the plan's cells, the baseline first.
     pub cells: Vec<usize>,
+    /// The positions of the tasks to draw from, of which there is at least one.
+    pub tasks: Vec<usize>,
     pub rules: Rules,
     pub policy: Policy,
     pub seed: u64,
@@ -82,7 +84,7 @@ pub async fn race(
     }
 
     let identities: Vec<_> = entrants.iter().map(|entrant| entrant.identity(plan)).collect();
-    let tasks = (&plan.roster.inputs, &plan.roster.rubrics);
+    let tasks = (&plan.roster.inputs, &plan.roster.rubrics, &entry.tasks);
     let key = Key::of(&(edition.id, identities, tasks, entry.rules, entry.policy, entry.seed));
     let (mut start, mut sittings, mut past) = (None, vec![road.run], Vec::new());
     let log = if options.fresh { Vec::new() } else { road.store.race_log(key)? };
@@ -97,7 +99,7 @@ pub async fn race(
         Some(start) => start,
         None => {
             let seed = mix(entry.seed, edition.id as u64);
-            let start = Start::new(&shop, &entrants, entry.policy, seed, options.fresh)?;
+            let start = Start::new(&shop, &entrants, entry, seed, options.fresh)?;
             road.store.log_race(key, &Logged::Start(start.clone()))?;
             start
         }
@@ -110,7 +112,10 @@ pub async fn race(
     let runner = Runner::new(&shop, &entrants, options.concurrency)?;
     let mut race = Race::new(entry.rules, entrants.len(), &start.course, start.seed);
     let mut tab = Tab::new(
-        entrants.iter().map(|entrant| entrant.full_run(plan)).zip(start.stocked.iter().copied()),
+        entrants
+            .iter()
+            .map(|entrant| entrant.full_run(plan, entry.tasks.len()))
+            .zip(start.stocked.iter().copied()),
     );
     let mut has_strayed = false;
     let work = async {
@@ -125,7 +130,9 @@ pub async fn race(
                 break;
             }
             while under_way.len() + waiting_draws.len() < race.window() {
-                waiting_draws.push_back(race.draw());
+                let mut draw = race.draw();
+                draw.task = entry.tasks[draw.task];
+                waiting_draws.push_back(draw);
             }
             // Nothing is bought until the log has been gone through, as that may hold the verdict.
             while let logged = past.get(settled + under_way.len())

@@ -6,7 +6,7 @@ mod unpack;
 
 use std::io;
 
-use abn_core::{Attempt, Event, Key, Limits, Marks, Service, Usage};
+use abn_core::{Attempt, Event, Key, Label, Limits, Marks, Service, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -78,6 +78,8 @@ struct Head {
     accounts: Vec<(String, Key)>,
     /// For the caller to tell whether its runs see the same attempts in another store.
     seals: Vec<Key>,
+    /// Oldest first.
+    labels: Vec<Label>,
 }
 
 #[derive(Serialize, Deserialize)]

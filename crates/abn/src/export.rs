@@ -214,9 +214,11 @@ pub fn import_archive(path: &Path, name: Option<&str>, global: &Global) -> Resul
     if name.trim().is_empty() || store.import_names()?.contains(&name) {
         bail!("the name `{name}` is empty, or that of an import\nhelp: choose another with --name");
     }
-    let added = abn_run::unpack(&store, archive, &name, waiting).map_err(named)?;
-    global.print(&serde_json::json!({"name": name, "added": added}), |_| {
+    let found = abn_run::unpack(&store, archive, &name, waiting).map_err(named)?;
+    let (added, labels) = (found.added, found.labels);
+    global.print(&serde_json::json!({"name": name, "added": added, "labels": labels}), |_| {
         wrap(&match added {
+            None if labels > 0 => format!("Added {} to `{name}`.", counted(labels, "label")),
             None => {
                 format!("The store already has `{name}` from this archive. Nothing has changed.")
             }

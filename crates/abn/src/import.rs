@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use abn_logs::{Collector, Earlier, Options};
+use abn_logs::{Collector, Earlier};
 use abn_report::{counted, wrap};
 use abn_store::Store;
 use anyhow::{Error, Result, anyhow, bail};
@@ -53,8 +53,7 @@ impl Import {
         }
 
         // What cannot be read is not kept.
-        let options =
-            Options { labels: self.reading.label.clone(), ..self.reading.over(Options::default()) };
+        let options = self.reading.options();
         let mut trials = 0;
         let mut count = |_: &_| trials += 1;
         let mut collector = Collector::new(&mut count);

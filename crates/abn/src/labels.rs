@@ -1,17 +1,11 @@
 //! Who gives a label, and where a source's labels are kept.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use abn_core::{Author, Label};
-use abn_formats::ExperimentFile;
-use abn_logs::{Earlier, Options};
-use abn_store::Store;
-use anyhow::{Error, Result, anyhow, bail};
+use abn_core::Author;
+pub use abn_sources::Filing;
+use anyhow::{Result, bail};
 use clap::Args;
-
-use crate::Global;
-use crate::source::is_experiment_file;
 
 #[derive(Args, Default)]
 pub struct By {
@@ -34,52 +28,5 @@ impl By {
             name if model.is_some() => Ok(Author::Model(name.into())),
             name => Ok(Author::Person(name.into())),
         }
-    }
-}
-
-/// Where a source's labels are filed. All the runs of an experiment share one place.
-pub struct Filing {
-    /// The store's folder.
-    pub store: PathBuf,
-    /// The name of an experiment, import or recording, or else a path from the store's parent.
-    pub name: String,
-}
-
-impl Filing {
-    pub fn of(source: &str, global: &Global) -> Result<Self> {
-        let (name, _) = Earlier::split(source).map_err(Error::msg)?;
-        if is_experiment_file(name) {
-            let file = ExperimentFile::read(Path::new(name))?;
-            return Ok(Self { store: global.store(file.folder()), name: file.experiment.name });
-        }
-        let (path, store) = (Path::new(source), global.store(Path::new("")));
-        let is_kept = || {
-            let Ok(store) = Store::open(&store) else { return Ok::<_, Error>(false) };
-            Ok(store.edition(name)?.is_some() || store.import::<Options>(name)?.is_some())
-        };
-        if !path.is_file() && (!path.is_dir() || is_kept()?) {
-            return Ok(Self { store, name: name.into() });
-        }
-        // However the path is spelt, and wherever the project is moved, the name stays the same.
-        let whole =
-            path.canonicalize().map_err(|error| anyhow!("cannot read {source}: {error}"))?;
-        let project = std::path::absolute(&store)?.parent().and_then(|it| it.canonicalize().ok());
-        let within = project.and_then(|project| whole.strip_prefix(project).ok());
-        let name = within.map_or_else(|| whole.clone(), |path| Path::new(".").join(path));
-        Ok(Self { store, name: name.display().to_string() })
-    }
-
-    /// Oldest first.
-    pub fn labels(&self) -> Result<Vec<Label>> {
-        match Store::open(&self.store) {
-            Err(abn_store::Error::Missing(_)) => Ok(Vec::new()),
-            store => Ok(store?.labels(&self.name)?),
-        }
-    }
-
-    /// Adds all of `labels`, or none.
-    pub fn add(&self, labels: &[Label]) -> Result<()> {
-        let store = Store::create(&self.store)?;
-        Ok(store.atomically(|| labels.iter().try_for_each(|it| store.add_label(&self.name, it)))?)
     }
 }

@@ -7,7 +7,6 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use abn_core::{Price, Time, Usd};
-use abn_logs::Collector;
 use abn_shadow::{Caps, Figures, Recorded, Settings, Shadow, Summary, TOKEN_HEADER};
 use anyhow::{Result, anyhow};
 use clap::Args;
@@ -196,16 +195,6 @@ impl Traffic {
         }
         Ok(Status::Done)
     }
-}
-
-/// Adds a recording as a source.
-pub fn collect(name: &str, recorded: &Recorded, collector: &mut Collector<'_>) -> Result<()> {
-    let (study, trials) = recorded.study()?;
-    let cells = Vec::from_iter(study.cells.iter().map(Some));
-    collector.experiment((name, None), &study.tasks, &cells, |emit| {
-        trials.iter().for_each(emit);
-        Ok(study.clone())
-    })
 }
 
 fn describe(summary: &Summary) -> String {

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use abn_core::{Study, Usd};
-use abn_logs::{Collection, Collector};
+use abn_logs::{Collection, Collector, Labels};
 use abn_race::{Contest, League, MOST_ENTRANTS, Policy, Replay, Row, Rules, Table, Trace, Verdict};
 use abn_report::race::{self as views, Account};
 use abn_run::{Entry, Options, Scope};
@@ -11,6 +11,7 @@ use clap::{Args, value_parser};
 use serde_json::{Value, json};
 
 use crate::compare::Rivals;
+use crate::labels::Filing;
 use crate::report::{html_file, share};
 use crate::run::{DEFAULT_CONCURRENCY, Prepared};
 use crate::source::{Source, is_experiment_file};
@@ -88,11 +89,12 @@ impl Race {
 
     fn live(&self, file: &Path, global: &Global) -> Result<Status> {
         let prepared = Prepared::read(file, global)?;
-        let found = cells_of(&prepared.plan, file)?;
+        let found = cells_of(&prepared.plan, file, global)?;
         let cells = self.entrants(&found)?;
         let names: Vec<_> = cells.iter().map(|&cell| found.selector(cell)).collect();
         let entry = Entry {
             cells,
+            tasks: counted(&found.study)?,
             rules: self.rules(),
             policy: self.policy,
             seed: self.seed.unwrap_or(prepared.plan.experiment.seed),
@@ -109,7 +111,9 @@ impl Race {
         })?;
 
         let chart = || ("This race.".into(), vec![raced.trace.clone()], raced.is_traced_in_dollars);
-        self.show(json!(raced), &names, views::live(&raced, &names), (names.len(), chart), global)?;
+        let mut account = views::live(&raced, &names);
+        account.notices.extend(found.study.notices);
+        self.show(json!(raced), &names, account, (names.len(), chart), global)?;
         if raced.standing.verdict != Verdict::Undecided {
             return Ok(Status::Done);
         }
@@ -180,8 +184,8 @@ impl Race {
         if !contest.is_priced {
             account.notices.push("Not every row has a cost, so spend is counted in trials.".into());
         }
-        if contest.tasks < found.study.tasks.len() {
-            let (shared, all) = (contest.tasks, found.study.tasks.len());
+        let (shared, all) = (contest.tasks, counted(&found.study)?.len());
+        if shared < all {
             account
                 .notices
                 .push(format!("Only {shared} of {all} tasks are the same for every entrant."));
@@ -204,6 +208,8 @@ impl Race {
             bail!("there is no finished trial to replay\nhelp: `abn run` an experiment first");
         }
         rows.resize(cells.len(), Vec::new());
+        counted(&found.study)?;
+        rows.iter_mut().for_each(|rows| rows.retain(|row| tasks[row.task].counts()));
         let families =
             cells.iter().map(|cell| systems.keys().position(|name| *name == cell.system));
         let mut table = Table::new(tasks.len(), families.flatten().zip(rows).collect());
@@ -265,15 +271,25 @@ impl Race {
     }
 }
 
-/// An experiment's cells, to select from before any has a trial.
-fn cells_of(plan: &abn_run::Plan, file: &Path) -> Result<Collection> {
+/// The positions of the tasks that a race may draw.
+fn counted(study: &Study) -> Result<Vec<usize>> {
+    let tasks = Vec::from_iter((0..study.tasks.len()).filter(|&at| study.tasks[at].counts()));
+    if tasks.is_empty() {
+        bail!("every task is quarantined or a variant\nhelp: release some, or add clean tasks");
+    }
+    Ok(tasks)
+}
+
+/// An experiment's cells and tasks, to select from before any has a trial.
+fn cells_of(plan: &abn_run::Plan, file: &Path, global: &Global) -> Result<Collection> {
     let systems = plan.experiment.systems.keys().map(|name| (name.clone(), Default::default()));
     let name = plan.experiment.name.clone();
     let study = Study { name, systems: systems.collect(), ..Study::default() };
     let (mut ignore, cells) = (|_: &_| {}, Vec::from_iter(plan.cells.iter().map(Some)));
     let mut collector = Collector::new(&mut ignore);
-    collector
-        .experiment((&file.to_string_lossy(), None), &[], &cells, |_| Ok::<_, Error>(study))?;
+    let (file, tasks) = (file.to_string_lossy(), &plan.roster.tasks);
+    collector.heed(Labels::new(Filing::of(&file, global)?.labels()?));
+    collector.experiment((&file, None), tasks, &cells, |_| Ok::<_, Error>(study))?;
     collector.finish(&[]).map_err(Error::msg)
 }
 

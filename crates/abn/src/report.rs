@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -103,11 +104,12 @@ impl View {
             catastrophic: self.catastrophic.unwrap_or(usual.catastrophic),
             high_quality: self.high_quality.unwrap_or(usual.high_quality),
         });
-        let mut has_errors = false;
+        let mut erred = BTreeSet::new();
         let found = read(&mut |trial| {
-            has_errors |= trial.score.is_none();
+            erred.extend(trial.score.is_none().then_some(trial.task));
             tally.add(trial);
         })?;
+        let has_errors = erred.iter().any(|&task| found.study.tasks[task].quarantine.is_none());
         let options = self.options(&found).map_err(Error::msg)?;
         let report = abn_analysis::Report::new(&found.study, &tally, &options);
         global.print(&report, abn_report::terminal)?;

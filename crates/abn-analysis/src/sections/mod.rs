@@ -2,34 +2,41 @@
 
 mod chronology;
 mod claims;
+mod cutoff;
 mod efficiency;
 mod generations;
 mod harness;
 mod lineage;
+mod quarantine;
 mod scaling;
 mod selection;
 mod spread;
 mod success;
 mod usage;
+mod variants;
 
 use abn_stats::Estimate;
 use serde::Serialize;
 
 pub use chronology::*;
 pub use claims::*;
+pub use cutoff::*;
 pub use efficiency::*;
 pub use generations::*;
 pub use harness::*;
+pub use quarantine::*;
 pub use scaling::*;
 pub use selection::*;
 pub use spread::*;
 pub use success::*;
 pub use usage::*;
+pub use variants::*;
 
 use crate::picks::{Field, Picker};
 use crate::{Finding, Options, Section};
 
-/// Each is `None`, and absent from JSON, unless it was asked for.
+/// Each is `None`, and absent from JSON, unless it was asked for or, for the last three, unless the
+/// data has any.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Sections {
     /// Whether to show each cell's `frontiers`, which every report holds.
@@ -55,6 +62,13 @@ pub struct Sections {
     pub claims: Option<Vec<Claim>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selection: Option<Measure<Vec<Selection>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cutoff: Option<Vec<Cutoff>>,
+    /// These two are never in a slice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variants: Option<Variants>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quarantine: Option<Quarantined>,
 }
 
 /// A result, or what the data lacks for it. In JSON the second is `{"missing": "..."}`.
@@ -132,6 +146,9 @@ impl Picker<'_> {
                 .map(|(scaling, generations)| self.claims(scaling, generations, finding)),
             scaling: scaling.filter(|_| wants(Section::Scaling)),
             generations: generations.filter(|_| wants(Section::Generations)),
+            cutoff: data.cutoffs(),
+            variants: None,
+            quarantine: None,
         }
     }
 

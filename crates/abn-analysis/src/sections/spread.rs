@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use abn_stats::Estimate;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::Measure;
@@ -29,7 +30,7 @@ pub struct Spread {
 pub struct Dimensions {
     pub cell: usize,
     /// The mean score on each dimension that a grader names. Unless one names `robust`, that is
-    /// the share of tasks passed on every trial.
+    /// the share of tasks passed on every trial and variant.
     pub scores: BTreeMap<String, Estimate>,
 }
 
@@ -59,8 +60,12 @@ impl Data<'_> {
     }
 
     pub(super) fn dimensions(&self, cell: usize) -> Dimensions {
+        let failed = self.sums(cell).slots.iter().filter(|slot| slot.passed < slot.scored());
+        let failed = failed.map(|slot| self.task(slot.task)).filter(|it| it.quarantine.is_none());
+        let brittle: FxHashSet<&str> =
+            failed.map(|task| &**task.variant.as_ref().map_or(&task.id, |it| &it.of)).collect();
         let robust = self.series(cell, SHARE, |_, slot| {
-            Some(Point::plain((slot.passed == slot.scored()).into()))
+            Some(Point::plain((!brittle.contains(&*self.task(slot.task).id)).into()))
         });
         let named = self
             .sums(cell)

@@ -32,6 +32,8 @@ columns! {
     ToolCalls "tool_calls", Group "group", Tier "tier", Suite "suite", Tags "tags",
     HumanMinutes "human_minutes", TaskHash "task_hash", Agents "agents", Budget "budget",
     Effort "effort", Track "track", Generation "generation", Released "released",
+    Cutoff "cutoff", Created "created", VariantOf "variant_of", Variant "variant",
+    VariantLength "variant_length",
     // Those of `exported`.
     BudgetTold "budget_told", BudgetTotalTokens "budget_total_tokens", BudgetUsd "budget_usd",
     TimeLimit "time_limit_seconds", Regime "regime", Topology "topology", Merge "merge",
@@ -41,7 +43,8 @@ columns! {
     HumanInterventions "human_interventions", FailureCategory "failure_category",
     ServedModel "served_model", ModelId "model_id", HarnessVersion "harness_version",
     Tools "tools", ContextLimit "context_limit", BaseBudget "base_budget",
-    Severity "severity"
+    Severity "severity", Quarantined "quarantined", QuarantinedBy "quarantined_by",
+    QuarantinedAt "quarantined_at"
 }
 
 const COUNT: usize = Column::ALL.len();

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use abn_core::{Budget, Cell, Conditions, Outcome, Time, Trial, Usd};
+use abn_core::{Author, Budget, Cell, Conditions, Outcome, Quarantine, Time, Trial, Usd};
 use abn_formats::records::Datum;
 use serde::de::DeserializeOwned;
 
@@ -62,6 +62,17 @@ pub fn describe(
         };
     }
     Ok(())
+}
+
+pub fn quarantine(fields: &Fields<'_>) -> Result<Option<Box<Quarantine>>, Flaw> {
+    let Some(reason) = fields.text(Column::Quarantined) else { return Ok(None) };
+    let by = fields.text(Column::QuarantinedBy).unwrap_or_default();
+    let by =
+        by.strip_prefix("model:").map_or(Author::Person(by.into()), |it| Author::Model(it.into()));
+    let at = fields.text(Column::QuarantinedAt).and_then(|text| text.parse().ok());
+    let wrong =
+        || flaw("`quarantined_at` is not a time such as 2025-08-07T12:00:00Z", "correct it");
+    Ok(Some(Box::new(Quarantine { reason: reason.into(), by, at: at.ok_or_else(wrong)? })))
 }
 
 pub fn complete(

@@ -4,6 +4,7 @@ use abn_core::{Merge, Usd, mix};
 use abn_race::{Course, Policy, Record};
 use serde::{Deserialize, Serialize};
 
+use super::Entry;
 use super::runner::Entrant;
 use crate::job::Workshop;
 use crate::stock::{Shelf, Stock, Work};
@@ -28,13 +29,13 @@ impl Start {
     pub fn new(
         shop: &Workshop,
         entrants: &[Entrant],
-        policy: Policy,
+        entry: &Entry,
         seed: u64,
         is_fresh: bool,
     ) -> Result<Self> {
         let store = &shop.road.store;
         let shelves = Shelf::all(&shop.plan, store, shop.salt, false)?;
-        let (course, history) = choose(shop, &shelves, entrants, policy, is_fresh)?;
+        let (course, history) = choose(shop, &shelves, entrants, entry, is_fresh)?;
         let (stocked, skipped) = (vec![false; entrants.len()], Vec::new());
         let mut start = Self { seed, course, history, stocked, skipped };
         if !is_fresh {
@@ -67,22 +68,22 @@ fn choose(
     shop: &Workshop,
     shelves: &[Shelf<'_>],
     entrants: &[Entrant],
-    policy: Policy,
+    entry: &Entry,
     is_fresh: bool,
 ) -> Result<(Course, usize)> {
-    let tasks = shop.plan.order.len();
-    match policy {
+    let (drawn, tasks) = (&entry.tasks[..], entry.tasks.len());
+    match entry.policy {
         Policy::Uniform => Ok((Course::Uniform(tasks), 0)),
         Policy::CostAware => {
-            let history = history(shop, shelves, entrants)?;
+            let history = history(shop, shelves, entrants, drawn)?;
             let mut stored = false;
             for &entrant in entrants.iter().filter(|_| !is_fresh && !history.is_empty()) {
-                stored = stored || record(shop, shelves, entrant)?.is_some();
+                stored = stored || record(shop, shelves, entrant, drawn)?.is_some();
             }
             Ok((Course::cost_aware(&history, tasks, stored), history.len()))
         }
         Policy::CheapestFirst => {
-            let history = history(shop, shelves, entrants)?;
+            let history = history(shop, shelves, entrants, drawn)?;
             let length = |row: &abn_core::TaskRow| {
                 row.input.iter().map(|message| message.text.len() as f64).sum()
             };
@@ -91,7 +92,7 @@ fn choose(
                 .any(|record| record.costs.iter().any(|&usd| usd > Some(0.0)))
             {
                 true => Record::relative_costs(&history, tasks),
-                false => shop.inputs.rows.iter().map(length).collect(),
+                false => drawn.iter().map(|&task| length(&shop.inputs.rows[task])).collect(),
             };
             Ok((Course::by_rising(&costs), history.len()))
         }
@@ -100,7 +101,12 @@ fn choose(
 }
 
 /// One cell of each system that is not racing, and so shares no attempt with those that are.
-fn history(shop: &Workshop, shelves: &[Shelf<'_>], entrants: &[Entrant]) -> Result<Vec<Record>> {
+fn history(
+    shop: &Workshop,
+    shelves: &[Shelf<'_>],
+    entrants: &[Entrant],
+    tasks: &[usize],
+) -> Result<Vec<Record>> {
     let plan = &*shop.plan;
     let system = |entrant: &Entrant| &plan.pools[entrant.pool].system;
     let (mut taken, mut history): (Vec<_>, _) = (entrants.iter().map(system).collect(), Vec::new());
@@ -109,7 +115,7 @@ fn history(shop: &Workshop, shelves: &[Shelf<'_>], entrants: &[Entrant]) -> Resu
         if !taken.contains(&system(&other))
             && !cell.is_starved()
             && cell.merge != Merge::Any
-            && let Some(record) = record(shop, shelves, other)?
+            && let Some(record) = record(shop, shelves, other, tasks)?
         {
             taken.push(system(&other));
             history.push(record);
@@ -120,9 +126,14 @@ fn history(shop: &Workshop, shelves: &[Shelf<'_>], entrants: &[Entrant]) -> Resu
 
 /// A cell's first trials, if it has one on every task. Where an earlier race left gaps, they would
 /// tell of the results that it had seen.
-fn record(shop: &Workshop, shelves: &[Shelf<'_>], cell: Entrant) -> Result<Option<Record>> {
+fn record(
+    shop: &Workshop,
+    shelves: &[Shelf<'_>],
+    cell: Entrant,
+    tasks: &[usize],
+) -> Result<Option<Record>> {
     let (plan, mut record) = (&*shop.plan, Record::default());
-    for task in 0..plan.order.len() {
+    for &task in tasks {
         let Some(trial) =
             derive::trial(plan, &shop.road.store, shelves, (cell.pool, cell.place), task, 0)?
         else {

@@ -66,8 +66,8 @@ impl Entrant {
         ))
     }
 
-    pub fn full_run(self, plan: &Plan) -> u64 {
-        plan.pools[self.pool].repeats * plan.order.len() as u64
+    pub fn full_run(self, plan: &Plan, tasks: usize) -> u64 {
+        plan.pools[self.pool].repeats * tasks as u64
     }
 
     /// Its first trial that takes no sample before `sample`.

@@ -114,6 +114,7 @@ impl Packing<'_> {
             lots: Vec::new(),
             accounts: Vec::new(),
             seals: std::mem::take(&mut self.seals),
+            labels: self.store.labels(name)?,
         };
         let (mut runs, mut rosters): (Runs, _) = (Vec::new(), HashMap::new());
         let mut select = db.prepare(

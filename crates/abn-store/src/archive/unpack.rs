@@ -106,6 +106,13 @@ impl Archive {
         &self.head.seals
     }
 
+    /// Adds the labels that the experiment `name` lacks, and returns their number.
+    pub fn add_labels(&self, store: &Store, name: &str) -> Result<u64> {
+        let known: HashSet<Key> = store.labels(name)?.iter().map(Key::of).collect();
+        let mut new = self.head.labels.iter().filter(|label| !known.contains(&Key::of(label)));
+        new.try_fold(0, |count, label| Ok(store.add_label(name, label).map(|()| count + 1)?))
+    }
+
     /// Every pool that it would add to.
     pub fn pools(&self) -> HashSet<Key> {
         self.head.lots.iter().map(|lot| lot.pool).collect()

@@ -1,0 +1,84 @@
+//! Charts of lines, as `web/lines.js` draws them.
+
+use abn_analysis::Estimate;
+use serde::Serialize;
+
+use crate::text::plain;
+
+/// Panels that share their horizontal axis and their legend.
+#[derive(Serialize)]
+pub(crate) struct Chart {
+    title: String,
+    note: String,
+    across: Axis,
+    panels: Vec<Panel>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Panel {
+    pub up: Axis,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Axis {
+    title: String,
+    scale: Scale,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Scale {
+    /// Within 0 and 1.
+    Share,
+    /// From zero.
+    Linear,
+    Log,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Line {
+    name: String,
+    hue: usize,
+    dots: Vec<Dot>,
+}
+
+/// An open end of its interval is null in JSON.
+#[derive(Serialize)]
+pub(crate) struct Dot {
+    x: f64,
+    #[serde(flatten)]
+    y: Estimate,
+}
+
+impl Chart {
+    /// `None` if there is nothing to draw.
+    pub fn new(title: &str, note: &str, across: Axis, mut panels: Vec<Panel>) -> Option<Self> {
+        panels.iter_mut().for_each(|panel| panel.lines.retain(|line| !line.dots.is_empty()));
+        panels.retain(|panel| !panel.lines.is_empty());
+        (!panels.is_empty()).then(|| Self {
+            title: title.into(),
+            note: note.into(),
+            across,
+            panels,
+        })
+    }
+}
+
+impl Axis {
+    pub fn new(title: &str, scale: Scale) -> Self {
+        Self { title: title.into(), scale }
+    }
+}
+
+impl Line {
+    pub fn new(name: &str, hue: usize, dots: impl IntoIterator<Item = Dot>) -> Self {
+        Self { name: plain(name), hue, dots: dots.into_iter().collect() }
+    }
+}
+
+impl Dot {
+    pub fn of(x: f64, y: Estimate) -> Self {
+        Self { x, y }
+    }
+}

@@ -1,0 +1,131 @@
+//! Variants against their twins, and the sweep over the length of the context.
+
+use abn_analysis::{AtLength, Failures, Measure, Sweep, Twinned, Unit, Variants};
+
+use super::chart::{Axis, Chart, Dot, Line, Panel, Scale};
+use super::{abridged, leading};
+use crate::axes::Axes;
+use crate::figures::{cost, count, difference, score};
+use crate::section::{Figure, Section, figure, measures};
+
+const SWEEP: &str = "Context length";
+
+pub(super) fn variants(axes: &Axes, found: &Variants) -> Vec<Section> {
+    let shown = leading(axes, &found.kinds, |row| row.cell);
+    let labels = |row: &Twinned| vec![name(axes, row.cell), row.kind.clone()];
+    let columns = [
+        ("Twins", ""),
+        ("Clean", ""),
+        ("Varied", ""),
+        (
+            "Difference",
+            "quality on the variants less that on their twins. The variants of one twin count as one task. Each interval holds alone, so among many a few will miss",
+        ),
+    ];
+    let rows = shown.iter().map(|row| {
+        let mean = |it: &Measure| figure(it, |it| format!("{:.3}", it.mean));
+        let varied = if row.twins > 0 { mean(&row.varied) } else { figure(&row.varied, score) };
+        let twins = Ok(count(row.twins as u64));
+        (labels(row), vec![twins, mean(&row.clean), varied, figure(&row.difference, difference)])
+    });
+    let sentences = shown.iter().flat_map(|row| {
+        let (cell, kind) = (name(axes, row.cell), &row.kind);
+        let drop = row.difference.known().filter(|it| it.high < 0.0);
+        let errors = Some(row.outcomes.error).filter(|errors| *errors > 0).map(count);
+        [
+            drop.map(|it| format!("{cell} loses {:.3} on `{kind}` variants.", -it.mean)),
+            errors.map(|it| format!("Errors left {it} of the `{kind}` trials of {cell} unscored.")),
+        ]
+    });
+    let kinds = measures("Variants", &["Cell", "Kind"], &columns, rows).saying(sentences.flatten());
+
+    let ways = |heading: &str, of: &dyn Fn(&Twinned) -> Vec<(String, Vec<Figure>)>| {
+        let rows = shown.iter().flat_map(|row| {
+            of(row).into_iter().map(|(way, figures)| ([labels(row), vec![way]].concat(), figures))
+        });
+        let meaning =
+            "the share of scored trials that fail so, on the variants less on their twins";
+        let columns = [("Clean", ""), ("Varied", ""), ("Difference", meaning)];
+        let title = format!("Variants' failures by {}", heading.to_lowercase());
+        measures(&title, &["Cell", "Kind", heading], &columns, rows)
+    };
+    let mut all = vec![abridged(axes, kinds)];
+    // Where nothing tells one failure from another, that table would repeat the first.
+    if shown.iter().flat_map(|row| &row.categories).any(|way| way.name != "failed") {
+        all.push(ways("Category", &|row| {
+            row.categories.iter().map(|way| (way.name.clone(), shares(way))).collect()
+        }));
+    }
+    all.push(ways("Severity", &|row| {
+        let named = |way: &Failures<_>| (format!("{:?}", way.name).to_lowercase(), shares(way));
+        row.severities.iter().map(named).collect()
+    }));
+    all.push(lengths(axes, &found.sweeps));
+    all.retain(|section| !section.table.is_empty());
+    all
+}
+
+fn name(axes: &Axes, cell: usize) -> String {
+    axes.name(&axes.report.cells[cell].cell)
+}
+
+fn shares<Way>(way: &Failures<Way>) -> Vec<Figure> {
+    let [clean, varied] = [way.clean, way.varied].map(|share| Ok(format!("{share:.3}")));
+    vec![clean, varied, Ok(difference(way.difference))]
+}
+
+fn lengths(axes: &Axes, sweeps: &[Sweep]) -> Section {
+    let columns = [
+        ("Failures", "the share of scored trials that did not pass, limits included"),
+        ("Errors", "the share of trials in which the provider, sandbox or grader broke"),
+        ("Latency", ""),
+        ("Output tokens", ""),
+    ];
+    let rows = leading(axes, sweeps, |sweep| sweep.cell).into_iter().flat_map(|sweep| {
+        sweep.lengths.iter().map(|at| {
+            let figures = vec![
+                figure(&at.failures, score),
+                figure(&at.errors, score),
+                figure(&at.seconds, |it| cost(Unit::Seconds, it)),
+                figure(&at.output_tokens, |it| cost(Unit::OutputTokens, it)),
+            ];
+            (
+                vec![sweep_name(axes, sweeps, sweep), at.length.map_or("clean".into(), count)],
+                figures,
+            )
+        })
+    });
+    measures(SWEEP, &["Cell", "Tokens"], &columns, rows)
+}
+
+fn sweep_name(axes: &Axes, all: &[Sweep], sweep: &Sweep) -> String {
+    match all.iter().all(|other| other.kind == sweep.kind) {
+        true => name(axes, sweep.cell),
+        false => format!("{}, {}", name(axes, sweep.cell), sweep.kind),
+    }
+}
+
+/// The chart of the table of lengths.
+pub(crate) fn sweeps(axes: &Axes) -> Option<Chart> {
+    let all = &axes.report.sections.variants.as_ref()?.sweeps;
+    let shown = leading(axes, all, |sweep| sweep.cell);
+    let panel = |title: &str, scale: Scale, of: fn(&AtLength) -> &Measure| {
+        let line = |(hue, sweep): (usize, &&Sweep)| {
+            let dot =
+                |at: &AtLength| Some(Dot::of(at.length.unwrap_or(0) as f64, *of(at).known()?));
+            Line::new(&sweep_name(axes, all, sweep), hue, sweep.lengths.iter().filter_map(dot))
+        };
+        Panel { up: Axis::new(title, scale), lines: shown.iter().enumerate().map(line).collect() }
+    };
+    Chart::new(
+        "Against the length of the context",
+        "The same tasks, padded to each length; 0 is the clean twins. Bars are 95% intervals.",
+        Axis::new("Tokens of context, log scale", Scale::Log),
+        vec![
+            panel("Failures, as a share of scored trials", Scale::Share, |at| &at.failures),
+            panel("Errors of the rig, as a share of trials", Scale::Share, |at| &at.errors),
+            panel("Latency in seconds", Scale::Linear, |at| &at.seconds),
+            panel("Output tokens", Scale::Linear, |at| &at.output_tokens),
+        ],
+    )
+}

@@ -1,0 +1,87 @@
+// Any chart that is panels of lines with intervals.
+import { figure } from "./figure.js";
+import { brief, linearScale, logScale, qualityScale, writer, yearScale } from "./scale.js";
+import { DASHED, measure } from "./sheet.js";
+
+/** @import { Sheet } from "./sheet.js" */
+
+/**
+ * @param {ChartAxis} axis
+ * @param {number[]} values
+ */
+function scaleOf({ scale }, values) {
+  const most = Math.max(...values);
+  const write = writer(scale === "dollars" ? "usd" : "");
+  if (scale === "share") return qualityScale(values);
+  if (scale === "years") return yearScale(values);
+  if (scale === "linear" || !(most > 0)) return linearScale(most || 1, scale === "linear" ? brief : write);
+  return logScale(values, write);
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Line} line
+ * @param {ReturnType<Sheet["axes"]>} frame
+ */
+function drawLine(sheet, { hue, style, dots }, { x, y, top }) {
+  const colour = sheet.hue(hue);
+  const points = dots.map((dot) => [x(dot.x), y(dot.mean)]);
+  if (style === "trend") return sheet.line(points, colour, DASHED);
+  const steps = () => points.flatMap((to, at) => [[to[0], (points[at - 1] ?? to)[1]], to]);
+  if (style !== "dots") sheet.line(style ? steps() : points, colour, { "stroke-width": 2 });
+  for (const dot of dots) {
+    const ends = [y(dot.low), dot.high === null ? top : y(dot.high)];
+    const bar = ends.map((end) => [x(dot.x), end]);
+    // An interval with no top fades out as dashes.
+    sheet.line(bar, colour, { opacity: 0.5, ...(dot.high === null ? DASHED : { "stroke-width": 1.5 }) });
+    sheet.marker(x(dot.x), y(dot.mean), hue);
+  }
+}
+
+/**
+ * Names dots, but for those whose name would cover another.
+ * @param {Sheet} sheet
+ * @param {Line["dots"]} dots
+ * @param {ReturnType<Sheet["axes"]>} frame
+ */
+function nameDots(sheet, dots, { x, y, left, right, top, bottom }) {
+  /** @type {number[][]} */
+  const taken = [];
+  for (const { label, ...dot } of dots) {
+    if (!label) continue;
+    const width = measure(label);
+    const start = x(dot.x) + 9 + width > right ? x(dot.x) - 9 - width : x(dot.x) + 9;
+    const level = Math.min(Math.max(y(dot.mean) - 9, top), bottom - 8);
+    const covers = (/** @type {number[]} */ [from, to, at]) =>
+      start < to + 4 && from < start + width + 4 && Math.abs(level - at) < 16;
+    if (start < left || taken.some(covers)) continue;
+    taken.push([start, start + width, level]);
+    sheet.text(start, level, label, { fill: sheet.theme.ink });
+  }
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Chart} chart
+ */
+function drawChart(sheet, { across, panels }) {
+  const lines = panels.flatMap((panel) => panel.lines);
+  const named = new Map(lines.filter((line) => line.name).map((line) => [line.name, line.hue]));
+  sheet.legend(
+    [...named].map(([name, hue]) => ({ name, draw: (x, y) => sheet.marker(x, y, hue) })),
+  );
+  const places = lines.flatMap((line) => line.dots.map((dot) => dot.x));
+  const boxes = sheet.panels(panels.length, panels.length === 4 ? 380 : 320, panels.length > 1 ? 290 : 400);
+  panels.forEach(({ up, lines }, place) => {
+    const dots = lines.flatMap((line) => line.dots);
+    const values = dots.flatMap((dot) => [dot.mean, dot.low || dot.mean, dot.high ?? dot.mean]);
+    const scales = [scaleOf(across, places), scaleOf(up, values)];
+    const frame = sheet.axes(boxes[place], scales[0], scales[1], across.title, up.title);
+    for (const line of lines) drawLine(sheet, line, frame);
+    nameDots(sheet, dots, frame);
+  });
+}
+
+/** @param {Chart} chart */
+export const chartCard = (chart) =>
+  figure(chart.title, chart.note, (sheet) => drawChart(sheet, chart));

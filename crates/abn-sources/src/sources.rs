@@ -1,0 +1,128 @@
+//! Any mix of experiments, imports, logs and tables, as one study.
+
+use std::path::Path;
+
+use abn_core::Trial;
+use abn_logs::{Collection, Collector, Earlier, Labels, Options};
+use abn_shadow::Recorded;
+use abn_store::Store;
+use anyhow::{Error, Result, bail};
+
+use crate::{Filing, Source, Stores, baseline, is_experiment_file};
+
+#[derive(Clone, Default)]
+pub struct Sources {
+    pub names: Vec<String>,
+    /// The numbers of agents to keep, or with none, all.
+    pub agents: Vec<u64>,
+    /// How to read logs and tables, over what an import was kept with. Its labels are for all.
+    pub options: Options,
+}
+
+pub enum Kind {
+    Experiment,
+    Import(abn_store::Import<Options>),
+    Traffic(Box<Recorded>),
+    Path,
+}
+
+impl Sources {
+    /// Gives `emit` every trial of every source.
+    pub fn read(&self, stores: &impl Stores, mut emit: impl FnMut(&Trial)) -> Result<Collection> {
+        let mut collector = Collector::new(&mut emit);
+        let options = |kept| Options { agents: self.agents.clone(), ..self.options.over(kept) };
+        for name in &self.names {
+            let kind = kind(name, stores)?;
+            if !matches!(kind, Kind::Path) && Path::new(name).is_dir() {
+                collector.note(format!(
+                    "`{name}` is read from the store. For the folder, write ./{name}."
+                ));
+            }
+            if !matches!(kind, Kind::Experiment) {
+                collector.heed(Labels::new(Filing::of(name, stores)?.labels()?));
+            }
+            match kind {
+                Kind::Experiment => {
+                    Source::find(name, stores)?.collect(name, &self.agents, &mut collector)?
+                }
+                Kind::Import(import) => {
+                    collector.read(name, &import.path, &options(import.options))?
+                }
+                Kind::Traffic(recorded) => traffic(name, &recorded, &mut collector)?,
+                Kind::Path if baseline::is_baseline(name) => {
+                    baseline::collect(name, &mut collector)?
+                }
+                Kind::Path => {
+                    collector.read(name, Path::new(name), &options(Options::default()))?
+                }
+            }
+        }
+        let collection = collector.finish(&self.options.labels).map_err(Error::msg)?;
+        let cells = &collection.study.cells;
+        if let Some(agents) =
+            self.agents.iter().find(|&&agents| cells.iter().all(|cell| cell.agents != agents))
+        {
+            bail!(
+                "no source has results for {agents} agents\n\
+                 help: an experiment needs them in its grid, and a table as many answers to a task"
+            );
+        }
+        Ok(collection)
+    }
+}
+
+/// A file goes before a name in the store, and that before a folder, as a project's folder is
+/// often named after its experiment.
+pub fn kind(source: &str, stores: &impl Stores) -> Result<Kind> {
+    let (name, earlier) = Earlier::split(source).map_err(Error::msg)?;
+    let path = Path::new(source);
+    if is_experiment_file(name) {
+        return Ok(Kind::Experiment);
+    } else if path.is_file() || baseline::is_baseline(path) {
+        return Ok(Kind::Path);
+    }
+    let folder = stores.store(Path::new(""));
+    let is_kept = || {
+        let Ok(store) = Store::open(&folder) else { return Ok::<_, Error>(false) };
+        Ok(store.edition(name)?.is_some() || store.import::<Options>(name)?.is_some())
+    };
+    match Recorded::find(&folder, source) {
+        Ok(Some(_)) if is_kept()? => bail!(
+            "`{name}` is both recorded traffic and an experiment or import\n\
+             help: name the experiment by its file, or record under another --name"
+        ),
+        Ok(Some(recorded)) => return Ok(Kind::Traffic(recorded.into())),
+        // Traffic that cannot be read is no obstacle to other sources.
+        Err(error) if !path.exists() && !is_kept()? => return Err(error),
+        _ => {}
+    }
+    let store = match Store::open(&folder) {
+        Err(abn_store::Error::Missing(_)) if path.exists() => return Ok(Kind::Path),
+        Err(missing @ abn_store::Error::Missing(_)) => {
+            bail!("`{source}` is not a file, and {missing}")
+        }
+        store => store?,
+    };
+    match (store.edition(name)?, store.import(name)?) {
+        (Some(_), Some(import)) => bail!(
+            "`{name}` is both an experiment and an import\n\
+             help: name the experiment by its file, or the import as {}",
+            import.path.display()
+        ),
+        (None, Some(import)) if earlier.is_none() => Ok(Kind::Import(import)),
+        (None, None) if path.exists() => Ok(Kind::Path),
+        (None, None) if abn_logs::stem(path) != source => {
+            bail!("{source}: there is no such file\nhelp: check the path")
+        }
+        _ => Ok(Kind::Experiment),
+    }
+}
+
+fn traffic(name: &str, recorded: &Recorded, collector: &mut Collector<'_>) -> Result<()> {
+    let (study, trials) = recorded.study()?;
+    let cells = Vec::from_iter(study.cells.iter().map(Some));
+    collector.experiment((name, None), &study.tasks, &cells, |emit| {
+        trials.iter().for_each(emit);
+        Ok(study.clone())
+    })
+}
