@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use abn_core::{Model, Problem, Protocol, Provider, Reply, Request};
+use serde::{Deserialize, Serialize};
 
 use crate::batch::unbilled;
 use crate::endpoint::Endpoint;
@@ -24,7 +25,7 @@ pub async fn resolve(
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
     pub result: Result<Reply, Failure>,
     pub quota: Quota,

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use abn_core::{Reply, Stop, Usage};
 use reqwest::header::HeaderMap;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::quota::wait;
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
 pub struct Failure {
     pub kind: FailureKind,
@@ -19,7 +20,7 @@ pub struct Failure {
     pub maybe_billed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FailureKind {
     Throttled,
     Transient,

@@ -1,16 +1,37 @@
 //! Calls that belong to no one attempt: those of leads, simulated users and judges.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use abn_core::{Event, Key, Reply, Request, Step};
 use abn_store::Slot;
 use serde::Serialize;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::halt::Lost;
 use crate::job::Workshop;
 use crate::pool::call_cap;
 
+/// The sole right to ask for one aside.
+pub(crate) struct Turn<'a> {
+    shop: &'a Workshop,
+    slot: Slot,
+    guard: OwnedMutexGuard<()>,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if Arc::strong_count(OwnedMutexGuard::mutex(&self.guard)) == 2 {
+            self.shop.asking.borrow_mut().remove(&self.slot);
+        }
+    }
+}
+
 impl Workshop {
+    pub async fn turn_at(&self, slot: Slot) -> Turn<'_> {
+        let queue: Arc<Mutex<()>> = self.asking.borrow_mut().entry(slot).or_default().clone();
+        Turn { shop: self, slot, guard: queue.lock_owned().await }
+    }
+
     /// A reply to `request` that is `usable`. It is filed under the request and `salt`, so asking
     /// again is free, in this run or a later one. An unusable reply is an error, and the next to
     /// ask buys another.
@@ -29,10 +50,12 @@ impl Workshop {
         request.seed = key.short();
 
         // Many agents ask for the same thing at once, and only the first is to pay.
-        let queue = self.asking.borrow_mut().entry(slot).or_default().clone();
-        let turn = queue.lock().await;
+        let turn = self.turn_at(slot).await;
         let reply = async {
-            let stored = road.halt.check(road.store.events(slot))?;
+            let (stored, _held) = match &road.link {
+                Some(link) => link.hold(road, slot).await.map(|(all, held)| (all, Some(held)))?,
+                None => (road.halt.check(road.store.events(slot))?, None),
+            };
             if let Some(reply) = stored.iter().filter_map(Event::reply).find(|reply| usable(reply))
             {
                 return Ok(reply.clone());
@@ -50,9 +73,6 @@ impl Workshop {
         };
         let reply = reply.await;
         drop(turn);
-        if Rc::strong_count(&queue) == 2 {
-            self.asking.borrow_mut().remove(&slot);
-        }
         reply.map(|reply| {
             let step = endpoint.step(&request, &reply);
             (reply, step)

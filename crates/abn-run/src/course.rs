@@ -127,13 +127,14 @@ async fn test_once(
     let tested = road.halt.unless(test(leg, sandbox)).await??;
     // The next agent must find neither the tests nor their rewards.
     empty(sandbox, &[TESTS, REWARDS, "/logs/agent", "/logs/artifacts"]).await?;
+    road.recall(key).await?;
     if recorder.is_playing_back()
         && let Ok(first) = road.store.content(key)
     {
         return Ok(Ok(first));
     }
     if let Ok(kept) = tested.clone() {
-        road.writer.send(move |store| store.put(key, &kept));
+        road.keep(key, kept);
     }
     Ok(tested)
 }

@@ -9,6 +9,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use crate::halt::Lost;
 use crate::job::{Job, Workshop};
+use crate::remote::Crew;
 use crate::stock::Stock;
 use crate::{Observer, Plan};
 
@@ -47,6 +48,7 @@ pub(crate) fn jobs<'a>(plan: &'a Plan, stocks: &'a [Stock]) -> impl Iterator<Ite
 /// Returns when all jobs are done or, after a halt, when all that were under way are.
 pub(crate) async fn dispatch(
     workshop: &Rc<Workshop>,
+    crew: Option<&Rc<Crew>>,
     jobs: impl Iterator<Item = Job>,
     total: u64,
     concurrency: usize,
@@ -69,12 +71,18 @@ pub(crate) async fn dispatch(
         {
             let (workshop, lane) = (workshop.clone(), lane(&job));
             room[lane] -= 1;
-            running.spawn_local(async move { (lane, workshop.work(job).await) });
+            match crew.cloned() {
+                None => running.spawn_local(async move { (lane, workshop.work(job).await) }),
+                Some(crew) => running.spawn_local(async move {
+                    (lane, workshop.as_member(job, async || crew.work(job).await).await)
+                }),
+            };
         }
         tokio::select! {
             biased;
             _ = ticks.tick() => {
-                (progress.spent, progress.waiting) = (workshop.road.ledger.spent(), waiting(workshop));
+                progress.spent = workshop.road.ledger.spent();
+                progress.waiting = waiting(workshop).or_else(|| crew?.waiting());
                 observer.progress(&progress);
             }
             () = &mut abandoned => return running.shutdown().await,

@@ -1,6 +1,7 @@
 use std::sync::OnceLock;
 
 use abn_core::Usd;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 /// Stops a run: no new call is sent, and those in flight are waited for and kept.
@@ -22,6 +23,10 @@ pub enum Reason {
     Cap { cap: Usd, left: Usd, next: Usd },
     #[error("`{account}`: {cause}\nhelp: once that is put right, run again to go on")]
     Provider { account: String, cause: String },
+    #[error(
+        "on worker {name}: {cause}\nhelp: put that right or stop the worker, then run again to go on"
+    )]
+    Worker { name: String, cause: String },
     #[error("{0}\nhelp: spending has stopped; make the store writable, then run again to go on")]
     Store(String),
     #[error(
@@ -53,6 +58,11 @@ impl Halt {
         self.reason.get()
     }
 
+    /// Returns once it has been raised.
+    pub async fn raised(&self) {
+        let _ = self.unless(std::future::pending::<()>()).await;
+    }
+
     /// Waits for `work`, unless the run is or gets halted.
     pub(crate) async fn unless<T>(&self, work: impl Future<Output = T>) -> Result<T, Lost> {
         let raised = self.raised.notified();
@@ -78,7 +88,7 @@ impl Halt {
 }
 
 /// Why an attempt has no result. Neither is the agent's doing.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Lost {
     /// The run is stopping; the next one takes the attempt up again.
     Halted,

@@ -7,14 +7,16 @@ use std::sync::Arc;
 
 use abn_core::{Attempt, Ending, Event, Key, Limits, Marks, Request, mix};
 use abn_store::{Lot, Slot};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Notify};
 
 use crate::endpoint::Endpoint;
 use crate::grading::Evidence;
 use crate::halt::Lost;
 use crate::recorder::{Recorder, Scene, Stopped};
-use crate::road::Road;
+use crate::road::{Road, Write};
 use crate::stock::Work;
+use crate::team::Answers;
 use crate::world::World;
 use crate::{Inputs, Plan, agent, course, team};
 
@@ -32,7 +34,7 @@ pub(crate) struct Workshop {
     /// One for each pool of the plan.
     pub benches: Vec<Bench>,
     /// Who is waiting for which aside.
-    pub asking: RefCell<HashMap<Slot, Rc<Mutex<()>>>>,
+    pub asking: RefCell<HashMap<Slot, Arc<Mutex<()>>>>,
     /// How many jobs are under way, by pool, task and repeat, where a synthesis will need them.
     pub busy: RefCell<HashMap<(usize, usize, u64), u64>>,
     pub job_done: Notify,
@@ -47,7 +49,7 @@ pub(crate) struct Bench {
     pub earlier: Vec<Lot>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub pool: usize,
     pub task: usize,
@@ -55,8 +57,41 @@ pub(crate) struct Job {
     pub work: Work,
 }
 
+/// What a job needs from the store, so that it can be carried out on another machine.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Start {
+    Buy(Purchase),
+    Grade(Slot, Box<Attempt>, Vec<Event>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Purchase {
+    slot: Slot,
+    limits: Limits,
+    /// What was bought of it before.
+    earlier: Vec<Event>,
+    /// For a synthesis.
+    answers: Option<Answers>,
+}
+
+impl Start {
+    pub fn slot(&self) -> Slot {
+        let (Self::Buy(Purchase { slot, .. }) | Self::Grade(slot, ..)) = self;
+        *slot
+    }
+}
+
 impl Workshop {
     pub async fn work(&self, job: Job) -> Result<(), Lost> {
+        self.as_member(job, async || self.carry_out(job, self.start(job).await?).await).await
+    }
+
+    /// Does `work` for `job`, and holds back any synthesis that needs it until then.
+    pub async fn as_member(
+        &self,
+        job: Job,
+        work: impl AsyncFnOnce() -> Result<(), Lost>,
+    ) -> Result<(), Lost> {
         let pool = &self.plan.pools[job.pool];
         let team = pool.uses.iter().any(|cell| cell.synthesis.is_some()).then_some((
             job.pool,
@@ -64,12 +99,7 @@ impl Workshop {
             job.sample / pool.width,
         ));
         team.inspect(|team| *self.busy.borrow_mut().entry(*team).or_default() += 1);
-        let result = match job.work {
-            Work::Buy | Work::BuyAgain => self.buy(job).await,
-            Work::Grade(lot) | Work::GradeAgain(lot) => {
-                Box::pin(self.regrade(job, self.slot(job, lot))).await
-            }
-        };
+        let result = work().await;
         if let Some(team) = team {
             let mut busy = self.busy.borrow_mut();
             busy.entry(team).and_modify(|jobs| *jobs -= 1);
@@ -86,9 +116,35 @@ impl Workshop {
         }
     }
 
-    async fn buy(&self, job: Job) -> Result<(), Lost> {
-        let (pool, row) = (&self.plan.pools[job.pool], &self.inputs.rows[job.task]);
+    pub async fn start(&self, job: Job) -> Result<Start, Lost> {
+        let Road { halt, store, .. } = &*self.road;
+        if let Work::Grade(lot) | Work::GradeAgain(lot) = job.work {
+            let slot = self.slot(job, lot);
+            let attempt = halt.check(store.attempt(slot))?.into();
+            return Ok(Start::Grade(slot, attempt, halt.check(store.events(slot))?));
+        }
         let (slot, limits, earlier) = self.place(job)?;
+        let mut answers = None;
+        if self.plan.pools[job.pool].members.is_some() {
+            let found = Box::pin(team::answers(self, job)).await;
+            answers = Some(found.map_err(|lost| self.lose(job, slot, lost))?);
+        }
+        Ok(Start::Buy(Purchase { slot, limits, earlier, answers }))
+    }
+
+    pub async fn carry_out(&self, job: Job, start: Start) -> Result<(), Lost> {
+        match start {
+            Start::Buy(purchase) => self.buy(job, purchase).await,
+            Start::Grade(slot, attempt, events) => {
+                let marks = self.mark(job, slot, &attempt, Event::since_restart(&events), None);
+                self.put_marks(job, slot, Box::pin(marks).await)
+            }
+        }
+    }
+
+    async fn buy(&self, job: Job, purchase: Purchase) -> Result<(), Lost> {
+        let (pool, row) = (&self.plan.pools[job.pool], &self.inputs.rows[job.task]);
+        let Purchase { slot, limits, earlier, answers } = purchase;
         let scene = Scene {
             shop: self,
             pool,
@@ -103,7 +159,7 @@ impl Workshop {
         };
         let mut recorder = Recorder::new(scene, earlier);
         let mut world = None;
-        let ending = match self.attempt(job, &mut recorder, &mut world).await {
+        let ending = match self.attempt(answers, &mut recorder, &mut world).await {
             Ok(()) => Ending::Finished,
             Err(Stopped::Ended(ending)) => ending,
             Err(Stopped::Lost(lost)) => return Err(self.lose(job, slot, lost)),
@@ -128,15 +184,15 @@ impl Workshop {
         }
     }
 
-    async fn attempt(
+    pub async fn attempt(
         &self,
-        job: Job,
+        answers: Option<Answers>,
         recorder: &mut Recorder<'_>,
         world: &mut Option<Box<World>>,
     ) -> Result<(), Stopped> {
         let Scene { pool, harness, row, .. } = recorder.scene;
-        if pool.members.is_some() {
-            return Box::pin(team::synthesise(recorder, job)).await;
+        if let Some(answers) = answers {
+            return Box::pin(team::synthesise(recorder, answers)).await;
         }
         let brief = match pool.identity.team {
             Some(_) => Some(Box::pin(team::brief(recorder)).await?),
@@ -185,13 +241,6 @@ impl Workshop {
         Ok(recorder.scene.check_kept(recorder.attempt.last_state)?)
     }
 
-    async fn regrade(&self, job: Job, slot: Slot) -> Result<(), Lost> {
-        let attempt = self.road.halt.check(self.road.store.attempt(slot))?;
-        let events = self.road.halt.check(self.road.store.events(slot))?;
-        let events = Event::since_restart(&events);
-        self.put_marks(job, slot, self.mark(job, slot, &attempt, events, None).await)
-    }
-
     /// Grades the attempt as it ended and, where graders look at its work, at each cell's cut.
     async fn mark(
         &self,
@@ -201,6 +250,9 @@ impl Workshop {
         events: &[Event],
         world: Option<&World>,
     ) -> Result<Marks, Lost> {
+        if attempt.ending == Ending::Diverged {
+            return Ok(Marks::default());
+        }
         let (pool, row, graders) =
             (&self.plan.pools[job.pool], &self.inputs.rows[job.task], &self.inputs.graders);
         let grade = async |evidence: &Evidence<'_>| {
@@ -242,7 +294,7 @@ impl Workshop {
     }
 
     /// Records an error in the attempt's place, unless the run is just stopping.
-    fn lose(&self, job: Job, slot: Slot, lost: Lost) -> Lost {
+    pub fn lose(&self, job: Job, slot: Slot, lost: Lost) -> Lost {
         if let Lost::Error(cause) = &lost {
             let endpoint = &self.endpoints[&self.plan.pools[job.pool].system];
             // Attempts that failed before are not counted, or they could block all the others.
@@ -259,10 +311,10 @@ impl Workshop {
     }
 
     fn put_attempt(&self, slot: Slot, attempt: Attempt) {
-        self.road.writer.send(move |store| store.put_attempt(slot, &attempt));
+        self.road.write(Write::Attempt(slot, attempt.into()));
     }
 
-    fn put_marks(&self, job: Job, slot: Slot, marks: Result<Marks, Lost>) -> Result<(), Lost> {
+    pub fn put_marks(&self, job: Job, slot: Slot, marks: Result<Marks, Lost>) -> Result<(), Lost> {
         let (marks, result) = match marks {
             Ok(marks) => (marks, Ok(())),
             Err(Lost::Error(cause)) => {
@@ -271,7 +323,7 @@ impl Workshop {
             Err(Lost::Halted) => return Err(Lost::Halted),
         };
         let rubric = self.plan.pools[job.pool].rubric(&self.plan, job.task);
-        self.road.writer.send(move |store| store.put_marks(slot, rubric, &marks));
+        self.road.write(Write::Marks(slot, rubric, marks.into()));
         result
     }
 

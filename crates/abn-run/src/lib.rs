@@ -30,6 +30,7 @@ mod pool;
 mod probe;
 mod race;
 mod recorder;
+mod remote;
 mod road;
 mod run;
 mod stock;
@@ -52,7 +53,8 @@ pub use holdings::{Billed, Bought, attempts, calls};
 pub use inputs::{Inputs, prepare};
 pub use plan::Plan;
 pub use race::{Entry, race};
-pub use run::{Observer, Options, Scope, run};
+pub use remote::{Arrivals, Line, Shift, work_shift};
+pub use run::{Observer, Options, Scope, run, run_on};
 pub use transcript::Reader;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

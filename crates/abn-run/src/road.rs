@@ -5,16 +5,21 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use abn_core::{Event, Model, Price, Provider, Reply, Request, Service, Usage, Usd, mix};
+use abn_core::{
+    Attempt, Event, Key, Manifest, Marks, Model, Price, Provider, Reply, Request, Service, Usage,
+    Usd, mix,
+};
 use abn_models::{Client, Exchange, Failure, FailureKind};
 use abn_store::{Call, Charge, Slot, Standing, Store, Writer};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::batch::{self, Batches};
 use crate::bill::priced;
 use crate::endpoint::Endpoint;
 use crate::halt::Lost;
 use crate::ledger::Ledger;
+use crate::remote::Link;
 use crate::{Halt, Reason};
 
 const DEFAULT_RETRIES: u32 = 10;
@@ -35,6 +40,17 @@ pub(crate) struct Road {
     pub backing_off: Cell<u32>,
     /// Why the last of them failed.
     pub last_failure: RefCell<String>,
+    /// On a worker, whose own store only holds copies of contents.
+    pub link: Option<Link>,
+}
+
+/// What a job adds to an attempt's record, besides its calls.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Write {
+    Event(Slot, Event),
+    Attempt(Slot, Box<Attempt>),
+    /// Under a rubric.
+    Marks(Slot, u64, Box<Marks>),
 }
 
 /// A request that abn wrote, or one that it passes on for an outside agent.
@@ -43,6 +59,9 @@ pub(crate) trait Errand {
     fn request(&self) -> &Request;
     fn input_bound(&self, model: &Model) -> u64;
     fn input_estimate(&self) -> u64;
+    fn output_bound(&self, model: &Model) -> u64 {
+        abn_models::output_bound(model, self.request())
+    }
     async fn send(&self, client: &Client) -> Exchange;
     /// Returns once nobody wants the reply. A call that has been sent is seen through all the same.
     async fn withdrawn(&self);
@@ -71,6 +90,26 @@ impl Errand for Request {
 }
 
 impl Road {
+    pub fn new(
+        run: i64,
+        halt: Arc<Halt>,
+        cap: Option<Usd>,
+        store: Store,
+    ) -> abn_store::Result<Self> {
+        Ok(Self {
+            run,
+            halt,
+            ledger: Ledger::new(cap),
+            writer: store.writer()?,
+            store,
+            batches: Default::default(),
+            calls: Default::default(),
+            backing_off: Default::default(),
+            last_failure: Default::default(),
+            link: None,
+        })
+    }
+
     /// Buys one reply, counting in `retries` how often the request was sent again.
     pub async fn call(
         self: &Rc<Self>,
@@ -82,7 +121,11 @@ impl Road {
         let mut patience =
             endpoint.model.retries.unwrap_or(DEFAULT_RETRIES).saturating_mul(THROTTLES_A_RETRY);
         for retry in 0.. {
-            let failure = match self.send(endpoint, slot, errand).await? {
+            let sent = match &self.link {
+                Some(link) => Box::pin(link.send(self, endpoint, slot, errand)).await,
+                None => self.send(endpoint, slot, errand).await,
+            };
+            let failure = match sent? {
                 Ok(reply) => {
                     endpoint.note_reply(&reply);
                     return Ok(reply);
@@ -96,11 +139,7 @@ impl Road {
                     return Err(self.give_up_on(endpoint, failure.message));
                 }
                 _ if endpoint.probe.is_broken() => {
-                    let cause = format!(
-                        "call after call was lost, and may have been billed: {}",
-                        failure.message
-                    );
-                    return Err(self.give_up_on(endpoint, cause));
+                    return Err(self.give_up_lost(endpoint, &failure));
                 }
                 FailureKind::Rejected | FailureKind::Crowded => {
                     return Err(Lost::Error(failure.message));
@@ -125,7 +164,40 @@ impl Road {
     }
 
     pub fn record(&self, slot: Slot, event: Event) {
-        self.writer.send(move |store| store.add_event(slot, &event));
+        self.write(Write::Event(slot, event));
+    }
+
+    pub fn write(&self, write: Write) {
+        match &self.link {
+            Some(link) => link.write(write),
+            None => self.writer.send(move |store| match write {
+                Write::Event(slot, event) => store.add_event(slot, &event),
+                Write::Attempt(slot, attempt) => store.put_attempt(slot, &attempt),
+                Write::Marks(slot, rubric, marks) => store.put_marks(slot, rubric, &marks),
+            }),
+        }
+    }
+
+    /// Stores `content`, unless something is under `key` already.
+    pub fn keep(&self, key: Key, content: impl Serialize + Send + 'static) {
+        if let Some(link) = &self.link {
+            link.keep(key, || serde_json::to_vec(&content).expect("it is plain data").into());
+        }
+        self.writer.send(move |store| store.put(key, &content));
+    }
+
+    /// Comes before reading what was kept under `key`, as another machine may have kept it.
+    pub async fn recall(&self, key: Key) -> Result<(), Lost> {
+        let Some(link) = &self.link else { return Ok(()) };
+        link.fetch(self, vec![key]).await
+    }
+
+    /// The same for a working folder, with its files.
+    pub async fn recall_state(&self, state: Key) -> Result<(), Lost> {
+        let Some(link) = &self.link else { return Ok(()) };
+        self.recall(state).await?;
+        let manifest: Manifest = self.halt.check(self.store.content(state))?;
+        link.fetch(self, manifest.keys().collect()).await
     }
 
     /// Waits until all that was recorded can be read from the store.
@@ -137,8 +209,16 @@ impl Road {
         self.halt.because(Reason::Provider { account: endpoint.name.clone(), cause })
     }
 
+    /// For an endpoint whose probe has found it broken.
+    pub fn give_up_lost(&self, endpoint: &Endpoint, last: &Failure) -> Lost {
+        self.give_up_on(
+            endpoint,
+            format!("call after call was lost, and may have been billed: {last}"),
+        )
+    }
+
     /// A withdrawn errand ends as if the run were stopping.
-    async fn wait<T>(
+    pub async fn wait<T>(
         &self,
         errand: &impl Errand,
         work: impl Future<Output = T>,
@@ -150,7 +230,8 @@ impl Road {
         }
     }
 
-    async fn send(
+    /// Sends one request, once.
+    pub async fn send(
         self: &Rc<Self>,
         endpoint: &Rc<Endpoint>,
         slot: Slot,
@@ -185,11 +266,16 @@ impl Road {
             permit.finish(&exchange);
             exchange.result
         };
-        if let Some(reply) = result.as_mut().ok().filter(|_| !errand.request().goes_on) {
-            reply.verbatim = None;
-        }
+        trim(&mut result, errand);
         reservation.settle(settle(&self.writer, call, endpoint.price.as_ref(), &result));
         Ok(result)
+    }
+}
+
+/// Drops from a reply what only a later call would need, if there will be none.
+pub(crate) fn trim(result: &mut Result<Reply, Failure>, errand: &impl Errand) {
+    if let Some(reply) = result.as_mut().ok().filter(|_| !errand.request().goes_on) {
+        reply.verbatim = None;
     }
 }
 
@@ -198,10 +284,7 @@ pub(crate) fn worst_case(model: &Model, price: Option<&Price>, errand: &impl Err
     let charge = Charge {
         standing: Standing::Open,
         service: model.dearest_service(),
-        usage: Usage::plain(
-            errand.input_bound(model),
-            abn_models::output_bound(model, errand.request()),
-        ),
+        usage: Usage::plain(errand.input_bound(model), errand.output_bound(model)),
         usd: None,
     };
     Charge { usd: priced(&charge, price), ..charge }

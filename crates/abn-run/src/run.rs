@@ -18,8 +18,8 @@ use crate::bill::Bill;
 use crate::dispatch::{dispatch, jobs};
 use crate::endpoint::Endpoint;
 use crate::job::{Bench, Job, Workshop};
-use crate::ledger::Ledger;
 use crate::pool::Tier;
+use crate::remote::{Arrivals, Crew, check_portable};
 use crate::road::Road;
 use crate::stock::{Shelf, Stock, Work};
 use crate::{Halt, Inputs, Plan, Progress, Result, batch, notices};
@@ -56,7 +56,24 @@ pub async fn run(
     halt: &Arc<Halt>,
     observer: &dyn Observer,
 ) -> Result<Edition> {
-    let claim = Claim::take(plan, &store, options.fresh, observer)?;
+    run_on(None, plan, inputs, store, options, halt, observer).await
+}
+
+/// [`run`], with the attempts made by `workers` if it is given any.
+pub async fn run_on(
+    workers: Option<Arrivals>,
+    plan: &Arc<Plan>,
+    inputs: &Arc<Inputs>,
+    store: Store,
+    options: &Options,
+    halt: &Arc<Halt>,
+    observer: &dyn Observer,
+) -> Result<Edition> {
+    if workers.is_some() {
+        check_portable(&plan.experiment, &inputs.rows)?;
+    }
+    let mut claim = Claim::take(plan, &store, options.fresh, observer)?;
+    claim.needs_keys = workers.is_none();
     let shelves = Shelf::all(plan, &store, claim.salt, true)?;
     let stocks =
         shelves.iter().map(|shelf| Stock::take(shelf, &store)).collect::<Result<Vec<_>, _>>()?;
@@ -83,13 +100,24 @@ pub async fn run(
         Scope::All => stocks.iter().map(|stock| stock.count(|_| true)).sum(),
         _ => jobs(plan, &stocks).filter(in_scope).count() as u64,
     };
+    let crew = workers.as_ref().map(|_| Crew::new(&workshop)).transpose()?;
     let work = dispatch(
         &workshop,
+        crew.as_ref(),
         jobs(plan, &stocks).filter(in_scope),
         total,
         options.concurrency,
         observer,
     );
+    let work = async {
+        match crew.as_ref().zip(workers) {
+            Some((crew, workers)) => tokio::select! {
+                () = work => {}
+                () = crew.serve(workers, observer) => {}
+            },
+            None => work.await,
+        }
+    };
     tokio::task::LocalSet::new().run_until(work).await;
     let _ = workshop.road.flush().await;
     Ok(edition)
@@ -101,6 +129,8 @@ pub(crate) struct Claim<'a> {
     /// `None` until its first run.
     edition: Option<Edition>,
     pub salt: Option<Key>,
+    /// False where workers send the calls.
+    needs_keys: bool,
     _locks: [Vec<Lock>; 2],
 }
 
@@ -126,7 +156,7 @@ impl<'a> Claim<'a> {
         let fresh_salt = || fresh.then(|| Key::of(&(name, Timestamp::now())));
         let salt = edition.map_or_else(fresh_salt, |edition| edition.salt);
         let pools = lock_pools(plan, store, salt, waiting)?;
-        Ok(Self { plan, edition, salt, _locks: [experiment, pools] })
+        Ok(Self { plan, edition, salt, needs_keys: true, _locks: [experiment, pools] })
     }
 
     /// Records a run, and connects to the models that it needs.
@@ -139,7 +169,7 @@ impl<'a> Claim<'a> {
         halt: &Arc<Halt>,
         observer: &dyn Observer,
     ) -> Result<(Edition, Rc<Workshop>)> {
-        let Self { plan, edition, salt, .. } = *self;
+        let Self { plan, edition, salt, needs_keys, .. } = *self;
         let name = &plan.experiment.name;
         let buyers = plan.pools.iter().zip(&needs.buys).filter(|(_, buys)| **buys);
         let mut accounts: HashSet<_> = buyers
@@ -150,10 +180,13 @@ impl<'a> Claim<'a> {
                 plan.experiment.judges.keys().map(|judge| Experiment::judge_account(judge)),
             );
         }
+        let variable = |name: &str| {
+            std::env::var(name).ok().or_else(|| (!needs_keys).then(|| "held-by-workers".into()))
+        };
         let mut clients = Vec::new();
         for cast in plan.experiment.cast().filter(|cast| accounts.contains(&cast.account)) {
             plan.check_cap(&cast)?;
-            let client = Client::new(cast.model, &inputs.folder).await;
+            let client = Client::with_environment(cast.model, &inputs.folder, &variable).await;
             clients.push((client.map_err(|problem| problem.under(&cast.path))?, cast));
         }
 
@@ -175,17 +208,7 @@ impl<'a> Claim<'a> {
             Ok((edition, run, endpoints, benches.collect::<Result<_>>()?))
         })?;
 
-        let road = Rc::new(Road {
-            run,
-            halt: halt.clone(),
-            ledger: Ledger::new(plan.experiment.max_cost),
-            writer: store.writer()?,
-            store,
-            batches: Default::default(),
-            calls: Default::default(),
-            backing_off: Default::default(),
-            last_failure: Default::default(),
-        });
+        let road = Rc::new(Road::new(run, halt.clone(), plan.experiment.max_cost, store)?);
         for endpoint in endpoints.values() {
             // A failure has raised the halt, so no job will start.
             let _ = batch::recover(&road, endpoint, observer).await;

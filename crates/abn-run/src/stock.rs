@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use abn_core::{Key, Limits};
 use abn_store::{Lot, Result, Row, Slot, Store};
+use serde::{Deserialize, Serialize};
 
 use crate::Plan;
 use crate::pool::Pool;
@@ -98,7 +99,7 @@ pub(crate) struct Gap {
     pub work: Work,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Work {
     Buy,
     /// It ended in an error before.

@@ -7,7 +7,7 @@ use abn_models::prices;
 
 use crate::agent;
 use crate::halt::Lost;
-use crate::job::Job;
+use crate::job::{Job, Workshop};
 use crate::recorder::{Recorder, Scene, Stopped};
 use crate::stock::{Found, Shelf};
 use crate::tools::shorten;
@@ -20,6 +20,9 @@ const FEWEST_ANSWERS: usize = 8;
 const BRIEF: &str = "You lead a team of workers, each of whom will attempt the task above alone. Do not solve it. \
 Write them a short brief: what is really being asked, how to go about it, and what to beware of.";
 const SYNTHESIS: &str = "Weigh these answers, which may be wrong, and give the one best answer to the task, in the form that the task asks for.";
+
+/// How many agents gave each answer.
+pub(crate) type Answers = BTreeMap<String, u64>;
 
 /// The brief that all workers of this repeat inherit.
 pub(crate) async fn brief(recorder: &mut Recorder<'_>) -> Result<String, Lost> {
@@ -36,7 +39,10 @@ pub(crate) async fn brief(recorder: &mut Recorder<'_>) -> Result<String, Lost> {
 }
 
 /// Merges one trial's answers, in rounds if they do not fit one call. The last reply is the answer.
-pub(crate) async fn synthesise(recorder: &mut Recorder<'_>, job: Job) -> Result<(), Stopped> {
+pub(crate) async fn synthesise(
+    recorder: &mut Recorder<'_>,
+    answers: Answers,
+) -> Result<(), Stopped> {
     let scene = recorder.scene;
     let model = &scene.shop.plan.experiment.systems[&scene.pool.system].model;
     let context = scene.harness.context_limit.or(prices::limits(model).context);
@@ -50,11 +56,8 @@ pub(crate) async fn synthesise(recorder: &mut Recorder<'_>, job: Job) -> Result<
         )
     };
 
-    let mut answers: Vec<_> = answers(scene, job)
-        .await?
-        .into_iter()
-        .map(|(answer, agents)| (agents, entry(agents, &answer)))
-        .collect();
+    let mut answers: Vec<_> =
+        answers.into_iter().map(|(answer, agents)| (agents, entry(agents, &answer))).collect();
     while !answers.is_empty() {
         let mut merged = Vec::new();
         while !answers.is_empty() {
@@ -78,11 +81,11 @@ pub(crate) async fn synthesise(recorder: &mut Recorder<'_>, job: Job) -> Result<
     Ok(())
 }
 
-/// What the trial's agents had answered within the cell's limits, and how many gave each answer.
-async fn answers(scene: Scene<'_>, job: Job) -> Result<BTreeMap<String, u64>, Lost> {
-    let (shop, plan) = (scene.shop, &*scene.shop.plan);
-    let (place, cell) = scene.pool.members.expect("a synthesis has members");
-    let (members, price) = (&plan.pools[place], plan.prices.get(&scene.pool.system));
+/// What the trial's agents had answered within the cell's limits.
+pub(crate) async fn answers(shop: &Workshop, job: Job) -> Result<Answers, Lost> {
+    let (plan, pool) = (&*shop.plan, &shop.plan.pools[job.pool]);
+    let (place, cell) = pool.members.expect("a synthesis has members");
+    let (members, price) = (&plan.pools[place], plan.prices.get(&pool.system));
     let (cell, first) = (&members.uses[cell], job.sample * members.width);
     shop.wait_for(place, job.task, job.sample).await;
     shop.road.flush().await?;

@@ -122,6 +122,10 @@ impl World {
         if kept.insert(key) {
             let contents: Vec<_> =
                 files.contents().filter(|content| kept.insert(content.key())).cloned().collect();
+            if let Some(link) = &road.link {
+                contents.iter().for_each(|it| link.keep(it.key(), || it.bytes().clone()));
+                link.keep(key, || json!(files.manifest()).to_string().into_bytes().into());
+            }
             road.writer.send(move |store| store.put_state(key, &files.manifest(), &contents));
         }
         key
@@ -131,6 +135,7 @@ impl World {
     pub async fn restore(&self, road: &Road, state: Key) -> Result<(), Lost> {
         let refused =
             |refusal| Lost::Error(format!("the sandbox could not be restored: {refusal}"));
+        road.recall_state(state).await?;
         let then = road.halt.check(road.store.state(state))?;
         let now = self.sandbox.snapshot().await?.map_err(refused)?;
         if now.key() != state {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use abn_core::{Attempt, Ending, Event, Key, Limits, Marks};
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::codec::{self, blob};
@@ -25,7 +26,7 @@ impl Lot {
 }
 
 /// Where one attempt is filed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Slot {
     pub lot: i64,
     pub task: Key,

@@ -37,13 +37,14 @@ impl Store {
         })?)
     }
 
-    pub(crate) fn put_bytes(&self, key: Key, bytes: &[u8]) -> Result<()> {
+    pub fn put_bytes(&self, key: Key, bytes: &[u8]) -> Result<()> {
         let mut insert = self.db.prepare_cached("INSERT OR IGNORE INTO contents VALUES (?, ?)")?;
         insert.execute(params![blob(key), codec::compress(bytes)?])?;
         Ok(())
     }
 
-    pub(crate) fn content_bytes(&self, key: Key) -> Result<Vec<u8>> {
+    /// The bytes of one file of a state, or the JSON of anything else.
+    pub fn content_bytes(&self, key: Key) -> Result<Vec<u8>> {
         let mut select = self.db.prepare_cached("SELECT body FROM contents WHERE key = ?")?;
         let body: Vec<u8> = select.query_row([blob(key)], |row| row.get(0))?;
         Ok(zstd::decode_all(&*body)?)

@@ -30,7 +30,8 @@ impl Demo {
             "Running {}: two small models add two-digit numbers, alone and by vote.",
             file.display()
         );
-        let status = Run { buying: Buying::of(file), view: self.view }.execute(global)?;
+        let status = Run { buying: Buying::of(file), view: self.view, workers: Default::default() }
+            .execute(global)?;
         eprintln!("\nThe charts are in {}.", html.display());
         Ok(status)
     }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use abn_core::TaskRow;
 use abn_formats::ExperimentFile;
 use abn_run::{Halt, Inputs, Observer, Options, Plan, Reason, Scope};
 use abn_store::{Edition, Store};
@@ -11,6 +12,7 @@ use tokio::runtime::Runtime;
 use crate::progress::Bar;
 use crate::report::View;
 use crate::source::Source;
+use crate::worker::Workers;
 use crate::{Global, Status, complain};
 
 pub const DEFAULT_CONCURRENCY: u32 = 64;
@@ -23,6 +25,8 @@ pub struct Run {
     pub buying: Buying,
     #[command(flatten)]
     pub view: View,
+    #[command(flatten)]
+    pub workers: Workers,
 }
 
 #[derive(Args)]
@@ -47,13 +51,19 @@ pub struct Buying {
 
 impl Run {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        run_and_report(&self.buying, Scope::All, &self.view, global)
+        run_and_report(&self.buying, Scope::All, &self.workers, &self.view, global)
     }
 }
 
 impl Regrade {
     pub fn execute(self, global: &Global) -> Result<Status> {
-        run_and_report(&Buying::of(self.file), Scope::Nothing, &self.view, global)
+        run_and_report(
+            &Buying::of(self.file),
+            Scope::Nothing,
+            &Workers::default(),
+            &self.view,
+            global,
+        )
     }
 }
 
@@ -67,9 +77,18 @@ impl Buying {
     }
 }
 
-fn run_and_report(buying: &Buying, scope: Scope, view: &View, global: &Global) -> Result<Status> {
+fn run_and_report(
+    buying: &Buying,
+    scope: Scope,
+    workers: &Workers,
+    view: &View,
+    global: &Global,
+) -> Result<Status> {
     let prepared = Prepared::read(&buying.file, global)?;
-    let (edition, halted) = prepared.run(buying.options(scope))?;
+    let (edition, halted) = match &workers.temporal {
+        Some(address) => workers.run(address, &prepared, buying.options(scope))?,
+        None => prepared.run(buying.options(scope))?,
+    };
     let source = Source {
         store: Store::open(&prepared.store)?,
         plan: prepared.plan,
@@ -96,7 +115,7 @@ fn run_and_report(buying: &Buying, scope: Scope, view: &View, global: &Global) -
 pub struct Prepared {
     file: ExperimentFile,
     runtime: Runtime,
-    bar: Bar,
+    pub bar: Bar,
     pub plan: Arc<Plan>,
     pub inputs: Arc<Inputs>,
     pub store: PathBuf,
@@ -108,6 +127,11 @@ impl Prepared {
     }
 
     pub fn of(file: ExperimentFile, global: &Global) -> Result<Self> {
+        let rows = file.tasks()?;
+        Self::with_tasks(file, rows, global)
+    }
+
+    pub fn with_tasks(file: ExperimentFile, rows: Vec<TaskRow>, global: &Global) -> Result<Self> {
         let bar = Bar::new();
         // One thread is plenty for calls that mostly wait, and spares the cost of waking others.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -115,7 +139,7 @@ impl Prepared {
         let store = global.store(file.folder());
         let planned = runtime.block_on(abn_run::prepare(
             file.experiment.clone(),
-            file.tasks()?,
+            rows,
             file.folder(),
             &[store.clone(), file.path().to_owned()],
             &notify,
@@ -137,23 +161,34 @@ impl Prepared {
         mut options: Options,
         work: impl AsyncFnOnce(Store, &Options, &Arc<Halt>, &Bar) -> abn_run::Result<T>,
     ) -> Result<(T, Option<Reason>)> {
-        // Each call in flight holds a socket.
-        let wanted = options.concurrency as u64 + SPARE_FILES;
-        let files = rlimit::increase_nofile_limit(wanted * 4).unwrap_or(wanted);
-        if files < wanted {
-            options.concurrency = files.saturating_sub(SPARE_FILES).max(1) as usize;
-            self.bar.note(&format!(
-                "Only {files} files may be open, so concurrency is {}.",
-                options.concurrency
-            ));
-        }
+        options.concurrency = fit_open_files(options.concurrency, &self.bar);
+        self.supervise(options, work)
+    }
 
+    /// [`Self::drive`], for work that opens no connections of its own.
+    pub fn supervise<T>(
+        &self,
+        options: Options,
+        work: impl AsyncFnOnce(Store, &Options, &Arc<Halt>, &Bar) -> abn_run::Result<T>,
+    ) -> Result<(T, Option<Reason>)> {
         let (store, halt) = (Store::create(&self.store)?, Arc::new(Halt::default()));
         self.runtime.spawn(stop_on_signal(halt.clone(), self.bar.clone()));
         let ran = self.runtime.block_on(work(store, &options, &halt, &self.bar));
         self.bar.clear();
         Ok((ran.map_err(|error| explain(&self.file, error))?, halt.reason().cloned()))
     }
+}
+
+/// Raises the limit on open files, as each call in flight holds a socket, or else lowers `concurrency`.
+pub fn fit_open_files(concurrency: usize, bar: &Bar) -> usize {
+    let wanted = concurrency as u64 + SPARE_FILES;
+    let files = rlimit::increase_nofile_limit(wanted * 4).unwrap_or(wanted);
+    if files >= wanted {
+        return concurrency;
+    }
+    let concurrency = files.saturating_sub(SPARE_FILES).max(1) as usize;
+    bar.note(&format!("Only {files} files may be open, so concurrency is {concurrency}."));
+    concurrency
 }
 
 fn explain(file: &ExperimentFile, error: abn_run::Error) -> anyhow::Error {
@@ -163,7 +198,7 @@ fn explain(file: &ExperimentFile, error: abn_run::Error) -> anyhow::Error {
     }
 }
 
-async fn stop_on_signal(halt: Arc<Halt>, bar: Bar) -> std::io::Result<()> {
+pub async fn stop_on_signal(halt: Arc<Halt>, bar: Bar) -> std::io::Result<()> {
     signal().await?;
     halt.raise(Reason::Interrupted);
     bar.note(

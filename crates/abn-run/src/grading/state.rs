@@ -123,6 +123,7 @@ impl<'a> State<'a> {
             return Ok(found);
         }
         self.road.flush().await?;
+        self.road.recall_state(state).await?;
         self.road.halt.check(read(state))
     }
 }

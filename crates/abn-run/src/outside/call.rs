@@ -158,6 +158,9 @@ impl Call<'_, '_, '_> {
             proxy.update(|books| books.recorder.paid.get_mut(&self.key)?.pop_front())?;
         let relayed = reply.relayed.as_mut()?;
         relayed.is_played_back = true;
+        if let Some(key) = relayed.response {
+            road.recall(key).await.ok()?;
+        }
         let response = relayed.response.map(|key| road.store.content(key)).transpose();
         self.response.replace(response.ok()?);
         proxy.update(|books| books.watch.sent());
@@ -194,7 +197,7 @@ impl Errand for Call<'_, '_, '_> {
         if let Ok(reply) = &mut exchange.result {
             let kept = response.clone().map(|response| {
                 let key = Key::of(&response);
-                proxy.scene.shop.road.writer.send(move |store| store.put(key, &response));
+                proxy.scene.shop.road.keep(key, response);
                 key
             });
             reply.relayed =

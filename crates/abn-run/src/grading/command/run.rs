@@ -30,14 +30,14 @@ impl CommandCheck {
             let key = Key::of(&(key, slot.lot, slot.task, slot.sample));
             let Some(world) = evidence.world else {
                 let gone = |_| Lost::Error("the agent's sandbox is gone".into());
+                shop.road.recall(key).await?;
                 return shop.road.store.content(key).map_err(gone);
             };
             let verdict = match world.verdict.get().filter(|_| self.place == 0 && !known.is_blind) {
                 Some(verdict) => verdict.clone(),
                 None => shop.road.halt.unless(self.run_in(&world.sandbox, case)).await??,
             };
-            let kept = verdict.clone();
-            shop.road.writer.send(move |store| store.put(key, &kept));
+            shop.road.keep(key, verdict.clone());
             return Ok(verdict);
         }
         let files = match (evidence.state, known.answer) {
