@@ -169,7 +169,7 @@ fn correct(
         designs.entry(frame.verdicts).or_insert((frame, Vec::new())).1.push(row);
     }
 
-    let correct = |((system, now), labelled): ((&String, &Frame), &Vec<Drawn>)| {
+    let correct = |(now, labelled): (&Frame, &Vec<Drawn>)| {
         let is_all = labelled.len() == now.strata.iter().map(|it| it.size).sum::<usize>();
         let own = (is_random || is_all).then(|| Checked::new(now, scale, labelled.iter(), heard));
         let drawn = designs.values().filter(|(then, _)| then.attempts == now.attempts);
@@ -177,14 +177,11 @@ fn correct(
             drawn.map(|(then, rows)| Checked::new(then, scale, rows.iter().copied(), heard));
         let checked = drawn.chain(own).max_by_key(Checked::labelled);
 
-        let (system, quality) = (system.clone(), now.quality());
+        let (system, quality) = (now.group.clone(), now.quality());
         let Some(checked) = checked.filter(|it| it.labelled() > 0) else {
-            let mut rows = designs.values().flat_map(|(_, rows)| rows);
-            let own = |row: &&Drawn| system.starts_with(&row.attempt.system);
-            let why = if rows.any(own) && designs.values().all(|it| it.0.attempts != now.attempts) {
-                Uncorrected::Outdated
-            } else {
-                Uncorrected::Unlabelled
+            let why = match designs.values().any(|(then, _)| then.group == now.group) {
+                true => Uncorrected::Outdated,
+                false => Uncorrected::Unlabelled,
             };
             return Corrected { system, quality, uncorrected: Some(why), ..Corrected::default() };
         };
@@ -198,8 +195,7 @@ fn correct(
             uncorrected: None,
         }
     };
-    let groups = verdicts.groups.iter().zip(&frames).zip(&labelled);
-    groups.filter(|((_, frame), _)| frame.tasks > 0).map(correct).collect()
+    frames.iter().zip(&labelled).filter(|(frame, _)| frame.tasks > 0).map(correct).collect()
 }
 
 fn drift(samples: &[&Sample], heard: &Heard<'_>) -> Vec<Round> {

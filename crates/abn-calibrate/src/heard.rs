@@ -23,6 +23,9 @@ pub(crate) struct Heard<'a> {
 impl<'a> Heard<'a> {
     pub fn new(labels: &'a [Label], question: &Question) -> Self {
         let mut heard = Self { said: HashMap::new(), by_models: 0 };
+        // An archive can bring labels that are older than the store's own.
+        let mut labels = Vec::from_iter(labels);
+        labels.sort_by_key(|label| label.at);
         for label in labels {
             let (Some(attempt), Says::Score { score, grader, note }) =
                 (&label.attempt, &label.says)

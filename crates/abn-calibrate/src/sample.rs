@@ -23,6 +23,7 @@ pub struct Sample {
 /// All the attempts of one group.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Frame {
+    pub group: String,
     /// Hashes of the attempts, and of their verdicts too.
     pub attempts: Key,
     pub verdicts: Key,
@@ -76,9 +77,14 @@ impl Drawn {
 
 impl Frame {
     pub fn all(verdicts: &Verdicts, weights: &[f64]) -> Vec<Self> {
-        let empty =
-            Self { attempts: Key(0), verdicts: Key(0), tasks: 0, strata: Default::default() };
-        let mut frames = vec![empty; verdicts.groups.len()];
+        let empty = |group: &String| Self {
+            group: group.clone(),
+            attempts: Key(0),
+            verdicts: Key(0),
+            tasks: 0,
+            strata: Default::default(),
+        };
+        let mut frames = Vec::from_iter(verdicts.groups.iter().map(empty));
         let mut tasks = HashSet::new();
         for (it, &weight) in verdicts.attempts.iter().zip(weights) {
             let (frame, Some(score)) = (&mut frames[it.group], it.score) else { continue };

@@ -39,11 +39,12 @@ pub fn write(format: Format, out: Out, sample: &Sample, shown: &[Shown]) -> std:
     let is_used = |place: &usize| shown.iter().any(|row| !row[*place].1.is_empty());
     let used = Vec::from_iter(columns.filter(|(place, _)| is_used(place)));
     let names = used.iter().map(|(_, (name, _))| name.as_str());
-    let header = Vec::from_iter(["id", "question"].into_iter().chain(names).chain(ANSWERS));
+    // The last column is never blank, as some programs drop empty cells from the end of a row.
+    let header = Vec::from_iter(["question"].into_iter().chain(names).chain(ANSWERS).chain(["id"]));
     let rows = sample.rows.iter().zip(shown).map(|(row, shown)| {
         let texts = used.iter().map(|(place, _)| &shown[*place].1);
-        let texts = [&row.id, &row.question].into_iter().chain(texts).map(|text| fit(text));
-        texts.chain(ANSWERS.map(|_| String::new())).collect()
+        let texts = [&row.question].into_iter().chain(texts).map(|text| fit(text));
+        texts.chain(ANSWERS.map(|_| String::new())).chain([row.id.clone()]).collect()
     });
     abn_export::texts(format, out, &header, rows).map(drop)
 }
@@ -69,17 +70,13 @@ pub fn read(
     let rows = samples.iter().flat_map(|sample| sample.rows.iter().map(move |row| (sample, row)));
     let rows: HashMap<_, _> = rows.map(|(sample, row)| (&*row.id, (sample, row))).collect();
     let (mut labels, mut given, mut usual) = (Vec::new(), HashMap::new(), None);
-    let at = Timestamp::now();
+    let (at, mut missing) = (Timestamp::now(), vec!["id", "score"]);
     for record in open(path, &["id", "question", "score", "note", "by"])? {
         let Record { place, fields } = record?;
         let wrong = |cause: String, fix: &str| fault(path, place, cause, fix);
-        if let Some(name) = ["id", "score"].iter().find(|name| fields.get(name).is_none()) {
-            // JSON may leave out what is blank.
-            if *name == "id" || fields.entries().iter().all(|(_, it)| matches!(it, Datum::Text(_)))
-            {
-                let fix = "keep the header that the sheet came with";
-                return Err(wrong(format!("there is no column `{name}`"), fix).into());
-            }
+        missing.retain(|name| fields.get(name).is_none());
+        if missing.contains(&"id") {
+            break;
         }
         let Some(written) = cell(&fields, "score") else { continue };
         let id = cell(&fields, "id").unwrap_or_default();
@@ -111,6 +108,10 @@ pub fn read(
             by,
             at,
         });
+    }
+    if let Some(name) = missing.first() {
+        let fix = "keep the header that the sheet came with, and at least one row";
+        return Err(fault(path, Place::File, format!("there is no column `{name}`"), fix).into());
     }
     if labels.is_empty() {
         let fix = "fill in the column `score`, and save the sheet as CSV";

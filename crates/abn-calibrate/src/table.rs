@@ -24,6 +24,8 @@ pub struct Layout<'a> {
     pub columns: &'a [(String, String)],
     /// Each combination of these columns' values is calibrated apart.
     pub split: &'a [String],
+    /// Unless the verdicts compare two outputs.
+    pub scale: Scale,
 }
 
 pub struct Table<'a> {
@@ -107,7 +109,7 @@ impl<'a> Table<'a> {
 
     fn part(&self, split: Vec<String>, is_pairwise: bool) -> Part {
         let by = format!("the column `{}`", self.layout.name("score"));
-        let scale = if is_pairwise { Scale::PAIRWISE } else { Scale::PASS_OR_FAIL };
+        let scale = if is_pairwise { Scale::PAIRWISE } else { self.layout.scale };
         let question = Question { grader: None, alias: None, setup: Key::of(&by), by, scale };
         let verdicts = Verdicts { question, groups: Vec::new(), attempts: Vec::new() };
         Part { split, verdicts, labels: Vec::new(), groups: HashMap::new(), trials: HashMap::new() }

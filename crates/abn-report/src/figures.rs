@@ -110,7 +110,7 @@ pub(crate) fn span(low: f64, high: f64) -> String {
 }
 
 /// `0.750 (0.730–0.770)`.
-pub(crate) fn score(quality: Estimate) -> String {
+pub fn score(quality: Estimate) -> String {
     format!("{:.3} ({})", quality.mean, span(quality.low, quality.high))
 }
 
@@ -146,6 +146,6 @@ pub(crate) fn signed(found: Estimate, write: impl Fn(f64) -> String) -> String {
 }
 
 /// `+0.090 (+0.030 to +0.170)`.
-pub(crate) fn difference(found: Estimate) -> String {
+pub fn difference(found: Estimate) -> String {
     signed(found, |gain| format!("{gain:+.3}"))
 }

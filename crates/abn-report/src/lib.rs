@@ -22,10 +22,10 @@ mod text;
 
 pub use ablation::ablation;
 pub use comparison::comparisons;
-pub use figures::{count, counted, duration};
+pub use figures::{count, counted, difference, duration, score};
 pub use gate::GateView;
 pub use html::html;
 pub use spend::spend;
 pub use table::Table;
 pub use terminal::terminal;
-pub use text::{plain, wrap};
+pub use text::{hang, plain, wrap};

@@ -22,7 +22,7 @@ pub fn wrap(text: &str) -> String {
 }
 
 /// The same after a lead such as `Note: `, under which later lines are indented.
-pub(crate) fn hang(lead: &str, text: &str) -> String {
+pub fn hang(lead: &str, text: &str) -> String {
     fill(lead, &" ".repeat(lead.len()), text)
 }
 

@@ -115,6 +115,7 @@ impl Source {
             emit(&labelled);
         })?;
         read?;
+        study.notices.extend(abn_calibrate::notices(&plan.experiment, &self.store)?);
         study.notices.extend_from_slice(&self.notices);
         Ok(study)
     }
