@@ -36,6 +36,8 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     All,
+    /// The same, of a plan that has only some of the experiment's tasks, and so does not stand for it.
+    Part,
     /// The first attempt of each pool on this many tasks.
     Pilot(usize),
     /// It only grades what is stored.
@@ -89,15 +91,15 @@ pub async fn run_on(
 
     let pilot = match options.scope {
         Scope::Pilot(tasks) => &plan.order[..tasks.min(plan.order.len())],
-        Scope::All | Scope::Nothing => &[],
+        Scope::All | Scope::Part | Scope::Nothing => &[],
     };
     let in_scope = |job: &Job| {
-        options.scope == Scope::All
+        matches!(options.scope, Scope::All | Scope::Part)
             || !job.work.is_purchase()
             || job.sample == 0 && pilot.contains(&job.task)
     };
     let total = match options.scope {
-        Scope::All => stocks.iter().map(|stock| stock.count(|_| true)).sum(),
+        Scope::All | Scope::Part => stocks.iter().map(|stock| stock.count(|_| true)).sum(),
         _ => jobs(plan, &stocks).filter(in_scope).count() as u64,
     };
     let crew = workers.as_ref().map(|_| Crew::new(&workshop)).transpose()?;
@@ -308,7 +310,7 @@ fn record(plan: &Plan, folder: &Path, scope: Scope) -> Record {
         abn_version: env!("CARGO_PKG_VERSION").to_owned(),
         price_table: prices::VERSION.to_owned(),
         git_commit: git_commit(folder),
-        is_pilot: matches!(scope, Scope::Pilot(_)),
+        is_pilot: matches!(scope, Scope::Pilot(_) | Scope::Part),
     }
 }
 

@@ -1,7 +1,9 @@
 pub mod baseline;
 mod record;
+mod suite;
 mod terms;
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -119,8 +121,10 @@ impl Gate {
     /// Runs the experiment, then the candidate with half as many repeats again, until that is no use.
     fn buy(&self, path: &Path, global: &Global) -> Result<Judged> {
         let buying = Buying { concurrency: self.concurrency, ..Buying::of(path.to_owned()) };
-        let round = |file: ExperimentFile, scope: Scope| {
-            let prepared = Prepared::of(file, global)?;
+        let round = |file: ExperimentFile, scope: Scope, only: Option<&HashSet<String>>| {
+            let mut rows = file.tasks()?;
+            rows.retain(|row| only.is_none_or(|ids| ids.contains(&row.task.id)));
+            let prepared = Prepared::with_tasks(file, rows, global)?;
             let (edition, halted) = prepared.run(buying.options(scope))?;
             let store = Store::open(&prepared.store)?;
             let source = Source { store, plan: prepared.plan, edition, notices: Vec::new() };
@@ -137,8 +141,12 @@ impl Gate {
         // A round that buys nothing finds a mistaken cell or task before any money is spent.
         let file = ExperimentFile::read(path)?;
         let experiment = file.experiment.clone();
-        let (first, _) = round(file, Scope::Nothing)?;
+        let (first, _) = round(file, Scope::Nothing, None)?;
         let system = first.read.found.origins[first.case.candidate].name.clone();
+        // Nothing is bought for the tasks of other suites.
+        let ids = first.read.found.study.tasks.iter().map(|task| task.id.clone());
+        let only = self.terms.suite.as_ref().map(|_| HashSet::from_iter(ids));
+        let scope = if only.is_some() { Scope::Part } else { Scope::All };
         drop(first);
 
         let most = self.terms.max_repeats.unwrap_or(DEFAULT_MAX_REPEATS);
@@ -153,7 +161,7 @@ impl Gate {
                 own.grid.repeats = Some(repeats);
                 file.experiment.check().map_err(|problem| file.explain(problem))?;
             }
-            let (mut judged, halted) = round(file, Scope::All)?;
+            let (mut judged, halted) = round(file, scope, only.as_ref())?;
             let stop = match halted {
                 Some(reason) => Some(format!("The run stopped: {reason}")),
                 None if !judged.gate.wants_repeats() => None,
@@ -176,12 +184,16 @@ impl Gate {
         read: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Collection>,
     ) -> Result<Read> {
         let (mut evidence, mut trials) = (Evidence::default(), Vec::new());
-        let found = read(&mut |trial| {
+        let mut emit = |trial: &Trial| {
             evidence.add(trial);
             if self.save_baseline.is_some() || self.terms.all_attributed && is_failure(trial) {
                 trials.push(trial.clone());
             }
-        })?;
+        };
+        let found = match &self.terms.suite {
+            Some(name) => suite::read(name, read, &mut emit)?,
+            None => read(&mut emit)?,
+        };
         Ok(Read { found, evidence, trials, experiments: Vec::new() })
     }
 

@@ -26,6 +26,9 @@ pub struct Terms {
     #[arg(long, value_name = "CELL")]
     #[serde(deserialize_with = "parsed")]
     pub candidate: Option<Selector>,
+    /// Judge only the tasks of this suite, such as regression
+    #[arg(long)]
+    pub suite: Option<String>,
     /// Fail on a failure this severe that the baseline lacks: low, medium, high or critical
     #[arg(long, value_name = "SEVERITY", value_parser = severity)]
     no_new_failures: Option<Severity>,
@@ -89,6 +92,7 @@ impl Terms {
         Ok(Self {
             baseline: self.baseline.or(file.baseline),
             candidate: self.candidate.or(file.candidate),
+            suite: self.suite.or(file.suite),
             no_new_failures: self.no_new_failures.or(file.no_new_failures),
             no_new_perturbed_failures: self
                 .no_new_perturbed_failures

@@ -14,7 +14,7 @@ use crate::project::{Project, Ran, number, right, wait_until, wanted};
 
 const CHAT: &str = "POST /v1/chat/completions";
 
-struct Proxy {
+pub struct Proxy {
     child: Option<Child>,
     address: String,
     _stderr: BufReader<ChildStderr>,
@@ -34,19 +34,19 @@ impl Proxy {
     }
 
     /// Copies every call.
-    fn between(project: &Project, primary: &Scripted, shadow: &Scripted, flags: &str) -> Self {
+    pub fn between(project: &Project, primary: &Scripted, shadow: &Scripted, flags: &str) -> Self {
         let flags = format!("--shadow {} --sample 1 {flags}", shadow.base_url);
         Self::start(project, &primary.base_url, &flags)
     }
 
-    fn ask(&self, body: &Value) -> String {
+    pub fn ask(&self, body: &Value) -> String {
         let reply = rest(send(&self.address, CHAT, "", &body.to_string()));
         assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
         reply
     }
 
     /// What it did not copy.
-    fn stop(mut self) -> Value {
+    pub fn stop(mut self) -> Value {
         let child = self.child.take().unwrap();
         let kill = format!("kill {}", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
@@ -66,7 +66,7 @@ fn host(url: &str) -> &str {
     url.split('/').nth(2).unwrap()
 }
 
-fn question(n: u64) -> Value {
+pub fn question(n: u64) -> Value {
     json!({"model": "old", "max_tokens": 100, "messages": [{"role": "user", "content": format!("Say {n}.")}]})
 }
 
