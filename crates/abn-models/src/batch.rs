@@ -1,14 +1,17 @@
 //! The batch APIs of OpenAI and Anthropic.
 
 use abn_core::{Protocol, Reply, Request, Service};
+use futures_util::TryStreamExt;
+use hyper::Method;
+use hyper::header::CONTENT_TYPE;
 use reqwest::multipart::{Form, Part};
-use reqwest::{RequestBuilder, Response};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::clock::{Break, check_size};
+use crate::http::{Outgoing, Response};
 use crate::remote::Remote;
 use crate::wire::{self, Complaint};
 use crate::{Failure, FailureKind};
@@ -109,15 +112,19 @@ impl Remote {
         }
         let create = if self.is_anthropic() {
             let body = [br#"{"requests":["#, &lines[..], b"]}"].concat();
-            self.http.post(self.route(&["messages", "batches"])).body(body)
+            Outgoing::post(self.route(&["messages", "batches"]), body)
         } else {
             let file = Part::bytes(lines).file_name("requests.jsonl");
             let form = Form::new().text("purpose", "batch").part("file", file);
-            let upload = self.http.post(self.route(&["files"])).multipart(form);
+            let kind = format!("multipart/form-data; boundary={}", form.boundary());
+            let parts = form.into_stream().map_ok(Vec::from).try_concat().await;
+            let mut upload =
+                Outgoing::post(self.route(&["files"]), parts.expect("it is in memory"));
+            upload.headers.insert(CONTENT_TYPE, kind.try_into().expect("a boundary is plain text"));
             let file: Value = self.fetch(upload).await.map_err(unbilled)?;
             let body = json!({"input_file_id": file["id"], "endpoint": self.batch_endpoint(),
                 "completion_window": "24h", "metadata": {LABEL: label}});
-            self.http.post(self.route(&["batches"])).body(body.to_string())
+            Outgoing::post(self.route(&["batches"]), body.to_string().into())
         };
         let batch: Batch = self.fetch(create).await?;
         Ok(batch.id)
@@ -138,7 +145,7 @@ impl Remote {
             let mut url = self.route(&["batches"]);
             let cursor = after.iter().map(|id| ("after", id));
             url.query_pairs_mut().append_pair("limit", "100").extend_pairs(cursor);
-            let mut page: Page = self.fetch(self.http.get(url)).await?;
+            let mut page: Page = self.fetch(Outgoing::get(url)).await?;
             if let Some(ours) = page.data.iter().find(|batch| batch.metadata[LABEL] == label) {
                 return Ok(Some(ours.id.clone()));
             }
@@ -155,7 +162,7 @@ impl Remote {
             true => &["messages", "batches", id],
             false => &["batches", id],
         };
-        let batch: Batch = self.fetch(self.http.get(self.route(route))).await?;
+        let batch: Batch = self.fetch(Outgoing::get(self.route(route))).await?;
         let mut results = Vec::new();
         let read = |line: Line| self.read_outcome(line);
         match batch.status.as_str().unwrap_or_default() {
@@ -217,7 +224,7 @@ impl Remote {
             }
             Ok::<_, Failure>(())
         };
-        let mut response = self.open(self.http.get(self.route(route))).await?;
+        let mut response = self.open(Outgoing::get(self.route(route))).await?;
         let (clock, mut line) = (self.clock(None), Vec::new());
         while let Some(chunk) = clock.wait(response.chunk()).await?? {
             for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
@@ -232,24 +239,22 @@ impl Remote {
         add(&line)
     }
 
-    async fn open(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    async fn open(&self, request: Outgoing) -> Result<Response, Failure> {
         let clock = self.clock(None);
-        let (http, request) = request.build_split();
-        let request = request?;
-        let is_read = request.method() == reqwest::Method::GET;
-        let mut response = clock.wait(http.execute(request)).await??;
-        if response.status().is_success() {
+        let is_read = request.method == Method::GET;
+        let mut response = clock.wait(self.http.send(request)).await??;
+        if response.status.is_success() {
             return Ok(response);
         }
         let mut failure = clock.complaint(&mut response).await.failure();
-        if is_read && response.status() == 404 {
+        if is_read && response.status == 404 {
             // The batch or its results have expired. That says nothing of the model or the key.
             failure.kind = FailureKind::Rejected;
         }
-        Err(failure.advised_by(response.headers()))
+        Err(failure.advised_by(&response.headers))
     }
 
-    async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+    async fn fetch<T: DeserializeOwned>(&self, request: Outgoing) -> Result<T, Failure> {
         let mut response = self.open(request).await?;
         parse(&self.clock(None).body(&mut response).await?)
     }

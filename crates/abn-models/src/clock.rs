@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use abn_core::Time;
-use reqwest::Response;
+use futures_util::TryFutureExt;
 use tokio::time::{Instant, timeout};
 
 use crate::failure::Complaint;
+use crate::http::Response;
 use crate::{Failure, FailureKind};
 
 /// Three times a stream of 128,000 tokens, sent one to an event.
@@ -34,12 +35,6 @@ impl From<sse_stream::Error> for Break {
     }
 }
 
-impl From<reqwest::Error> for Break {
-    fn from(error: reqwest::Error) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
 /// Bounds each wait by the agent's time limit or, if it has none, by the timeout.
 #[derive(Clone, Copy)]
 pub(crate) struct Clock {
@@ -57,22 +52,22 @@ impl Clock {
         self.start.elapsed()
     }
 
-    pub async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Break> {
-        let Some(limit) = self.limit else {
-            return timeout(self.timeout, work).await.map_err(|_| {
-                let silence = Time(self.timeout);
-                Failure::lost(format!("the server sent nothing for {silence}")).into()
-            });
-        };
-        let left = limit.saturating_sub(self.elapsed());
-        timeout(left, work).await.map_err(|_| Break::Time)
+    // An `async fn` would hold `work` twice, in every call in flight.
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Break>> {
+        let left = self.limit.map(|limit| limit.saturating_sub(self.elapsed()));
+        timeout(left.unwrap_or(self.timeout), work).map_err(|_| match self.limit {
+            Some(_) => Break::Time,
+            None => {
+                Failure::lost(format!("the server sent nothing for {}", Time(self.timeout))).into()
+            }
+        })
     }
 
     pub async fn body(&self, response: &mut Response) -> Result<String, Break> {
         let mut body = Vec::new();
         while let Some(chunk) = self.wait(response.chunk()).await?? {
             check_size(body.len() + chunk.len())?;
-            body.extend_from_slice(&chunk);
+            if body.is_empty() { body = chunk } else { body.extend(chunk) }
         }
         // A cap can cut a reply in the middle of a character.
         let lossy =
@@ -83,7 +78,7 @@ impl Clock {
     /// The status says enough if the body of an error cannot be read.
     pub async fn complaint(&self, response: &mut Response) -> Complaint {
         let body = self.body(response).await.unwrap_or_default();
-        Complaint::from_body(response.status().as_u16(), body.as_bytes())
+        Complaint::from_body(response.status.as_u16(), body.as_bytes())
     }
 }
 

@@ -1,10 +1,11 @@
 //! A whole system behind one URL. Unlike a provider's, its faults are its own score.
 
 use abn_core::{Model, Problem, Protocol, Reply, Report, Request, Role, Stop, Usage, Usd};
-use reqwest::header::CONNECTION;
+use hyper::header::{CONNECTION, HeaderValue};
 use serde::Deserialize;
 
 use crate::clock::{Break, Clock};
+use crate::http::Outgoing;
 use crate::remote::Remote;
 use crate::secrets::Environment;
 use crate::wire::{self, Body, Complaint};
@@ -71,16 +72,17 @@ impl Endpoint {
             body.edit("effort", |value| *value = effort.into());
         }
         // A kept connection that had gone stale would look like a crash.
-        let post = remote.http.post(remote.base.clone()).header(CONNECTION, "close");
-        let mut response = clock.wait(post.body(body.finish()).send()).await??;
-        *quota = Quota::from_headers(response.headers());
-        let (status, text) = (response.status(), clock.body(&mut response).await?);
+        let mut post = Outgoing::post(remote.base.clone(), body.finish());
+        post.headers.insert(CONNECTION, HeaderValue::from_static("close"));
+        let mut response = clock.wait(remote.http.send(post)).await??;
+        *quota = Quota::from_headers(&response.headers);
+        let (status, text) = (response.status, clock.body(&mut response).await?);
         let text = remote.secrets.hide(text);
         if !status.is_success() {
             let failure = Complaint::from_body(status.as_u16(), text.as_bytes()).failure();
             return match status.as_u16() {
                 500 => Err(failure.into()),
-                _ => Ok(Err(failure.advised_by(response.headers()))),
+                _ => Ok(Err(failure.advised_by(&response.headers))),
             };
         }
         let Answer { output, usage, cost_usd, events } =

@@ -6,6 +6,7 @@ mod clock;
 mod compaction;
 mod endpoint;
 mod failure;
+mod http;
 #[cfg_attr(not(feature = "local"), path = "no_local.rs")]
 mod local;
 mod pacer;

@@ -5,29 +5,29 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use abn_core::{Model, Problem, Protocol, Reply, Request, Role, Stop, Usage};
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use reqwest::header::{
-    CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER, USER_AGENT,
+use hyper::header::{
+    ACCEPT, CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER, USER_AGENT,
 };
-use reqwest::{Method, Response, Url};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
+use url::Url;
 
 use crate::clock::{Break, Clock, check_size};
-use crate::failure::root_cause;
+use crate::http::{Dialer, Http, Outgoing, Response};
 use crate::secrets::{Environment, Secrets};
 use crate::wire::{self, CHAT_CAPS, Complaint, Dialect, Ending, Progress};
 use crate::{Exchange, Failure, FailureKind, Quota, Raw, Relay, Route, Work, compaction};
 
 const TIMEOUT: Duration = Duration::from_secs(1800);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a finished stream is given to close, so that its connection can be used again.
 const LINGER: Duration = Duration::from_millis(250);
 const BETA: HeaderName = HeaderName::from_static("anthropic-beta");
 
 #[derive(Debug)]
 pub(crate) struct Remote {
-    pub http: reqwest::Client,
+    pub http: Http,
     pub dialect: Dialect,
     pub secrets: Secrets,
     pub base: Url,
@@ -41,15 +41,13 @@ pub(crate) struct Remote {
 }
 
 struct Post {
-    request: reqwest::Request,
+    request: Outgoing,
     stream: bool,
 }
 
 impl Post {
     fn new(url: Url, body: Vec<u8>, stream: bool) -> Self {
-        let mut request = reqwest::Request::new(Method::POST, url);
-        *request.body_mut() = Some(body.into());
-        Self { request, stream }
+        Self { request: Outgoing::post(url, body), stream }
     }
 }
 
@@ -89,28 +87,16 @@ impl Remote {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2026-10-21"));
         }
 
-        // HTTP/2 would put every call on one connection, to queue at the server's limit on streams.
-        let mut http = reqwest::Client::builder()
-            .http1_only()
-            .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if base.scheme() == "http" {
-            http = http.tls_certs_only([]);
-        }
-        if model.is_on_this_machine() {
-            http = http.no_proxy();
-        }
-        let http = http.build().map_err(|error| {
-            let cause = format!("HTTPS cannot be set up: {}", root_cause(&error));
-            Problem::new("base_url", cause, "install the system's CA certificates")
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+        let dialer = Dialer::new(&base, model.is_on_this_machine()).map_err(|cause| {
+            let fix = "install the system's CA certificates, and check the proxy variables";
+            Problem::new("base_url", format!("connections cannot be set up: {cause}"), fix)
         })?;
 
         let work = if model.stream { Work::Stream } else { Work::Reply };
         let url = url_of(&base, model.sent_name(), Route { protocol, work });
         Ok(Self {
-            http,
+            http: Http::new(dialer, headers),
             dialect: Dialect::new(model, protocol),
             secrets,
             base,
@@ -155,8 +141,8 @@ impl Remote {
         let post = self.repost(relay, &Request::default())?.request;
         let response = async {
             let clock = self.clock(None);
-            let mut response = clock.wait(self.http.execute(post)).await??;
-            Ok::<_, Break>((response.status().as_u16(), clock.body(&mut response).await?))
+            let mut response = clock.wait(self.http.send(post)).await??;
+            Ok::<_, Break>((response.status.as_u16(), clock.body(&mut response).await?))
         };
         let (status, body) = response.await.map_err(|broken| Failure::lost(broken.to_string()))?;
         let raw = Raw { status, is_stream: false, body: self.secrets.hide(body) };
@@ -196,7 +182,7 @@ impl Remote {
 
     /// The model's own headers win, but betas add up.
     fn add_header(&self, post: &mut Post, name: HeaderName, value: &HeaderValue) {
-        let headers = post.request.headers_mut();
+        let headers = &mut post.request.headers;
         let value = match headers.get(&name).or(self.own_headers.get(&name)) {
             None => value.clone(),
             Some(own) if name == BETA => {
@@ -279,21 +265,21 @@ impl Remote {
         let both_caps = protocol == Protocol::Chat && self.dialect.chat_caps() == [true, true];
         let keep_alive = self.keep_alive.load(Relaxed);
         if !keep_alive {
-            post.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            post.headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        let mut response = clock.wait(self.http.execute(post)).await??;
-        if !keep_alive && response.headers().get(SERVER).is_none_or(|name| name != "llama.cpp") {
+        let mut response = clock.wait(self.http.send(post)).await??;
+        if !keep_alive && response.headers.get(SERVER).is_none_or(|name| name != "llama.cpp") {
             self.keep_alive.store(true, Relaxed);
         }
-        *quota = Quota::from_headers(response.headers());
+        *quota = Quota::from_headers(&response.headers);
 
-        let status = response.status().as_u16();
+        let status = response.status.as_u16();
         let keep = |tape: Option<&mut Tape<'_>>, body| {
             tape.into_iter()
                 .zip([body])
                 .for_each(|(tape, body)| tape.raw = Raw { status, is_stream: false, body });
         };
-        if !response.status().is_success() {
+        if !response.status.is_success() {
             // The status says enough if the body of an error cannot be read.
             let body = clock.body(&mut response).await.unwrap_or_default();
             let complaint = Complaint::from_body(status, body.as_bytes());
@@ -307,10 +293,10 @@ impl Remote {
                 }));
             }
             let outcome = complaint.outcome(cap);
-            return Ok(outcome.map_err(|failure| failure.advised_by(response.headers()))?);
+            return Ok(outcome.map_err(|failure| failure.advised_by(&response.headers))?);
         }
         // Not every server streams when asked to, or labels its stream.
-        let label = response.headers().get(CONTENT_TYPE);
+        let label = response.headers.get(CONTENT_TYPE);
         let is = |kind: &[u8]| label.is_some_and(|label| label.as_bytes().starts_with(kind));
         if is(b"text/event-stream") || stream && !is(b"application/json") {
             // Boxed, so that plain calls do not carry its state.
@@ -334,7 +320,7 @@ impl Remote {
             let chunk = clock.wait(response.chunk()).await??;
             let size = size + chunk.as_ref().map_or(0, |chunk| chunk.len());
             check_size(size)?;
-            Ok::<_, Break>(chunk.map(|chunk| (chunk, (response, size))))
+            Ok::<_, Break>(chunk.map(|chunk| (Bytes::from(chunk), (response, size))))
         });
         let mut events = pin!(SseByteStream::new(chunks));
         let mut reader = wire::stream(self.dialect.protocol);

@@ -2,6 +2,7 @@
 
 mod batches;
 mod conformance;
+mod connections;
 mod errors;
 mod model;
 mod quirks;

@@ -1,5 +1,7 @@
 //! Whole runs over every protocol, and through the batch APIs.
 
+mod network;
+
 use abn_mock::vendors::{Answer, Phase, Vendor};
 use serde_json::{Value, json};
 
