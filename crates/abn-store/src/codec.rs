@@ -10,16 +10,18 @@ use zstd::bulk::Compressor;
 
 use crate::Result;
 
-const LEVEL: i32 = 1;
+/// For a short text, building Huffman tables takes longer than all else that is done to store it.
+const SHORT: usize = 1024;
 
 thread_local! {
     /// Making a context costs more than compressing a short reply.
-    static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::new(LEVEL).expect("the level is valid"));
+    static COMPRESSORS: RefCell<[Compressor<'static>; 2]> =
+        RefCell::new([-1, 1].map(|level| Compressor::new(level).expect("the level is valid")));
 }
 
 pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
-    Ok(COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?)
+    let thorough = usize::from(bytes.len() > SHORT);
+    Ok(COMPRESSORS.with_borrow_mut(|compressors| compressors[thorough].compress(bytes))?)
 }
 
 pub fn json(value: &impl Serialize) -> Result<String> {
