@@ -11,7 +11,7 @@ use crate::log::{self, Log, Row, Run};
 use crate::{Result, json};
 
 #[derive(Deserialize)]
-struct Trajectory {
+pub(crate) struct Trajectory {
     agent: Agent,
     steps: Vec<Step>,
     /// Takes in its subagents, and the trajectories that it continues.
@@ -85,7 +85,7 @@ fn beside(path: &Path, reference: &str) -> Option<PathBuf> {
 }
 
 /// A trajectory and its continuations.
-fn chain(path: &Path) -> Result<Vec<(PathBuf, Trajectory)>> {
+pub(crate) fn chain(path: &Path) -> Result<Vec<(PathBuf, Trajectory)>> {
     let mut chain: Vec<(PathBuf, Trajectory)> = Vec::new();
     let mut next = Some(path.to_owned());
     while let Some(file) = next.filter(|file| chain.iter().all(|(seen, _)| seen != file)) {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use abn_core::{Cell, Conditions, Spent, Study, Task, Trial};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::find::{Format, stem};
 use crate::tasks::Tasks;
-use crate::{Earlier, Label, Labels, left_out, listed};
+use crate::{Earlier, Label, Labels, Record, left_out, listed};
 
 /// Where a system came from.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,8 @@ pub struct Origin {
     pub earlier: Option<Earlier>,
     /// Whether all of its planned trials are there.
     pub is_complete: bool,
+    /// Where a log has its transcripts, by task and then by trial.
+    pub(crate) records: Arc<[Record]>,
 }
 
 impl Origin {
@@ -129,6 +132,7 @@ impl<'a> Collector<'a> {
                         source: self.sources.len(),
                         earlier: earlier.cloned(),
                         is_complete: study.settled >= study.planned,
+                        ..Origin::default()
                     },
                     format: None,
                     hashes: hashes.collect(),

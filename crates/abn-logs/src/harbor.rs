@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::find::{self, Format};
 use crate::log::{self, Log, Prices, Row, Run};
+use crate::transcripts::Spot;
 use crate::{Result, atif, json};
 
 const RESULT: &str = "result.json";
@@ -141,7 +142,7 @@ pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
         let result: TrialResult = json::document(file)?;
         let conditions = result.conditions();
         let name = atif::system_name(&result.agent_info.name, conditions.model.as_deref());
-        let mut row = result.row();
+        let mut row = Row { spot: Spot::Trial(file.clone()), ..result.row() };
         let trajectory = find::parent(file).join("agent/trajectory.json");
         if row.trial.cost.output_tokens.is_none() && trajectory.is_file() {
             let seconds = row.trial.cost.seconds;
@@ -243,6 +244,7 @@ impl TrialResult {
                 ..Trial::default()
             },
             scores: rewards.into_iter().flatten().collect(),
+            ..Row::default()
         }
     }
 }

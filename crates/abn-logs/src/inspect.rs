@@ -2,6 +2,7 @@
 
 mod archive;
 mod sample;
+pub(crate) mod transcript;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

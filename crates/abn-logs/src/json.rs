@@ -1,12 +1,14 @@
 //! Streams JSON as Python writes it into types that keep only what is needed.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
-use serde::de::DeserializeOwned;
+use serde::Deserializer;
+use serde::de::{DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use crate::{Error, Result, fault, unreadable};
@@ -32,6 +34,56 @@ pub fn each<T: DeserializeOwned>(path: &Path, mut take: impl FnMut(T)) -> Result
         take(value.map_err(|error| malformed(path, &error))?);
     }
     Ok(())
+}
+
+/// The items of the list under `key`, or under `key` within that, one at a time.
+pub fn each_under<T: DeserializeOwned>(
+    path: &Path,
+    key: &str,
+    mut take: impl FnMut(T),
+) -> Result<()> {
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(open(path)?));
+    let read = Under { key, take: &mut take }.deserialize(&mut json).and_then(|()| json.end());
+    read.map_err(|error| malformed(path, &error))
+}
+
+struct Under<'a, T> {
+    key: &'a str,
+    take: &'a mut dyn FnMut(T),
+}
+
+impl<'de, T: DeserializeOwned> DeserializeSeed<'de> for Under<'_, T> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de, T: DeserializeOwned> Visitor<'de> for Under<'_, T> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a list of {}", self.key)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while let Some(item) = items.next_element()? {
+            (self.take)(item);
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            if key == self.key {
+                map.next_value_seed(Under { key: self.key, take: &mut *self.take })?;
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn malformed(path: &Path, error: &serde_json::Error) -> Error {

@@ -1,7 +1,8 @@
 //! Turns other tools' logs, results tables and experiments into one study and one stream of trials.
 //!
 //! Give each source to a [`Collector`], and pick cells from the [`Collection`] with a [`Selector`].
-//! Transcripts are skipped as they stream past, so memory does not depend on their size.
+//! Transcripts are skipped as they stream past, so memory does not depend on their size. An
+//! [`Origin`] knows where each one is, and [`transcripts`] reads those that are wanted.
 
 mod atif;
 mod collect;
@@ -19,6 +20,7 @@ mod scores;
 mod select;
 mod table;
 mod tasks;
+mod transcripts;
 
 use std::path::Path;
 
@@ -29,6 +31,7 @@ pub use find::{files, stem};
 pub use labels::{Labels, left_out};
 pub use options::{Label, Mapping, Options};
 pub use select::{Earlier, Selector};
+pub use transcripts::{Logged, Record, transcripts};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

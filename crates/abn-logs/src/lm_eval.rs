@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use abn_core::{Conditions, Key, Outcome, Task, Trial};
 use serde::Deserialize;
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::find::{self, ending, stem};
 use crate::log::{Log, Row, Run};
+use crate::transcripts::Spot;
 use crate::{Result, json, listed};
 
 /// The keys of a task's configuration that can change a score.
@@ -91,6 +93,7 @@ pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
 /// A document has a line for each filter, and they make one row.
 fn rows(file: &Path, suite: &str, results: &Results) -> Result<Vec<Row>> {
     let mut rows: BTreeMap<Option<u64>, Row> = BTreeMap::new();
+    let shared: Arc<Path> = file.into();
     let directions = results.higher_is_better.get(suite);
     json::each(file, |line: Value| {
         let row = rows.entry(line["doc_id"].as_u64()).or_insert_with(|| Row {
@@ -103,6 +106,7 @@ fn rows(file: &Path, suite: &str, results: &Results) -> Result<Vec<Row>> {
             hash: (line.get("doc_hash")).map(|doc| Key::of(&(doc, &line["target_hash"])).short()),
             trial: Trial { outcome: Outcome::Failed, ..Trial::default() },
             scores: Vec::new(),
+            spot: Spot::Document(shared.clone(), line["doc_id"].as_u64()),
         });
         for (metric, value) in line.as_object().into_iter().flatten() {
             let is_metric = match line["metrics"].as_array() {

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use crate::collect::{plus, together};
+use crate::transcripts::Spot;
 
 #[derive(Default)]
 pub(crate) struct Log {
@@ -35,6 +36,7 @@ pub(crate) struct Row {
     pub trial: Trial,
     /// By scorer, until one is chosen.
     pub scores: Vec<(String, Value)>,
+    pub spot: Spot,
 }
 
 impl Log {

@@ -1,17 +1,17 @@
 //! promptfoo's output: JSON of versions 1 to 3, and JSONL. A system is a provider and a prompt.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
 use abn_core::{Conditions, Cost, Key, Outcome, Task, Trial, Usd};
 use rustc_hash::FxHashMap;
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use crate::find::{ending, stem};
 use crate::log::{self, Log, Row, Run};
+use crate::transcripts::Spot;
 use crate::{Result, json};
 
 /// The `failureReason` of a call that broke.
@@ -86,9 +86,9 @@ struct Tokens {
 /// The provider's id and name, the prompt's position and its label.
 type System = (Option<u64>, String, String, String);
 
-/// The rows so far, by system.
+/// The rows so far, by system, and their number.
 #[derive(Default)]
-struct Rows(BTreeMap<System, Vec<Row>>);
+struct Rows(BTreeMap<System, Vec<Row>>, usize);
 
 impl Rows {
     fn add(&mut self, mut line: Line) {
@@ -99,40 +99,16 @@ impl Rows {
         let Prompt { label, display } = &line.prompt;
         let label = if label.is_empty() { display } else { label };
         let system = (line.prompt_idx, id, name, label.clone());
-        self.0.entry(system).or_default().push(line.row());
+        self.0.entry(system).or_default().push(Row { spot: Spot::Line(self.1), ..line.row() });
+        self.1 += 1;
     }
 }
 
-/// The rows are a list under `results`, or under `results` within that.
-impl<'de> Deserialize<'de> for Rows {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Rows {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("promptfoo's results")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut lines: A) -> Result<Self, A::Error> {
-        while let Some(line) = lines.next_element()? {
-            self.add(line);
-        }
-        Ok(self)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == "results" {
-                self = map.next_value()?;
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(self)
+/// Visits each result of a log, in order.
+pub(crate) fn each<T: DeserializeOwned>(path: &Path, take: impl FnMut(T)) -> Result<()> {
+    match ending(path) {
+        Some("json") => json::each_under(path, "results", take),
+        _ => json::each(path, take),
     }
 }
 
@@ -181,16 +157,14 @@ impl Line {
                 ..Trial::default()
             },
             scores,
+            ..Row::default()
         }
     }
 }
 
 pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
     let mut systems = Rows::default();
-    match ending(path) {
-        Some("json") => systems = json::document(path)?,
-        _ => json::each(path, |line| systems.add(line))?,
-    }
+    each(path, |line| systems.add(line))?;
     let mut log = Log::default();
     let success = ["success".to_owned()];
     let providers: Vec<String> = systems.0.keys().map(|system| system.2.clone()).collect();

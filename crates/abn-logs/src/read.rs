@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use abn_core::{Cell, Conditions, Trial};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,8 +11,8 @@ use crate::collect::System;
 use crate::find::{self, Format, stem};
 use crate::log::Log;
 use crate::{
-    Collector, Options, Origin, Result, atif, fault, harbor, inspect, listed, lm_eval, promptfoo,
-    table,
+    Collector, Options, Origin, Record, Result, atif, fault, harbor, inspect, listed, lm_eval,
+    promptfoo, table,
 };
 
 /// What is said of more files than this is said once.
@@ -21,6 +22,8 @@ const FEW_FILES: usize = 3;
 struct Part {
     system: System,
     trials: Vec<Trial>,
+    /// One for each trial.
+    records: Vec<Record>,
 }
 
 struct Reader<'a, 'b> {
@@ -141,10 +144,15 @@ impl Reader<'_, '_> {
             let file = self.shown(path);
             self.notices.entry(notice.clone()).or_default().push(file);
         }
-        Ok(joined(self.place(log, format, &origin)))
+        Ok(joined(self.place(log, (path.into(), format), &origin)))
     }
 
-    fn place(&mut self, log: Log, format: Format, origin: &Origin) -> Vec<Part> {
+    fn place(
+        &mut self,
+        log: Log,
+        (file, format): (Arc<Path>, Format),
+        origin: &Origin,
+    ) -> Vec<Part> {
         let mut parts = Vec::new();
         for run in log.runs.into_iter().filter(|run| !run.rows.is_empty()) {
             let mut origin =
@@ -155,10 +163,12 @@ impl Reader<'_, '_> {
                 origin.aliases.push(exact);
             }
             let (mut hashes, mut trials) = (FxHashMap::default(), Vec::new());
+            let mut records = Vec::new();
             for row in run.rows {
                 let task = self.collector.tasks.add(row.task, row.hash);
                 hashes.extend(row.hash.map(|hash| (task, hash)));
                 trials.push(Trial { task, ..row.trial });
+                records.push(Record { task, file: file.clone(), spot: row.spot });
             }
             if (trials.iter()).any(|trial| trial.cost.estimated) {
                 let notice = "Where a log has tokens but no cost, dollars are estimated from today's list prices.";
@@ -166,13 +176,16 @@ impl Reader<'_, '_> {
             }
             let system =
                 System { origin, conditions: run.conditions, format: Some(format), hashes };
-            parts.push(Part { system, trials });
+            parts.push(Part { system, trials, records });
         }
         parts
     }
 
     fn add(&mut self, parts: Vec<Part>) {
-        for Part { system, trials } in parts {
+        for Part { mut system, trials, mut records } in parts {
+            // The sort is stable, so a task's records stay in the order of its trials' numbers.
+            records.sort_by_key(|record| record.task);
+            system.origin.records = records.into();
             let system = self.collector.add_system(system);
             let alone = Cell { agents: 1, ..Cell::default() };
             let cell = self.collector.add_cell(system, alone);
@@ -209,12 +222,13 @@ fn joined(parts: Vec<Part>) -> Vec<Part> {
     for part in parts {
         let own = Some(key(&part)).filter(|key| !apart.contains(key));
         match own.and_then(|own| whole.iter_mut().find(|other| key(other) == own)) {
-            Some(Part { system, trials }) => {
+            Some(Part { system, trials, records }) => {
                 system.origin.aliases.extend(part.system.origin.aliases);
                 system.origin.is_complete &= part.system.origin.is_complete;
                 system.hashes.extend(part.system.hashes);
                 blend(&mut system.conditions, part.system.conditions);
                 trials.extend(part.trials);
+                records.extend(part.records);
             }
             None => whole.push(part),
         }

@@ -13,15 +13,13 @@ use zip::{CompressionMethod, ZipArchive};
 use super::{Document, Sample};
 use crate::{Result, fault, json, unreadable};
 
-struct Archive<'a> {
+pub struct Archive<'a> {
     path: &'a Path,
     zip: ZipArchive<BufReader<File>>,
 }
 
 pub fn read(path: &Path) -> Result<Document> {
-    let file = File::open(path).map_err(|error| unreadable(path, error))?;
-    let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| unreadable(path, error))?;
-    let mut archive = Archive { path, zip };
+    let mut archive = Archive::open(path)?;
     // A run that has not finished has only its journal.
     let mut document: Document = match archive.member("header.json")? {
         Some(header) => header,
@@ -51,7 +49,13 @@ pub fn read(path: &Path) -> Result<Document> {
     Ok(document)
 }
 
-impl Archive<'_> {
+impl<'a> Archive<'a> {
+    pub fn open(path: &'a Path) -> Result<Self> {
+        let file = File::open(path).map_err(|error| unreadable(path, error))?;
+        let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| unreadable(path, error))?;
+        Ok(Self { path, zip })
+    }
+
     fn journal(&mut self) -> Result<Vec<Sample>> {
         let names = self.zip.file_names().flatten();
         let mut pages: Vec<String> = (names.filter(|name| name.starts_with("_journal/summaries/")))
@@ -65,7 +69,7 @@ impl Archive<'_> {
         Ok(samples)
     }
 
-    fn member<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
+    pub fn member<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
         let path = self.path;
         let index = self.zip.index_for_name(name);
         (index.map(|index| self.parse(index)).transpose())

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::json::text;
 use crate::log::{Prices, Row};
+use crate::transcripts::Spot;
 
 #[derive(Deserialize)]
 pub struct Sample {
@@ -95,7 +96,7 @@ pub struct ModelUsage {
 }
 
 impl ModelUsage {
-    fn usage(&self) -> Usage {
+    pub fn usage(&self) -> Usage {
         let (cached_input, cache_write) =
             (self.input_tokens_cache_read.unwrap_or(0), self.input_tokens_cache_write.unwrap_or(0));
         let cached = cached_input.saturating_add(cache_write);
@@ -150,7 +151,7 @@ impl Usages {
 impl Sample {
     /// Where an `.eval` keeps its whole record.
     pub fn member(&self) -> String {
-        format!("samples/{}_epoch_{}.json", text(&self.id), self.epoch)
+        member(&self.id, self.epoch)
     }
 
     /// Whether a summary lacks something that the whole record has.
@@ -164,6 +165,7 @@ impl Sample {
     }
 
     pub fn row(self, suite: &str, prices: Option<&mut Prices>) -> Row {
+        let spot = Spot::Sample(self.member());
         let mut scores = Vec::new();
         for (scorer, Score { value }) in self.scores.unwrap_or_default() {
             match value {
@@ -196,12 +198,17 @@ impl Sample {
             hash: Some(Key::of(&[self.input.hash, self.choices.hash, self.target.hash]).short()),
             trial,
             scores,
+            spot,
         }
     }
 }
 
+pub fn member(id: &Value, epoch: u64) -> String {
+    format!("samples/{}_epoch_{epoch}.json", text(id))
+}
+
 /// As Inspect's `value_to_float`, but what that would take for 0 is left as it is, and refused.
-fn number(value: Value) -> Value {
+pub fn number(value: Value) -> Value {
     match value.as_str() {
         Some("C") => json!(1),
         Some("P") => json!(0.5),
