@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use abn_core::{Message, Transcript, Trial};
+use abn_core::{Ending, Grade, Limits, Message, Price, Stage, Transcript, Trial};
 use abn_store::{Edition, Store};
 
+use crate::cut::Cut;
 use crate::pool::Use;
 use crate::stock::{Found, Shelf};
 use crate::{Plan, Result, agent, derive};
@@ -14,6 +15,18 @@ pub struct Reader<'a> {
     plan: &'a Plan,
     store: &'a Store,
     shelves: Vec<Shelf<'a>>,
+}
+
+/// One attempt of a trial as its cell sees it, known without reading its transcript.
+#[derive(Clone, Debug, Default)]
+pub struct Seat {
+    pub is_synthesis: bool,
+    pub ending: Ending,
+    /// Where the cell's limits stopped it, if before its own end.
+    pub cut: Option<Stage>,
+    pub grade: Option<Grade>,
+    pool: usize,
+    sample: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -48,6 +61,63 @@ impl<'a> Reader<'a> {
             self.read(&self.shelves[pool], task, &input, number..number + 1, &mut found)?;
         }
         Ok(found)
+    }
+
+    /// All the agents of a trial, and then the synthesis of their answers if it has one.
+    pub fn seats(&self, cell: usize, task: usize, number: u64) -> Result<Vec<Seat>> {
+        let Some((pool, _, cell)) = self.find(cell).filter(|(.., cell)| !cell.is_starved()) else {
+            return Ok(Vec::new());
+        };
+        let (members, mut seats) = (self.shelves[pool].pool, Vec::new());
+        let price = self.price(&members.system);
+        let synthesis = cell.synthesis.map(|pool| (pool, number..number + 1, true));
+        let agents = (pool, members.samples(cell, number), false);
+        for (pool, samples, is_synthesis) in [agents].into_iter().chain(synthesis) {
+            self.shelves[pool].walk(self.store, task, samples, |sample, found| {
+                if !is_synthesis && sample % members.width >= cell.reach {
+                    return Ok(());
+                }
+                let mut seat =
+                    Seat { is_synthesis, ending: Ending::Error, pool, sample, ..Seat::default() };
+                if let Found::Attempt(row) = found {
+                    let (attempt, marks) = (row.attempt()?, row.marks()?.unwrap_or_default());
+                    let cut = match is_synthesis {
+                        true => Cut::of(&attempt, Limits::default(), None, price),
+                        false => cell.cut(&attempt, price),
+                    };
+                    seat.cut = cut.is_short.then_some(cut.stage);
+                    seat.ending = if marks.error.is_some() { Ending::Error } else { cut.ending };
+                    seat.grade =
+                        if cut.is_short { marks.at(cut.stage).cloned() } else { marks.whole };
+                }
+                seats.push(seat);
+                Ok(())
+            })?;
+        }
+        Ok(seats)
+    }
+
+    pub fn of_seat(&self, task: usize, seat: &Seat) -> Result<Option<Transcript>> {
+        let input: Vec<Message> = self.store.content(self.plan.roster.inputs[task])?;
+        let (samples, mut found) = (seat.sample..seat.sample + 1, Vec::new());
+        self.read(&self.shelves[seat.pool], task, &input, samples, &mut found)?;
+        Ok(found.pop())
+    }
+
+    /// The attempt with this sample number in each pool of `system`.
+    pub fn of_sample(&self, system: &str, task: usize, sample: u64) -> Result<Vec<Transcript>> {
+        let input: Vec<Message> = self.store.content(self.plan.roster.inputs[task])?;
+        let mut found = Vec::new();
+        let holds = |shelf: &&Shelf<'_>| shelf.pool.system == system && sample < shelf.pool.size();
+        for shelf in self.shelves.iter().filter(holds) {
+            self.read(shelf, task, &input, sample..sample + 1, &mut found)?;
+        }
+        Ok(found)
+    }
+
+    /// Today's, if it has one.
+    pub fn price(&self, system: &str) -> Option<&'a Price> {
+        self.plan.prices.get(system)
     }
 
     /// The first `most` attempts of each pool on `task`.
