@@ -9,7 +9,19 @@ use crate::html::{MODULES, frame, joined};
 use crate::terminal::terminal;
 
 /// Each imports only from the report's modules, and from those before it.
-const OWN: &[&str] = &[];
+const OWN: &[&str] = &[
+    include_str!("../web/browse/route.js"),
+    include_str!("../web/browse/parts.js"),
+    include_str!("../web/browse/backend.js"),
+    include_str!("../web/browse/transcript.js"),
+    include_str!("../web/browse/labels.js"),
+    include_str!("../web/browse/trial.js"),
+    include_str!("../web/browse/trials.js"),
+    include_str!("../web/browse/matrix.js"),
+    include_str!("../web/browse/flips.js"),
+    include_str!("../web/browse/keys.js"),
+    include_str!("../web/browse/app.js"),
+];
 
 /// One file, with the `Held` of `web/browse/browse.d.ts`. `held` is told the bytes used so far.
 pub fn report<E>(
