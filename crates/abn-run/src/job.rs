@@ -66,10 +66,10 @@ pub(crate) enum Start {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Purchase {
-    slot: Slot,
+    pub slot: Slot,
     limits: Limits,
     /// What was bought of it before.
-    earlier: Vec<Event>,
+    pub earlier: Vec<Event>,
     /// For a synthesis.
     answers: Option<Answers>,
 }

@@ -59,7 +59,11 @@ impl Crew {
         let (shop, road, mut losses) = (&self.shop, &self.shop.road, 0);
         let mut is_first = true;
         loop {
-            let start = shop.start(job).await?;
+            let mut start = shop.start(job).await?;
+            if let (false, Start::Buy(purchase)) = (is_first, &mut start) {
+                // `start` looks only for what earlier runs left.
+                purchase.earlier = road.halt.check(road.store.events(purchase.slot))?;
+            }
             let (slot, (done, mut outcome)) = (start.slot(), oneshot::channel());
             let order = Order { job, start, done };
             match std::mem::take(&mut is_first) {
