@@ -1,6 +1,6 @@
 //! What each harness factor adds, alone and with the others, paired by task.
 
-use abn_core::{Design, Inseparable, Study};
+use abn_core::{Cell, Design, Inseparable, Study};
 use abn_stats::{Estimate, TAIL};
 use serde::Serialize;
 
@@ -13,6 +13,8 @@ const MEASURES: usize = 3;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Ablation {
+    /// The point of the grid that every arm is held to, under the name of the arm with every factor.
+    pub cell: Cell,
     pub arms: Vec<Arm>,
     pub effects: Vec<Effect>,
     pub inseparable: Vec<Inseparable>,
@@ -20,7 +22,7 @@ pub struct Ablation {
     pub tasks: usize,
     pub scope: Scope,
     pub unit: Unit,
-    /// How many intervals of effects share the one 5% chance of a miss (Bonferroni).
+    /// How many intervals of effects share the one 5% chance of a miss, over all cells (Bonferroni).
     pub comparisons: usize,
 }
 
@@ -92,18 +94,33 @@ struct Contrast {
 }
 
 impl Ablation {
-    /// `None` unless the study has a cell for every arm.
-    pub fn new(
+    /// One for each cell of the system's grid. `None` unless the study has each for every arm.
+    pub fn at_each_cell(
         study: &Study,
         tally: &Tally,
         design: &Design,
         scope: Scope,
         unit: Option<Unit>,
+    ) -> Option<Vec<Self>> {
+        let (data, whole) = (&Data::new(study, tally, scope), design.corners.last()?);
+        let grid = Vec::from_iter(study.cells.iter().filter(|cell| cell.system == *whole));
+        grid.first()?;
+        grid.iter().map(|cell| Self::at(data, design, cell, grid.len(), unit)).collect()
+    }
+
+    fn at(
+        data: &Data,
+        design: &Design,
+        point: &Cell,
+        points: usize,
+        unit: Option<Unit>,
     ) -> Option<Self> {
-        let data = &Data::new(study, tally, scope);
         let old = design.upgrade.iter().flat_map(|upgrade| &upgrade.old);
         let names = Vec::from_iter(design.corners.iter().chain(&design.references).chain(old));
-        let cell = |name: &&String| study.cells.iter().position(|cell| cell.system == **name);
+        let cell = |name: &&String| {
+            let own = Cell { system: (*name).clone(), ..point.clone() };
+            data.study.cells.iter().position(|cell| *cell == own)
+        };
         let cells: Vec<usize> = names.iter().map(cell).collect::<Option<_>>()?;
         let unit = unit.unwrap_or_else(|| data.default_unit(&cells));
 
@@ -127,7 +144,7 @@ impl Ablation {
         let extremes = arms.iter().any(|arm| arm.outcomes.error > 0).then(|| (had(0.0), had(1.0)));
 
         let contrasts = contrasts(design, &names)?;
-        let comparisons = contrasts.len() * MEASURES;
+        let comparisons = contrasts.len() * MEASURES * points;
         let effect = |contrast: &Contrast| {
             let delta = |plus: &[Option<Series>], minus: &[Option<Series>]| {
                 contrast.delta(data, plus, minus, TAIL / comparisons as f64)
@@ -149,11 +166,12 @@ impl Ablation {
             }
         };
         Some(Self {
+            cell: point.clone(),
             effects: contrasts.iter().map(effect).collect(),
             arms,
             inseparable: design.inseparable.clone(),
             tasks: shared.points.len(),
-            scope,
+            scope: data.scope,
             unit,
             comparisons,
         })

@@ -112,10 +112,6 @@ impl Ablate {
     pub fn design(&self, experiment: &Experiment) -> Result<Design, Problem> {
         let name = self.subject(experiment)?;
         let declared = &experiment.systems[name];
-        if experiment.cells_of(name)?.len() > 1 {
-            let cause = format!("an ablation locks the budget, but `{name}` has several cells");
-            return Err(Problem::new("ablate", cause, "give each key of its grid one value"));
-        }
         let is_built_in = self.factors.is_empty();
         let factors =
             if is_built_in { built_in(declared)? } else { Vec::from_iter(self.factors.clone()) };

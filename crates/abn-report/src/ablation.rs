@@ -1,45 +1,122 @@
-//! An ablation as text within 80 columns: what was found, the arms, then each measure's effects.
+//! An ablation: what was found, the arms, then each measure's effects.
 
 use abn_analysis::{Ablation, Delta, Direction, Effect, EffectKind, Unit};
 use abn_core::Spent;
+use serde_json::{Value, json};
 
 use crate::figures::{UNKNOWN, amount, count, counted, difference, score, signed};
+use crate::html::frame;
 use crate::spend::spend;
 use crate::table::Table;
-use crate::text::{hang, wrap};
+use crate::text::{hang, plain, wrap};
 
-pub fn ablation(found: &Ablation, spent: &Spent, notices: &[String]) -> String {
-    let cost = format!("Cost in {}", found.unit);
-    let mut blocks = vec![
-        wrap(&finding(found)),
-        arms(found).to_string(),
-        effects(found, "Quality", None, |effect| effect.quality),
-        effects(found, &cost, Some(found.unit), |effect| effect.cost),
-        effects(found, "Latency", Some(Unit::Seconds), |effect| effect.latency),
-        wrap(&format!(
-            "Paired on {}. Cost and latency are a trial's. An interaction is what factors do \
-             together beyond the sum of their parts. All {} intervals of effects hold together \
-             with 95% confidence.",
-            counted(found.tasks as u64, "task"),
-            found.comparisons,
-        )),
-        wrap(&spend(spent).join(" ")),
-    ];
-    let ties = found.inseparable.iter().map(|tie| {
-        let [a, b] = &tie.factors;
-        format!("{a} and {b} cannot be fully separated: {}.", tie.reason)
-    });
-    let errors: u64 = found.arms.iter().map(|arm| arm.outcomes.error).sum();
-    let errors = (errors > 0).then(|| {
+/// Each imports only from those before it.
+const MODULES: [&str; 4] = [
+    include_str!("../web/dom.js"),
+    include_str!("../web/sheet.js"),
+    include_str!("../web/figure.js"),
+    include_str!("../web/ablation.js"),
+];
+
+pub struct AblationView<'a> {
+    pub name: &'a str,
+    /// There is at least one.
+    pub cells: &'a [Ablation],
+    pub spent: &'a Spent,
+    pub notices: &'a [String],
+}
+
+/// A title, the unit of all but quality, and which of an effect's figures it is.
+type Measure = (String, Option<Unit>, fn(&Effect) -> Option<Delta>);
+
+impl AblationView<'_> {
+    pub fn terminal(&self) -> String {
+        let mut blocks = Vec::new();
+        for found in self.cells {
+            blocks.extend([wrap(&self.headline(found)), arms(found).to_string()]);
+            blocks.extend(measures(found).iter().map(|measure| effects(found, measure)));
+            blocks.push(wrap(&method(found)));
+        }
+        blocks.push(wrap(&spend(self.spent).join(" ")));
+        blocks.push(Vec::from_iter(self.notes().iter().map(|it| hang("Note: ", it))).join("\n"));
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n\n") + "\n"
+    }
+
+    /// One file that loads nothing else.
+    pub fn html(&self) -> String {
+        let cell = |found: &Ablation| {
+            let arms = found.arms.iter().map(|arm| {
+                let text = arm.quality.map_or(UNKNOWN.into(), score);
+                json!({"label": plain(&arm.system), "text": text, "estimate": arm.quality, "shown": true})
+            });
+            let mut plots =
+                vec![json!({"title": "Quality of each arm", "rows": Value::from_iter(arms)})];
+            for (title, unit, measure) in measures(found) {
+                let rows = found.effects.iter().filter_map(|effect| {
+                    let delta = measure(effect)?;
+                    Some(json!({
+                        "label": plain(&label(effect)),
+                        "text": figure(delta, unit),
+                        "estimate": delta.difference,
+                        "shown": delta.direction != Direction::Undecided,
+                    }))
+                });
+                plots.push(
+                    json!({"title": format!("{title}: effects"), "rows": Value::from_iter(rows)}),
+                );
+            }
+            json!({"headline": plain(&self.headline(found)), "method": method(found), "plots": plots})
+        };
+        let view = json!({
+            "name": plain(self.name),
+            "cells": Value::from_iter(self.cells.iter().map(cell)),
+            "notes": Value::from_iter(self.notes().iter().map(|note| plain(note))),
+            "spend": spend(self.spent).join(" "),
+        });
+        frame(self.name, &self.terminal(), &view, &MODULES)
+    }
+
+    fn headline(&self, found: &Ablation) -> String {
+        match self.cells.len() {
+            1 => finding(found),
+            _ => format!("At {}: {}", found.cell, finding(found)),
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let ties = self.cells[0].inseparable.iter().map(|tie| {
+            let [a, b] = &tie.factors;
+            format!("{a} and {b} cannot be fully separated: {}.", tie.reason)
+        });
+        let errors: u64 =
+            self.cells.iter().flat_map(|found| &found.arms).map(|arm| arm.outcomes.error).sum();
+        let errors = (errors > 0).then(|| {
         let trials = counted(errors, "trial");
         format!(
             "{trials} ended in an error. An effect on quality must hold with those at their worst."
         )
     });
-    let notes = ties.chain(errors).chain(notices.iter().cloned());
-    blocks.push(Vec::from_iter(notes.map(|note| hang("Note: ", &note))).join("\n"));
-    blocks.retain(|block| !block.is_empty());
-    blocks.join("\n\n") + "\n"
+        ties.chain(errors).chain(self.notices.iter().cloned()).collect()
+    }
+}
+
+fn measures(found: &Ablation) -> [Measure; 3] {
+    [
+        ("Quality".into(), None, |effect| effect.quality),
+        (format!("Cost in {}", found.unit), Some(found.unit), |effect| effect.cost),
+        ("Latency".into(), Some(Unit::Seconds), |effect| effect.latency),
+    ]
+}
+
+fn method(found: &Ablation) -> String {
+    format!(
+        "Paired on {}. Cost and latency are a trial's. An interaction is what factors do together \
+         beyond the sum of their parts. All {} intervals of effects hold together with 95% \
+         confidence.",
+        counted(found.tasks as u64, "task"),
+        found.comparisons,
+    )
 }
 
 fn finding(found: &Ablation) -> String {
@@ -87,12 +164,7 @@ fn arms(found: &Ablation) -> Table {
     table
 }
 
-fn effects(
-    found: &Ablation,
-    title: &str,
-    unit: Option<Unit>,
-    measure: fn(&Effect) -> Option<Delta>,
-) -> String {
+fn effects(found: &Ablation, (title, unit, measure): &Measure) -> String {
     if found.effects.iter().all(|effect| measure(effect).is_none()) {
         return format!("{title}: {UNKNOWN}.");
     }
@@ -102,20 +174,23 @@ fn effects(
             table.row([label(effect), UNKNOWN.into()]);
             continue;
         };
-        let figure = match unit {
-            Some(unit) => signed(delta.difference, |value| {
-                format!("{}{}", if value < 0.0 { '-' } else { '+' }, amount(unit, value.abs()))
-            }),
-            None => difference(delta.difference),
-        };
         let direction = match delta.direction {
             Direction::Higher => "higher",
             Direction::Lower => "lower",
             Direction::Undecided => "-",
         };
-        table.row([label(effect), figure, direction.into()]);
+        table.row([label(effect), figure(delta, *unit), direction.into()]);
     }
     table.to_string()
+}
+
+fn figure(delta: Delta, unit: Option<Unit>) -> String {
+    match unit {
+        Some(unit) => signed(delta.difference, |value| {
+            format!("{}{}", if value < 0.0 { '-' } else { '+' }, amount(unit, value.abs()))
+        }),
+        None => difference(delta.difference),
+    }
 }
 
 fn label(effect: &Effect) -> String {

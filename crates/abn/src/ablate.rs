@@ -1,13 +1,17 @@
+use std::fs;
+use std::path::PathBuf;
+
 use abn_analysis::{Ablation, Tally};
 use abn_core::{Problem, Spent};
 use abn_formats::ExperimentFile;
+use abn_report::AblationView;
 use abn_run::Scope;
 use abn_store::Store;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use serde::Serialize;
 
-use crate::report::Terms;
+use crate::report::{Terms, html_file};
 use crate::run::{Buying, Prepared};
 use crate::source::Source;
 use crate::{Global, Status, complain};
@@ -18,12 +22,14 @@ pub struct Ablate {
     buying: Buying,
     #[command(flatten)]
     terms: Terms,
+    /// Also write the effects, with charts, to one HTML file
+    #[arg(long, value_name = "FILE", value_parser = html_file)]
+    html: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
 struct Printed<'a> {
-    #[serde(flatten)]
-    found: &'a Ablation,
+    cells: &'a [Ablation],
     spent: &'a Spent,
     notices: &'a [String],
 }
@@ -50,15 +56,19 @@ impl Ablate {
         let source = Source { store, plan: prepared.plan, edition, notices: Vec::new() };
         let mut tally = Tally::default();
         let study = source.trials(|trial| tally.add(trial))?;
-        let found = Ablation::new(&study, &tally, &design, self.terms.scope, self.terms.unit)
-            .context("the run lacks an arm of the ablation")?;
+        let cells =
+            &Ablation::at_each_cell(&study, &tally, &design, self.terms.scope, self.terms.unit)
+                .context("the run lacks an arm of the ablation")?;
 
         let (spent, notices) = (&study.spent, &study.notices);
-        global.print(&Printed { found: &found, spent, notices }, |_| {
-            abn_report::ablation(&found, spent, notices)
-        })?;
+        let view = AblationView { name: &study.name, cells, spent, notices };
+        global.print(&Printed { cells, spent, notices }, |_| view.terminal())?;
+        if let Some(path) = &self.html {
+            fs::write(path, view.html())
+                .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
+        }
         let is_complete = halted.is_none() && study.settled >= study.planned;
-        let has_errors = found.arms.iter().any(|arm| arm.outcomes.error > 0);
+        let has_errors = cells.iter().flat_map(|cell| &cell.arms).any(|arm| arm.outcomes.error > 0);
         Ok(if is_complete && !has_errors { Status::Done } else { Status::Incomplete })
     }
 }

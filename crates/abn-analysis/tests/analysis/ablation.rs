@@ -40,7 +40,9 @@ fn ablate(
     for (name, system) in &design.systems {
         world.run(cell(name, 1), 1, |task, _, random| trial(system, task, random));
     }
-    Ablation::new(&world.study, &world.tally, design, Scope::Tasks, None).unwrap()
+    Ablation::at_each_cell(&world.study, &world.tally, design, Scope::Tasks, None)
+        .unwrap()
+        .remove(0)
 }
 
 /// Tasks differ in difficulty, price and length, and an arm that is helped passes 0.45 more.

@@ -9,6 +9,10 @@ const TASKS: u64 = 30;
 
 /// The factors, interactions and parts of an upgrade that are shown to change quality.
 fn shown(found: &Value) -> Vec<String> {
+    shown_at(&found["cells"][0])
+}
+
+fn shown_at(found: &Value) -> Vec<String> {
     let kinds = ["alone", "interaction", "model", "harness"];
     let effects = found["effects"].as_array().unwrap().iter();
     let effects = effects.filter(|effect| kinds.iter().any(|kind| effect["kind"] == *kind));
@@ -67,12 +71,12 @@ fn the_built_in_design_finds_what_helps() {
         let (agent, user) = (agent(state, compaction), user());
         let found = talking(&agent, &user).abn("ablate abn.yaml --json").json(0);
         assert_eq!(shown(&found), expected, "{found:#}");
-        let arms = found["arms"].as_array().unwrap().iter();
+        let arms = found["cells"][0]["arms"].as_array().unwrap().iter();
         assert_eq!(
             Vec::from_iter(arms.map(|arm| arm["system"].as_str().unwrap())).join(" "),
             "base/plain base/state-only base/compaction-only base base/default base/stateless"
         );
-        assert_eq!(found["inseparable"][0]["factors"], json!(["state", "compaction"]));
+        assert_eq!(found["cells"][0]["inseparable"][0]["factors"], json!(["state", "compaction"]));
     }
 }
 
@@ -154,8 +158,21 @@ fn a_mistaken_declaration_is_refused_before_any_call() {
         project.experiment["ablate"] = ablate;
         project.abn("ablate abn.yaml").says(2, &["abn.yaml:", phrase]);
     }
-    project.experiment["ablate"] = json!({"factors": {"a": header}});
-    project.experiment["grid"] = json!({"output_tokens": [100, 200]});
-    project.abn("ablate abn.yaml").says(2, &["locks the budget"]);
     assert_eq!(server.bill().requests, 0);
+}
+
+#[test]
+fn each_cell_of_a_grid_is_ablated_at_its_own_budget() {
+    let server = Scripted::start(|asked| needs_memory(asked).tokens(50));
+    let mut project = with_headers(&server);
+    project.experiment["name"] = json!("</script><b>");
+    project.experiment["grid"] = json!({"output_tokens": [20, 100]});
+    let found = project.abn("ablate abn.yaml --json --html a.html").json(0);
+    assert!(shown_at(&found["cells"][0]).is_empty());
+    assert_eq!(shown_at(&found["cells"][1]), ["alone [memory] higher"]);
+    // Six effects, on three measures, in two cells.
+    assert_eq!(found["cells"][1]["comparisons"], 36);
+    assert_eq!(server.bill().calls, 4 * TASKS);
+    let page = std::fs::read_to_string(project.path("a.html")).unwrap();
+    assert!(page.contains(r#""label":"memory alone""#) && !page.contains("</script><b>"));
 }
