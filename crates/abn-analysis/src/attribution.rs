@@ -4,7 +4,7 @@
 mod rules;
 mod trace;
 
-use abn_core::{Author, Cause, Label, Outcome, Says, Subject, Transcript, Trial};
+use abn_core::{Author, Cause, Ending, Label, Outcome, Says, Subject, Transcript, Trial};
 use serde::Serialize;
 
 use self::trace::Trace;
@@ -64,10 +64,11 @@ impl Attribution {
     ) -> Option<Self> {
         let own = labels.into_iter().filter(|label| label.attempt.as_ref() == Some(subject));
         let said = own.filter_map(|label| match label.says {
-            Says::Cause { cause } => Some((cause, &label.by)),
+            Says::Cause { cause } => Some((cause, &label.by, label.at)),
             _ => None,
         });
-        let (cause, by) = said.max_by_key(|(_, by)| matches!(by, Author::Person(_)))?;
+        let (cause, by, _) =
+            said.max_by_key(|(_, by, at)| (matches!(by, Author::Person(_)), *at))?;
         Some(Self { by: Some(by.clone()), ..Self::new(cause, "a label says so", Vec::new()) })
     }
 
@@ -90,7 +91,8 @@ pub fn decided<'a>(trial: &Trial, all: &'a [Transcript]) -> Vec<&'a Transcript> 
     let ballot = |it: &Transcript| Some(it.marks.as_ref()?.whole.as_ref()?.answer.as_ref()?.ballot);
     if trial.outcome == Outcome::Error {
         return those(&|it| {
-            it.attempt.error.is_some() || it.marks.as_ref().is_some_and(|it| it.error.is_some())
+            matches!(it.attempt.ending, Ending::Error | Ending::Diverged)
+                || it.marks.as_ref().is_some_and(|it| it.error.is_some())
         });
     }
     let chosen = those(&|it| trial.artifact.is_some() && ballot(it) == trial.artifact);

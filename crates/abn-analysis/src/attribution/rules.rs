@@ -39,6 +39,10 @@ fn error(trace: &Trace<'_>) -> Option<Attribution> {
     if trace.transcript.marks.as_ref().is_some_and(|marks| marks.error.is_some()) {
         return Some(Attribution::new(Grader, "a grader broke", trace.clues_and_end([])));
     }
+    if trace.ending == Ending::Diverged {
+        let clues = trace.clues_and_end(trace.tools().next_back().map(|(at, _)| at));
+        return Some(Attribution::new(Environment, "the recording lacks a tool call", clues));
+    }
     let error = trace.transcript.attempt.error.as_deref()?;
     let starts = |starts: &[&str]| starts.iter().any(|start| error.starts_with(start));
     let (cause, reason) = if starts(&["the agent's request was refused", "HTTP 400", "HTTP 422"]) {

@@ -102,7 +102,10 @@ impl<'a> Traces<'a> {
         let is_open = [&experiment.sandbox, &system.harness.sandbox]
             .iter()
             .any(|sandbox| sandbox.network || sandbox.kind == Some(SandboxKind::Host));
-        let target = self.plan.roster.tasks[task].target.as_ref();
+        let task_of = &self.plan.roster.tasks[task];
+        // To a negated grader, the target is what must not be said.
+        let graders = experiment.graders_of(&experiment.tasks[task_of.file]);
+        let target = task_of.target.as_ref().filter(|_| !graders.iter().any(|it| it.not));
         let target = target.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
         let circumstances = Circumstances {
             target: target.as_deref(),

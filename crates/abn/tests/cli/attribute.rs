@@ -183,3 +183,46 @@ fn a_source_without_traces_is_unattributed() {
     assert_eq!((found.len(), &found["b"]["cause"]), (1, &Value::Null));
     project.abn("gate t.csv --all-attributed").says(1, &["b: 0 of 1 passed"]);
 }
+
+#[test]
+fn a_label_settles_a_cause_and_renames_a_category_for_one_transcript() {
+    let server =
+        Scripted::start(|asked| if wanted(asked) == 1 { Act::say("") } else { right(asked) });
+    let mut project = Project::new(&server.base_url, 2);
+    project.experiment["grid"]["repeats"] = json!(2);
+    project.run(0);
+    let label = |flags: &str| project.abn(&format!("label test {flags}"));
+    label("t9 --cause tool --by ann").says(2, &["no task `t9`"]);
+    label("t0 --cause tool --by ann").says(2, &["no attempt failed"]);
+    label("t1 --cause tool --by ann").says(2, &["several", "--system base --attempt 1"]);
+    label("t1 --attempt 0 --cause weather").says(2, &["expected model, adapter"]);
+    label("").says(0, &["No failure has a label"]);
+
+    label("t1 --attempt 0 --cause adapter --category silence --by ann").says(0, &["silence"]);
+    project.abn("gate test --all-attributed").says(1, &["t1"]);
+    label("t1 --attempt 0 --cause model --by model:judge").says(0, &[]);
+    label("t1 --attempt 1 --cause tool --by model:judge").says(0, &[]);
+    project.abn("gate abn.yaml --all-attributed").says(0, &["Every failure attributed"]);
+    let rows = &project.abn("attribute abn.yaml --json").json(0)["failures"];
+    let said = |at: usize| json!([rows[at]["cause"], rows[at]["by"], rows[at]["category"]]);
+    assert_eq!(said(0), json!(["adapter", {"person": "ann"}, "silence"]));
+    assert_eq!(said(1), json!(["tool", {"model": "judge"}, "no answer"]));
+    assert_eq!(label("t1 --attempt 0 --json").json(0).as_array().unwrap().len(), 3);
+
+    project.abn("run abn.yaml --fresh").says(0, &[]);
+    project.abn("gate test --all-attributed").says(1, &["t1: 0 of 2"]);
+}
+
+#[test]
+fn a_table_is_labelled_by_trial_under_gits_user() {
+    let mut project = folder();
+    project.write("git", "[user]\nname = Ann\n");
+    project.env.push(("GIT_CONFIG_GLOBAL".into(), project.path("git").display().to_string()));
+    project.write("t.csv", "task,ok\na,1\nb,1\nb,0\n");
+    project.abn("label ./t.csv b --column score=ok --cause Tool --category slow").says(0, &["Ann"]);
+    let found = attributed(&project, "t.csv --column score=ok");
+    assert_eq!(
+        json!([found["b"]["cause"], found["b"]["category"], found["b"]["trial"]]),
+        json!(["tool", "slow", 1])
+    );
+}
