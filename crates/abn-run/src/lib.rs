@@ -33,6 +33,7 @@ mod recorder;
 mod remote;
 mod road;
 mod run;
+mod solo;
 mod stock;
 mod team;
 mod tools;
@@ -55,6 +56,7 @@ pub use plan::Plan;
 pub use race::{Entry, race};
 pub use remote::{Arrivals, Line, Shift, work_shift};
 pub use run::{Observer, Options, Scope, run, run_on};
+pub use solo::{Answered, Purse, Solo};
 pub use transcript::Reader;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -20,7 +20,7 @@ use crate::endpoint::Endpoint;
 use crate::halt::Lost;
 use crate::ledger::Ledger;
 use crate::remote::Link;
-use crate::{Halt, Reason};
+use crate::{Halt, Purse, Reason};
 
 const DEFAULT_RETRIES: u32 = 10;
 /// Being asked to slow down is no fault, so it uses up only this fraction of a retry.
@@ -42,6 +42,8 @@ pub(crate) struct Road {
     pub last_failure: RefCell<String>,
     /// On a worker, whose own store only holds copies of contents.
     pub link: Option<Link>,
+    /// For a shadow, whose caps are not a run's.
+    pub purse: Option<Rc<dyn Purse>>,
 }
 
 /// What a job adds to an attempt's record, besides its calls.
@@ -107,6 +109,7 @@ impl Road {
             backing_off: Default::default(),
             last_failure: Default::default(),
             link: None,
+            purse: None,
         })
     }
 
@@ -260,6 +263,11 @@ impl Road {
                 _ => self.wait(errand, endpoint.probe.turn()).await?,
             };
             let permit = self.wait(errand, endpoint.pacer.admit(tokens)).await?;
+            if let Some(purse) = &self.purse
+                && !purse.reserve(charge.usd).await
+            {
+                return Err(self.halt.because(Reason::Interrupted));
+            }
             self.halt.check(self.writer.commit(move |store| store.put_call(&call)).await)?;
             let exchange =
                 endpoint.probe.watch(&mut turn, pin!(errand.send(&endpoint.client))).await;
@@ -267,7 +275,11 @@ impl Road {
             exchange.result
         };
         trim(&mut result, errand);
-        reservation.settle(settle(&self.writer, call, endpoint.price.as_ref(), &result));
+        let cost = settle(&self.writer, call, endpoint.price.as_ref(), &result);
+        reservation.settle(cost);
+        if let Some(purse) = &self.purse {
+            purse.settle(charge.usd, cost, &result).await;
+        }
         Ok(result)
     }
 }

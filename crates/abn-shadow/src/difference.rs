@@ -17,6 +17,7 @@ pub fn difference(primary: &Reply, shadow: &Reply) -> Option<&'static str> {
     match (primary.stop, shadow.stop) {
         (Stop::Refused, Stop::Refused) => None,
         (Stop::Refused, _) | (_, Stop::Refused) => Some("refusal"),
+        (_, Stop::Crashed) => Some("crash"),
         (one, other) if one != other => Some("limit"),
         _ if tools != other_tools => Some("tools"),
         _ if arguments != other_arguments => Some("arguments"),

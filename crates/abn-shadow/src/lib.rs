@@ -1,4 +1,5 @@
-//! A proxy that passes production traffic on, and copies a sample of it to a candidate model.
+//! A proxy that passes production traffic on, and copies a sample of it to a candidate: a model,
+//! or a whole system.
 //!
 //! The [`Proxy`] only moves bytes. All that can be slow or fail is on the [`Shadow`]'s own thread,
 //! and the one thing that they share is a budget of memory, for which the proxy never waits.
@@ -17,7 +18,7 @@ use anyhow::{Result, anyhow};
 pub use books::Caps;
 pub use proxy::{Proxy, TOKEN_HEADER};
 pub use recorded::{Figures, Recorded, Summary, purge};
-pub use shadow::{Settings, Shadow};
+pub use shadow::{Candidate, Remote, Settings, Shadow};
 pub use tap::Skips;
 
 fn model(base_url: &str, protocol: Protocol, name: &str) -> Model {

@@ -161,7 +161,7 @@ fn trial(side: &Side, difference: Option<String>) -> Trial {
     Trial {
         outcome: match (&difference, side.stop) {
             (None, _) => Outcome::Passed,
-            (_, Stop::Finished) => Outcome::Failed,
+            (_, Stop::Finished | Stop::Crashed) => Outcome::Failed,
             (_, Stop::Refused) => Outcome::Refused,
             _ => Outcome::Limit,
         },
@@ -172,7 +172,7 @@ fn trial(side: &Side, difference: Option<String>) -> Trial {
             output_tokens: side.usage.map(|usage| usage.output),
             usd: side.usd,
             seconds: Some(side.seconds),
-            turns: Some(1),
+            turns: Some(side.turns),
             tool_calls: Some(side.tool_calls),
             ..Cost::default()
         },

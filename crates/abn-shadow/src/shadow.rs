@@ -1,12 +1,16 @@
 //! Sends the copies and records them, on a thread of its own.
 
+mod system;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use abn_core::{Key, Model, Price, Protocol, Reply, Request, Service, Time};
+use abn_formats::ExperimentFile;
 use abn_models::{Client, Failure, FailureKind, Relay, longest_reply, prices};
 use abn_store::{Pair, Recording, Side};
 use anyhow::{Result, anyhow, bail};
@@ -14,9 +18,11 @@ use jiff::{Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
+use tokio::task::{LocalSet, spawn_local};
 use tokio::time::timeout;
 
-use crate::books::{Books, Caps};
+use self::system::System;
+use crate::books::{Books, Caps, Charged};
 use crate::difference::{difference, word_overlap};
 use crate::redact::redact;
 use crate::tap::{Capture, Sampler, Skips};
@@ -30,17 +36,29 @@ const MOST_CLIENTS: usize = 16;
 /// Where the protocols name the end user.
 const TENANT_FIELDS: [&str; 3] = ["/safety_identifier", "/user", "/metadata/user_id"];
 const UNANSWERED: &str = "unanswered";
+const CAP_REACHED: &str = "the cap was reached";
+const STORE_FAILED: &str = "the store failed";
+
+pub enum Candidate {
+    Model(Remote),
+    /// The system of this name, or else the file's only one.
+    System(Box<ExperimentFile>, Option<String>),
+}
+
+/// A model that gets each request as it is.
+pub struct Remote {
+    pub url: String,
+    /// By default, the one that the request names.
+    pub model: Option<String>,
+    pub key_env: Option<String>,
+    pub price: Option<Price>,
+}
 
 pub struct Settings {
     pub store: PathBuf,
     pub name: String,
     pub upstream: String,
     pub upstream_price: Option<Price>,
-    pub url: String,
-    /// By default, the one that the request names.
-    pub model: Option<String>,
-    pub key_env: Option<String>,
-    pub price: Option<Price>,
     pub timeout: Time,
     pub sample: f64,
     pub caps: Caps,
@@ -54,6 +72,12 @@ pub struct Shadow {
     pub(crate) sampler: Arc<Sampler>,
     stop: oneshot::Sender<()>,
     thread: JoinHandle<()>,
+}
+
+/// A candidate that is ready for copies.
+enum Ready {
+    Model(Remote),
+    System(System),
 }
 
 struct Copier {
@@ -73,50 +97,42 @@ impl Skip {
 }
 
 impl Shadow {
-    pub async fn start(settings: Settings) -> Result<Self> {
-        let blank = Recording {
-            upstream: crate::endpoint("--upstream", &settings.upstream)?.into(),
-            shadow: crate::endpoint("--shadow", &settings.url)?.into(),
-            shadow_model: settings.model.clone(),
-            ..Recording::default()
-        };
-        settings.check().await?;
-        let (store, name, caps) = (settings.store.clone(), settings.name.clone(), settings.caps);
-        let mut books = Books { store, name, caps, blank, traffic: None };
-        match books.read() {
-            Ok(kept) => kept.map_or(Ok(()), |kept| books.check(&kept))?,
-            Err(error) => (settings.warn)(&format!("nothing is copied for now: {error}")),
-        }
-
+    pub async fn start(settings: Settings, candidate: Candidate) -> Result<Self> {
         let (sampler, mut captures) = Sampler::new(settings.sample);
-        let (clients, warned) = Default::default();
-        let copier = Arc::new(Copier { settings, books: books.into(), clients, warned });
-        let (stop, stopped) = oneshot::channel();
+        let ((stop, stopped), (begin, begun)) = (oneshot::channel(), oneshot::channel());
         let shared = sampler.clone();
-        let copy_all = async move {
-            while let Some(capture) = captures.recv().await {
-                let (copier, sampler) = (copier.clone(), shared.clone());
-                tokio::spawn(async move {
-                    let mut capture = capture;
-                    if let Err(Skip(reason, detail)) = copier.copy(&mut capture).await {
-                        sampler.skip(reason);
-                        let detail = detail.map_or(String::new(), |it| format!(": {it}"));
-                        copier.warn(reason, &format!("a call was not copied, as {reason}{detail}"));
-                    }
-                });
-            }
-        };
-        let shared = sampler.clone();
-        let wind_down = async move {
+        let copy_all = move || async move {
+            let (copier, ready) = match Copier::open(settings, candidate).await {
+                Ok((copier, ready)) => (Arc::new(copier), Rc::new(ready)),
+                Err(error) => return drop(begin.send(Err(error))),
+            };
+            let _ = begin.send(Ok(()));
+            let sampler = shared.clone();
+            spawn_local(async move {
+                while let Some(mut capture) = captures.recv().await {
+                    let (copier, ready, sampler) = (copier.clone(), ready.clone(), sampler.clone());
+                    spawn_local(async move {
+                        if let Err(Skip(reason, detail)) = copier.copy(&ready, &mut capture).await {
+                            sampler.skip(reason);
+                            let detail = detail.map_or(String::new(), |it| format!(": {it}"));
+                            copier.warn(
+                                reason,
+                                &format!("a call was not copied, as {reason}{detail}"),
+                            );
+                        }
+                    });
+                }
+            });
             let _ = stopped.await;
             let _ = timeout(GRACE, shared.idle()).await;
         };
         let runtime = Builder::new_current_thread().max_blocking_threads(4).enable_all().build()?;
-        runtime.spawn(copy_all);
         let thread = thread::spawn(move || {
-            runtime.block_on(wind_down);
+            // The copies that are left end inside the runtime, which their sandboxes need to close.
+            runtime.block_on(async { LocalSet::new().run_until(copy_all()).await });
             runtime.shutdown_timeout(GRACE);
         });
+        begun.await??;
         Ok(Self { sampler, stop, thread })
     }
 
@@ -128,27 +144,27 @@ impl Shadow {
     }
 }
 
-impl Settings {
-    fn candidate(&self, protocol: Protocol, asked: &str) -> Model {
+impl Remote {
+    fn model(&self, protocol: Protocol, asked: &str) -> Model {
         let model = crate::model(&self.url, protocol, self.model.as_deref().unwrap_or(asked));
         let price = self.price.clone().or_else(|| list_price(&model));
         Model { api_key_env: self.key_env.clone(), price, ..model }
     }
 
-    async fn check(&self) -> Result<()> {
-        let model = self.candidate(Protocol::Chat, "any");
-        match (self.caps.calls, self.caps.cost, &model.price) {
-            (None, None, _) => bail!("a shadow needs a cap\nhelp: add --max-calls or --max-cost"),
-            (_, Some(_), None) => bail!(
+    async fn check(&self, caps: Caps) -> Result<()> {
+        let model = self.model(Protocol::Chat, "any");
+        if caps.cost.is_some() && model.price.is_none() {
+            bail!(
                 "the shadow has no known price, so --max-cost cannot hold\n\
                  help: add --shadow-price INPUT,OUTPUT, or a --shadow-model with a list price"
-            ),
-            _ => {}
+            );
         }
         let client = Client::new(&model, Path::new("")).await;
         client.map(drop).map_err(|it| anyhow!("the shadow: {}\nhelp: {}", it.cause, it.fix))
     }
+}
 
+impl Settings {
     fn tenant(&self, capture: &Capture, body: &Value) -> Option<Key> {
         let tenant = match &self.tenant_header {
             Some(name) => capture.headers.get(name)?.as_bytes(),
@@ -177,6 +193,7 @@ impl Settings {
             seconds: time.as_secs_f64(),
             usage: reply.usage,
             usd: reply.billed.or(priced),
+            turns: 1,
             tool_calls: reply.tool_calls.len() as u64,
             reply: self.keep(|| said),
         }
@@ -184,15 +201,42 @@ impl Settings {
 }
 
 impl Copier {
-    async fn copy(self: &Arc<Self>, capture: &mut Capture) -> Result<(), Skip> {
+    async fn open(settings: Settings, candidate: Candidate) -> Result<(Self, Ready)> {
+        let (store, name, caps) = (settings.store.clone(), settings.name.clone(), settings.caps);
+        if caps.calls.is_none() && caps.cost.is_none() {
+            bail!("a shadow needs a cap\nhelp: add --max-calls or --max-cost");
+        }
+        let upstream = crate::endpoint("--upstream", &settings.upstream)?.into();
+        let (shadow, shadow_model, ready) = match candidate {
+            Candidate::Model(remote) => {
+                let url = crate::endpoint("--shadow", &remote.url)?.into();
+                remote.check(caps).await?;
+                (url, remote.model.clone(), Ready::Model(remote))
+            }
+            Candidate::System(file, name) => {
+                let system = System::prepare(&file, name.as_deref(), &settings).await?;
+                (system.version(), Some(system.name.clone()), Ready::System(system))
+            }
+        };
+        let blank = Recording { upstream, shadow, shadow_model, ..Recording::default() };
+        let mut books = Books { store, name, caps, blank, traffic: None };
+        match books.read() {
+            Ok(kept) => kept.map_or(Ok(()), |kept| books.check(&kept))?,
+            Err(error) => (settings.warn)(&format!("nothing is copied for now: {error}")),
+        }
+        let (clients, warned) = Default::default();
+        Ok((Self { settings, books: books.into(), clients, warned }, ready))
+    }
+
+    async fn copy(self: &Arc<Self>, ready: &Ready, capture: &mut Capture) -> Result<(), Skip> {
         let settings = &self.settings;
         let primary = capture.take_reply().await.map_err(|reason| Skip(reason, None))?;
-        let mut relay = Relay::new(capture.route, &capture.headers, &capture.request)
+        let relay = Relay::new(capture.route, &capture.headers, &capture.request)
             .map_err(Skip::because("the request could have side effects or any cost"))?;
         let (protocol, asked) = (relay.route.protocol, asked_model(capture, &relay.body));
         let listed = || list_price(&crate::model(&settings.upstream, protocol, asked));
         let price = settings.upstream_price.clone().or_else(listed);
-        let mut pair = Pair {
+        let pair = Pair {
             at: capture.at,
             input: Key::of(&(asked, &relay.body)),
             tenant: settings.tenant(capture, &relay.body),
@@ -203,11 +247,25 @@ impl Copier {
             word_overlap: None,
             request: settings.keep(|| relay.body.clone()),
         };
+        match ready {
+            Ready::Model(remote) => {
+                self.relay(remote.model(protocol, asked), relay, &primary, pair).await
+            }
+            Ready::System(system) => system.copy(self, &relay.body, &primary, pair).await,
+        }
+    }
 
-        let model = settings.candidate(protocol, asked);
+    async fn relay(
+        self: &Arc<Self>,
+        model: Model,
+        mut relay: Relay,
+        primary: &Reply,
+        mut pair: Pair,
+    ) -> Result<(), Skip> {
+        let settings = &self.settings;
         let client = self.client(&model).await?;
         // Responses keeps a call unless it is told not to.
-        if protocol == Protocol::Responses || relay.body["store"] == true {
+        if relay.route.protocol == Protocol::Responses || relay.body["store"] == true {
             relay.body["store"] = false.into();
         }
         let longest = longest_reply(&model);
@@ -216,9 +274,9 @@ impl Copier {
             price.worst_case(relay.input_bound(&model), cap.unwrap_or(longest), Service::Standard)
         });
         let id;
-        (id, pair) = self.write(move |books| (books.reserve(&pair, worst), pair)).await;
-        let id = id.map_err(Skip::because("the store failed"))?;
-        let id = id.ok_or(Skip("the cap was reached", None))?;
+        (id, pair) = self.write(move |books| (books.reserve((None, &pair), worst), pair)).await;
+        let id = id.map_err(Skip::because(STORE_FAILED))?;
+        let id = id.ok_or(Skip(CAP_REACHED, None))?;
 
         let (start, terms) = (Instant::now(), Request { max_output_tokens: cap, ..<_>::default() });
         let result = match timeout(settings.timeout.0, client.relay(&relay, &terms)).await {
@@ -231,10 +289,12 @@ impl Copier {
         match &result {
             Ok(reply) => {
                 let time = reply.time.unwrap_or(start.elapsed());
-                pair.shadow = Some(settings.side(reply, time, model.price.as_ref()));
-                pair.error = None;
-                pair.difference = difference(&primary, reply).map(str::to_owned);
-                pair.word_overlap = word_overlap(&primary.text, &reply.text);
+                compare(
+                    &mut pair,
+                    primary,
+                    reply,
+                    settings.side(reply, time, model.price.as_ref()),
+                );
             }
             Err(failure) => {
                 // The message may quote the request, so it is not stored.
@@ -243,10 +303,19 @@ impl Copier {
                 pair.error = Some(kind.into());
             }
         }
-        if let Err(error) = self.write(move |it| it.settle((id, &pair), worst, &result)).await {
+        let cost = pair.shadow.as_ref().and_then(|side| side.usd).unwrap_or_default();
+        let call = Charged::new(worst, cost, &result);
+        self.settle(move |books| books.settle((id, &pair), Some(call))).await;
+        Ok(())
+    }
+
+    async fn settle(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Books) -> Result<()> + Send + 'static,
+    ) {
+        if let Err(error) = self.write(work).await {
             self.warn("settling", &format!("a reply of the shadow is lost: {error}"));
         }
-        Ok(())
     }
 
     async fn client(&self, model: &Model) -> Result<Arc<Client>, Skip> {
@@ -282,6 +351,13 @@ impl Copier {
             (self.settings.warn)(message);
         }
     }
+}
+
+/// Adds the shadow's side to `pair`.
+fn compare(pair: &mut Pair, primary: &Reply, reply: &Reply, side: Side) {
+    (pair.shadow, pair.error) = (Some(side), None);
+    pair.difference = difference(primary, reply).map(str::to_owned);
+    pair.word_overlap = word_overlap(&primary.text, &reply.text);
 }
 
 /// Gemini names it in the path.

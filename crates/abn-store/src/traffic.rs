@@ -38,6 +38,7 @@ pub struct Recording {
     pub upstream: String,
     pub shadow: String,
     pub shadow_model: Option<String>,
+    /// Calls to the shadow's model.
     pub sent: u64,
     /// Those that were sent with no known price.
     pub unpriced: u64,
@@ -50,7 +51,7 @@ pub struct Recording {
 }
 
 /// A production call and its copy.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pair {
     pub at: Timestamp,
     /// A hash of the request.
@@ -66,7 +67,7 @@ pub struct Pair {
     pub request: Option<Value>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Side {
     pub model: Option<String>,
     /// A hash of the reply.
@@ -75,6 +76,8 @@ pub struct Side {
     pub seconds: f64,
     pub usage: Option<Usage>,
     pub usd: Option<Usd>,
+    /// Replies from the model, of which a whole system may need several.
+    pub turns: u64,
     pub tool_calls: u64,
     pub reply: Option<Value>,
 }

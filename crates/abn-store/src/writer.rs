@@ -25,7 +25,11 @@ pub struct Writer {
 }
 
 impl Store {
+    /// That of a store which is never saved discards all that it is given.
     pub fn writer(&self) -> Result<Writer> {
+        if self.db.path().is_none_or(str::is_empty) {
+            return Ok(Writer { queue: None, thread: None });
+        }
         let store = Self::open(&self.folder)?;
         // An intent that a power cut erased would be spend that the cap does not know of.
         store.db.pragma_update(None, "synchronous", "full")?;
@@ -54,8 +58,11 @@ impl Writer {
     }
 
     fn queue(&self, write: Write) {
-        // If the thread is gone, dropping `write` tells whoever waits for it.
-        let _ = self.queue.as_ref().map(|queue| queue.send(write));
+        match &self.queue {
+            // If the thread is gone, dropping `write` tells whoever waits for it.
+            Some(queue) => drop(queue.send(write)),
+            None => drop(write.done.map(|done| done.send(Ok(())))),
+        }
     }
 }
 

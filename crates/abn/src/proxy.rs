@@ -7,11 +7,15 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use abn_core::{Price, Time, Usd};
-use abn_shadow::{Caps, Figures, Recorded, Settings, Shadow, Summary, TOKEN_HEADER};
-use anyhow::{Result, anyhow};
+use abn_formats::ExperimentFile;
+use abn_shadow::{
+    Candidate, Caps, Figures, Recorded, Remote, Settings, Shadow, Summary, TOKEN_HEADER,
+};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use serde_json::json;
 
+use crate::source::is_experiment_file;
 use crate::{Global, Status, complain};
 
 const DEFAULT_NAME: &str = "traffic";
@@ -27,8 +31,8 @@ pub struct Proxy {
     /// The variable with a token that callers must send in the header `abn-token`
     #[arg(long, value_name = "NAME")]
     token_env: Option<String>,
-    /// The candidate's base URL. It needs --max-calls or --max-cost
-    #[arg(long, value_name = "URL")]
+    /// The candidate's base URL, or an experiment file. It needs --max-calls or --max-cost
+    #[arg(long, value_name = "URL|FILE")]
     shadow: Option<String>,
     #[command(flatten)]
     copying: Copying,
@@ -41,7 +45,7 @@ struct Copying {
     /// The share of model calls to copy
     #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = share)]
     sample: f64,
-    /// The most copies for this recording, across restarts
+    /// The most calls to the shadow for this recording, across restarts
     #[arg(long, value_name = "N")]
     max_calls: Option<u64>,
     /// The most dollars for this recording, across restarts
@@ -50,6 +54,9 @@ struct Copying {
     /// The recording's name, as a source
     #[arg(long, default_value = DEFAULT_NAME)]
     name: String,
+    /// The experiment file's system [default: its only one]
+    #[arg(long, value_name = "NAME")]
+    shadow_system: Option<String>,
     /// [default: the model that each request names]
     #[arg(long, value_name = "NAME")]
     shadow_model: Option<String>,
@@ -66,7 +73,7 @@ struct Copying {
     #[arg(long, value_name = "TIME", default_value = "10m")]
     shadow_timeout: Time,
     /// The header that names a call's tenant [default: the request's field for its user]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = header)]
     tenant_header: Option<String>,
     /// Store requests and replies, and not only their hashes
     #[arg(long)]
@@ -102,6 +109,13 @@ fn price(text: &str) -> Result<Price, String> {
     serde_json::from_value(json!({"input": input, "output": output})).map_err(|it| it.to_string())
 }
 
+/// No call could have any other, so no tenant could be purged.
+fn header(text: &str) -> Result<String, &'static str> {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let name = Some(text.trim()).filter(|name| !name.is_empty() && name.chars().all(is_name));
+    name.map(str::to_owned).ok_or("write a header's bare name, such as x-tenant")
+}
+
 /// A path would match nothing, and so hide nothing.
 fn field(text: &str) -> Result<String, &'static str> {
     match text.trim() {
@@ -109,6 +123,32 @@ fn field(text: &str) -> Result<String, &'static str> {
             Err("write a field's bare name, such as email, which is found at any depth")
         }
         name => Ok(name.into()),
+    }
+}
+
+impl Copying {
+    fn candidate(&self, shadow: String) -> Result<Candidate> {
+        let remote = Remote {
+            url: shadow,
+            model: self.shadow_model.clone(),
+            key_env: self.shadow_key_env.clone(),
+            price: self.shadow_price.clone(),
+        };
+        if remote.url.contains("://") || !is_experiment_file(&remote.url) {
+            if self.shadow_system.is_some() {
+                bail!(
+                    "a URL has no systems\nhelp: give --shadow an experiment file, or remove --shadow-system"
+                );
+            }
+            return Ok(Candidate::Model(remote));
+        } else if remote.model.is_some() || remote.key_env.is_some() || remote.price.is_some() {
+            bail!(
+                "a system's model, key and price come from its file\n\
+                 help: remove --shadow-model, --shadow-key-env and --shadow-price"
+            );
+        }
+        let file = ExperimentFile::read(&remote.url)?;
+        Ok(Candidate::System(file.into(), self.shadow_system.clone()))
     }
 }
 
@@ -124,29 +164,26 @@ impl Proxy {
         });
         let token = token.transpose()?;
         let (store, copying) = (global.store(Path::new("")), self.copying);
-        let settings = self.shadow.map(|url| Settings {
-            store: store.clone(),
+        let candidate = self.shadow.map(|shadow| copying.candidate(shadow)).transpose()?;
+        let settings = Settings {
+            store,
             name: copying.name.clone(),
             upstream: self.upstream.clone(),
             upstream_price: copying.upstream_price,
-            url,
-            model: copying.shadow_model,
-            key_env: copying.shadow_key_env,
-            price: copying.shadow_price,
             timeout: copying.shadow_timeout,
             sample: copying.sample,
             caps: Caps { calls: copying.max_calls, cost: copying.max_cost },
             tenant_header: copying.tenant_header,
             bodies: copying.bodies.then_some(copying.redact),
             warn: |message| complain("warning", message),
-        });
+        };
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let shadow = runtime.block_on(async {
             let token = token.as_deref().map(str::trim);
             let proxy = abn_shadow::Proxy::bind(self.listen, &self.upstream, token).await?;
-            let shadow = match settings {
-                Some(settings) => Some(Shadow::start(settings).await?),
+            let shadow = match candidate {
+                Some(candidate) => Some(Shadow::start(settings, candidate).await?),
                 None => None,
             };
             let stop = stop_signal()?;
