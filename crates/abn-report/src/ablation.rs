@@ -1,7 +1,7 @@
 //! An ablation: what was found, the arms, then each measure's effects.
 
 use abn_analysis::{Ablation, Delta, Direction, Effect, EffectKind, Unit};
-use abn_core::Spent;
+use abn_core::{Spent, Study};
 use serde_json::{Value, json};
 
 use crate::figures::{UNKNOWN, amount, count, counted, difference, score, signed};
@@ -19,11 +19,15 @@ const MODULES: [&str; 4] = [
 ];
 
 pub struct AblationView<'a> {
-    pub name: &'a str,
-    /// There is at least one.
-    pub cells: &'a [Ablation],
-    pub spent: &'a Spent,
-    pub notices: &'a [String],
+    name: &'a str,
+    cells: &'a [Ablation],
+    spent: &'a Spent,
+    notices: &'a [String],
+}
+
+/// There is at least one of `cells`, which are the study's.
+pub fn ablation<'a>(cells: &'a [Ablation], study: &'a Study) -> AblationView<'a> {
+    AblationView { name: &study.name, cells, spent: &study.spent, notices: &study.notices }
 }
 
 /// A title, the unit of all but quality, and which of an effect's figures it is.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use abn_analysis::{Ablation, Tally};
 use abn_core::{Problem, Spent};
 use abn_formats::ExperimentFile;
-use abn_report::AblationView;
 use abn_run::Scope;
 use abn_store::Store;
 use anyhow::{Context, Result, anyhow};
@@ -61,7 +60,7 @@ impl Ablate {
                 .context("the run lacks an arm of the ablation")?;
 
         let (spent, notices) = (&study.spent, &study.notices);
-        let view = AblationView { name: &study.name, cells, spent, notices };
+        let view = abn_report::ablation(cells, &study);
         global.print(&Printed { cells, spent, notices }, |_| view.terminal())?;
         if let Some(path) = &self.html {
             fs::write(path, view.html())

@@ -1,5 +1,8 @@
 //! The proxy, between a caller, a primary and a shadow that are all on loopback.
 
+mod operating;
+mod system;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
