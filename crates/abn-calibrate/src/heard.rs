@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use abn_core::{Author, Label, Says, Subject};
+use abn_core::{Author, Key, Label, Says, Subject};
 use serde::Serialize;
 
 use crate::{Question, Scale};
@@ -15,7 +15,7 @@ pub struct Said {
 }
 
 pub(crate) struct Heard<'a> {
-    said: HashMap<(&'a str, &'a Subject), Vec<Said>>,
+    said: HashMap<(&'a str, &'a str, u64, Option<Key>), Vec<Said>>,
     /// These calibrate nothing: a model is what is being checked.
     pub by_models: u64,
 }
@@ -36,7 +36,8 @@ impl<'a> Heard<'a> {
                 _ if !question.is_answered_by(grader) => {}
                 Author::Model(_) => heard.by_models += 1,
                 Author::Person(by) => {
-                    let all = heard.said.entry((&label.task, attempt)).or_default();
+                    let key = (&*label.task, &*attempt.system, attempt.sample, attempt.transcript);
+                    let all = heard.said.entry(key).or_default();
                     all.retain(|earlier| earlier.by != *by);
                     all.push(Said { by: by.clone(), score: *score, note: note.clone() });
                 }
@@ -46,7 +47,9 @@ impl<'a> Heard<'a> {
     }
 
     pub fn of<'s>(&'s self, task: &'s str, attempt: &'s Subject) -> Option<&'s [Said]> {
-        self.said.get(&(task, attempt)).map(Vec::as_slice)
+        let find = |key| self.said.get(&(task, &*attempt.system, attempt.sample, key));
+        // Other commands know a table's row by its place alone.
+        find(attempt.transcript).or_else(|| find(None)).map(Vec::as_slice)
     }
 
     /// How many attempts have a label.

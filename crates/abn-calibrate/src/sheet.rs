@@ -61,12 +61,17 @@ fn fit(text: &str) -> String {
     format!("{}\n[{cut} characters are left out]\n{}", &text[..head], &text[tail..])
 }
 
-/// The labels of a filled sheet. `author` is asked for those whose `by` is blank.
+/// How many labels a filled sheet has, and those that differ from their author's last word among
+/// the `kept` ones. `author` is asked for those whose `by` is blank.
 pub fn read(
     path: &Path,
     samples: &[Sample],
+    kept: &[Label],
     author: impl Fn() -> Result<Author>,
-) -> Result<Vec<Label>> {
+) -> Result<(usize, Vec<Label>)> {
+    // A name that is typed in another case is the same person's.
+    let plain = |by: &Author| by.to_string().trim_end_matches('.').to_lowercase();
+    let mut authors: HashMap<_, _> = kept.iter().map(|it| (plain(&it.by), it.by.clone())).collect();
     let rows = samples.iter().flat_map(|sample| sample.rows.iter().map(move |row| (sample, row)));
     let rows: HashMap<_, _> = rows.map(|(sample, row)| (&*row.id, (sample, row))).collect();
     let (mut labels, mut given, mut usual) = (Vec::new(), HashMap::new(), None);
@@ -92,6 +97,7 @@ pub fn read(
             (None, Some(usual)) => Author::clone(usual),
             (None, None) => usual.insert(author()?).clone(),
         };
+        let by = authors.entry(plain(&by)).or_insert(by).clone();
         match given.insert((&row.id, by.clone()), (score, place.number())) {
             Some((earlier, line)) if earlier != score => {
                 let cause = format!("row `{id}` has another score by the same author, at {line}");
@@ -117,7 +123,19 @@ pub fn read(
         let fix = "fill in the column `score`, and save the sheet as CSV";
         return Err(fault(path, Place::File, "no row has a score".into(), fix).into());
     }
-    Ok(labels)
+    Ok((labels.len(), news(labels, kept)))
+}
+
+fn news(mut read: Vec<Label>, kept: &[Label]) -> Vec<Label> {
+    let about = |label: &Label| match &label.says {
+        Says::Score { grader, .. } => {
+            Some((label.task.clone(), label.attempt.clone(), label.by.clone(), grader.clone()))
+        }
+        _ => None,
+    };
+    let last: HashMap<_, _> = kept.iter().map(|label| (about(label), &label.says)).collect();
+    read.retain(|label| last.get(&about(label)) != Some(&&label.says));
+    read
 }
 
 pub(crate) fn open(path: &Path, known_names: &[&str]) -> Result<Records, Error> {

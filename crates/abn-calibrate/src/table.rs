@@ -68,19 +68,23 @@ impl<'a> Table<'a> {
         let mapped = layout.columns.iter().map(|(_, own)| own).chain(layout.split);
         let needed = ["task", "score"].map(|name| layout.name(name));
         let mut missing = Vec::from_iter(needed.into_iter().chain(mapped.map(String::as_str)));
-        let (mut found, mut first_flaw) = (Vec::new(), None);
+        let (mut found, mut present, mut first_flaw) = (Vec::new(), Vec::new(), None);
         for record in layout.records(path)? {
             let Record { place, fields } = record?;
             missing.retain(|name| fields.get(name).is_none());
-            if found.is_empty() {
-                found.extend(fields.entries().iter().map(|(name, _)| name.to_string()));
+            // Records nearly always have the same fields, and looking for an absent one is slow.
+            let names = fields.entries().iter().map(|(name, _)| name);
+            if found.iter().ne(names.clone()) {
+                found = names.cloned().collect();
+                let is_there =
+                    |name: &&str| layout.name(name) != *name || fields.get(name).is_some();
+                present = standard().filter(is_there).collect();
             }
             let split = layout.split.iter().map(|name| cell(&fields, name).unwrap_or_default());
             let split = Vec::from_iter(split.map(str::to_owned));
-            let swapped = layout.name("swapped");
-            let is_pairwise = fields.get(swapped).is_some() || swapped != "swapped";
+            let is_pairwise = present.contains(&"swapped");
             let part = parts.entry(split.clone()).or_insert_with(|| table.part(split, is_pairwise));
-            match part.add(&fields, layout, path) {
+            match part.add(&fields, &present, layout, path) {
                 Ok(identity) => table.identities.push(identity),
                 Err((cause, fix)) => {
                     first_flaw = Some(fault(path, place, cause, &fix));
@@ -124,7 +128,7 @@ impl<'a> Table<'a> {
             let Some(&place) = places.get(identity) else { continue };
             let (fields, row) = (record?.fields, &mut sample.rows[place]);
             row.question = sheet::question(&[], sample.question.scale);
-            let texts = TEXTS.iter().zip(texts(&fields, self.layout));
+            let texts = TEXTS.iter().zip(texts(&fields, &TEXTS, self.layout));
             all[place].push(("task".into(), row.task.clone()));
             all[place].extend(texts.map(|(name, text)| ((*name).to_owned(), text)));
         }
@@ -135,23 +139,25 @@ impl<'a> Table<'a> {
     }
 }
 
-fn texts(fields: &Datum, layout: Layout<'_>) -> [String; TEXTS.len()] {
+fn texts(fields: &Datum, present: &[&str], layout: Layout<'_>) -> [String; TEXTS.len()] {
     let text = |value: &Datum| value.text().map_or_else(|| value.to_json().to_string(), Into::into);
     TEXTS.map(|name| {
-        fields.get(layout.name(name)).filter(|it| !it.is_blank()).map(text).unwrap_or_default()
+        let value = present.contains(&name).then(|| fields.get(layout.name(name))).flatten();
+        value.filter(|it| !it.is_blank()).map(text).unwrap_or_default()
     })
 }
 
 impl Part {
-    /// Gives the attempt's identity, or a cause and a fix.
+    /// Gives the attempt's identity, or a cause and a fix. Only `present` columns are looked for.
     fn add(
         &mut self,
         fields: &Datum,
+        present: &[&str],
         layout: Layout<'_>,
         path: &Path,
     ) -> Result<Key, (String, String)> {
         let scale = self.verdicts.question.scale;
-        let get = |name| cell(fields, layout.name(name));
+        let get = |name| present.contains(&name).then(|| cell(fields, layout.name(name)))?;
         let read = |name| {
             let score = get(name).map_or(Ok(None), |text| match scale.is_pairwise {
                 true => preference(text),
@@ -183,7 +189,7 @@ impl Part {
         } else {
             first
         };
-        let texts = texts(fields, layout);
+        let texts = texts(fields, present, layout);
         let transcript = texts.iter().any(|text| !text.is_empty()).then(|| Key::of(&texts));
         let attempt = Subject { system, sample, transcript };
         if let Some(score) = read("human")? {

@@ -95,10 +95,12 @@ impl Calibrate {
         };
         let mut kept = Kept { labels: filing.labels()?, samples, filing };
         if let Some(path) = &self.read {
-            let read = sheet::read(path, &kept.samples, || self.by.author())?;
-            let (count, new) = (read.len() as u64, news(read, &kept.labels));
+            let (count, new) = sheet::read(path, &kept.samples, &kept.labels, || self.by.author())?;
             kept.filing.add(&new)?;
-            complain("read", &format!("{}, {} of them new", counted(count, "label"), new.len()));
+            complain(
+                "read",
+                &format!("{}, {} of them new", counted(count as u64, "label"), new.len()),
+            );
             kept.labels.extend(new);
         }
         let path = Path::new(&self.source);
@@ -227,17 +229,4 @@ impl Calibrate {
             ))
         })
     }
-}
-
-/// Those that differ from their author's last word, so that a sheet can be read again.
-fn news(mut read: Vec<Label>, kept: &[Label]) -> Vec<Label> {
-    let about = |label: &Label| match &label.says {
-        abn_core::Says::Score { grader, .. } => {
-            Some((label.task.clone(), label.attempt.clone(), label.by.clone(), grader.clone()))
-        }
-        _ => None,
-    };
-    let last: HashMap<_, _> = kept.iter().map(|label| (about(label), &label.says)).collect();
-    read.retain(|label| last.get(&about(label)) != Some(&&label.says));
-    read
 }
