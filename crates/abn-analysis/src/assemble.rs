@@ -15,7 +15,7 @@ use crate::{
 };
 
 const MOST_SLICES: usize = 2000;
-const ROUND_LEVELS: [f64; 14] =
+pub(crate) const ROUND_LEVELS: [f64; 14] =
     [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99];
 
 impl Report {
@@ -57,7 +57,7 @@ impl Report {
         }
     }
 
-    fn of(data: &Data, unit: Unit, options: &Options) -> Self {
+    pub(crate) fn of(data: &Data, unit: Unit, options: &Options) -> Self {
         let study = data.study;
         let tasks = data.tasks().len();
         let mut cells: Vec<CellReport> =

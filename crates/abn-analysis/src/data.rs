@@ -58,6 +58,14 @@ impl<'a> Data<'a> {
         self
     }
 
+    /// `tasks` are in order.
+    pub fn on(mut self, tasks: &[u32]) -> Self {
+        for chosen in &mut self.chosen {
+            chosen.retain(|(task, _)| tasks.binary_search(task).is_ok());
+        }
+        self
+    }
+
     /// The data of each label that `labels` gives to some task, in the order of the labels.
     pub fn split<L: Ord>(&self, labels: impl Fn(&'a Task) -> Vec<L>) -> Vec<(L, Self)> {
         let mut parts = std::collections::BTreeMap::new();

@@ -1,5 +1,7 @@
 //! What a reader must know about figures that are weak or absent.
 
+use std::collections::BTreeSet;
+
 use crate::picks::Picker;
 use crate::{Options, Scope};
 
@@ -51,6 +53,13 @@ impl Picker<'_> {
                     "Some tasks of {cells} have one trial, so the interval is the wider one for tasks like these."
                 )
             });
+        }
+        let editions = BTreeSet::from_iter(self.scored().filter_map(|cell| data.edition(cell)));
+        if editions.len() > 1 {
+            notices.push(format!(
+                "The systems ran in different versions of the harness ({}), so a difference between them may be the harness's.",
+                Vec::from_iter(editions).join(", ")
+            ));
         }
         if data.scope == Scope::Groups && data.study.tasks.iter().any(|task| task.group.is_none()) {
             notices.push("Each task without a group is resampled on its own.".to_owned());

@@ -42,6 +42,16 @@ pub(crate) struct Entry {
     pub handicap: f64,
 }
 
+impl Field {
+    /// The quality of its best cell, whichever that truly is.
+    pub fn ceiling(&self) -> Estimate {
+        let most = |end: fn(Estimate) -> f64| {
+            self.entries.iter().map(|entry| end(entry.quality)).fold(0.0, f64::max)
+        };
+        Estimate { mean: most(|q| q.mean), low: most(|q| q.low), high: most(|q| q.high) }
+    }
+}
+
 impl Entry {
     fn reaches(&self, quality: f64, level: f64) -> bool {
         reaches(quality - self.handicap, level)

@@ -37,7 +37,7 @@ pub fn terminal(report: &Report) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn body(section: &Section) -> String {
+pub(crate) fn body(section: &Section) -> String {
     let table = &section.table;
     let tables = if section.is_separable { table.in_parts() } else { vec![table.clone()] };
     let tables = tables.iter().filter(|table| !table.is_empty()).map(Table::to_string);

@@ -1,6 +1,6 @@
 // Any chart that is panels of lines with intervals.
 import { figure } from "./figure.js";
-import { brief, linearScale, logScale, qualityScale, writer, yearScale } from "./scale.js";
+import { linearScale, logScale, qualityScale, writer, yearScale } from "./scale.js";
 import { DASHED, measure } from "./sheet.js";
 
 /** @import { Sheet } from "./sheet.js" */
@@ -14,7 +14,7 @@ function scaleOf({ scale }, values) {
   const write = writer(scale === "dollars" ? "usd" : "");
   if (scale === "share") return qualityScale(values);
   if (scale === "years") return yearScale(values);
-  if (scale === "linear" || !(most > 0)) return linearScale(most || 1, scale === "linear" ? brief : write);
+  if (scale === "linear" || !(most > 0)) return linearScale(most || 1, write);
   return logScale(values, write);
 }
 
@@ -23,16 +23,15 @@ function scaleOf({ scale }, values) {
  * @param {Line} line
  * @param {ReturnType<Sheet["axes"]>} frame
  */
-function drawLine(sheet, { hue, style, dots }, { x, y, top }) {
+function drawLine(sheet, { hue, steps, dots }, { x, y, top }) {
   const colour = sheet.hue(hue);
   const points = dots.map((dot) => [x(dot.x), y(dot.mean)]);
-  if (style === "trend") return sheet.line(points, colour, DASHED);
-  const steps = () => points.flatMap((to, at) => [[to[0], (points[at - 1] ?? to)[1]], to]);
-  if (style !== "dots") sheet.line(style ? steps() : points, colour, { "stroke-width": 2 });
+  const stairs = points.flatMap((to, at) => [[to[0], (points[at - 1] ?? to)[1]], to]);
+  sheet.line(steps ? stairs : points, colour, { "stroke-width": 2 });
   for (const dot of dots) {
     const ends = [y(dot.low), dot.high === null ? top : y(dot.high)];
     const bar = ends.map((end) => [x(dot.x), end]);
-    // An interval with no top fades out as dashes.
+    // An interval with no top is dashed.
     sheet.line(bar, colour, { opacity: 0.5, ...(dot.high === null ? DASHED : { "stroke-width": 1.5 }) });
     sheet.marker(x(dot.x), y(dot.mean), hue);
   }

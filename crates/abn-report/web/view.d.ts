@@ -105,7 +105,6 @@ interface ChartAxis {
 interface Line {
   name: string;
   hue: number;
-  /** By default, straight from dot to dot. A trend is dashed, and has no dots of its own. */
-  style?: "steps" | "dots" | "trend" | null;
-  dots: (Estimate & { x: number; label?: string | null })[];
+  steps: boolean;
+  dots: (Estimate & { x: number; label: string | null })[];
 }

@@ -1,8 +1,9 @@
 //! Moves an experiment between stores. The store copies rows; this says which, and checks that
 //! every experiment sees the same attempts afterwards as before.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
+use std::path::Path;
 
 use abn_core::Key;
 use abn_store::{Archive, ArchiveError, Contents, Edition, Saved, Store};
@@ -33,10 +34,23 @@ pub struct Unpacked {
     /// `None` if the store already had its runs.
     pub added: Option<Contents>,
     pub labels: u64,
+    /// Whether its attempts clashed with the store's, and were given pools of their own.
+    pub is_apart: bool,
 }
 
-/// Takes in all of an archive as the experiment `name`, or none of it.
-pub fn unpack(store: &Store, archive: Archive, name: &str, waiting: impl Fn()) -> Result<Unpacked> {
+/// Takes in all of the archive at `path` as the experiment `name`, or none of it.
+pub fn unpack(store: &Store, path: &Path, name: &str, waiting: impl Fn()) -> Result<Unpacked> {
+    match add(store, Archive::open(path)?, name, &waiting) {
+        Err(ArchiveError::Overlap(_)) => {
+            let mut archive = Archive::open(path)?;
+            set_apart(&mut archive, name)?;
+            Ok(Unpacked { is_apart: true, ..add(store, archive, name, &waiting)? })
+        }
+        added => added,
+    }
+}
+
+fn add(store: &Store, archive: Archive, name: &str, waiting: impl Fn()) -> Result<Unpacked> {
     let (mut pools, mut locks) = (HashSet::new(), Vec::new());
     for saved in archive.runs() {
         let saved = saved?;
@@ -51,7 +65,7 @@ pub fn unpack(store: &Store, archive: Archive, name: &str, waiting: impl Fn()) -
     store.atomically(|| {
         let labels = archive.add_labels(store, name)?;
         if archive.is_in(store, name)? {
-            return Ok(Unpacked { added: None, labels });
+            return Ok(Unpacked { added: None, labels, is_apart: false });
         }
         let touched = archive.pools();
         let neighbours = store.names()?;
@@ -82,8 +96,23 @@ pub fn unpack(store: &Store, archive: Archive, name: &str, waiting: impl Fn()) -
                 "attempts that this store already has would change its results".into(),
             ));
         }
-        Ok(Unpacked { added: Some(contents), labels })
+        Ok(Unpacked { added: Some(contents), labels, is_apart: false })
     })
+}
+
+/// Moves an archive's attempts to pools of their own, as if each edition had been started afresh.
+/// They then share nothing with a store's, and cannot clash with them.
+fn set_apart(archive: &mut Archive, name: &str) -> Result<()> {
+    let own = Key::of(&("apart", name, archive.last_started()));
+    let salt = |old: Option<Key>| Key::of(&(own, old));
+    let mut moves = HashMap::new();
+    for saved in archive.runs() {
+        let saved = saved?;
+        let (old, plan) = (saved.edition.salt, plan(saved)?);
+        moves.extend(plan.pools.iter().map(|pool| (pool.key(old), pool.key(Some(salt(old))))));
+    }
+    archive.refile(salt, |pool| moves.get(&pool).copied().unwrap_or_else(|| Key::of(&(own, pool))));
+    Ok(())
 }
 
 fn lock(name: &str) -> Key {

@@ -100,6 +100,8 @@ struct Cells<'a, Emit> {
     panels: Vec<(Panel<'a>, u64)>,
     /// The one use that is wanted, if not all are.
     only: Option<usize>,
+    /// Settles ties. It leaves out the salt, which an import may change.
+    seed: u64,
 }
 
 /// A stored attempt that was graded, or the place of one that was lost.
@@ -116,7 +118,8 @@ impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
     ) -> Self {
         let uses = shelf.pool.uses.iter();
         let panels = uses.map(|cell| (Panel::new(plan, &shelf.pool.system, cell.merge), 0));
-        Self { plan, store, shelves, shelf, seen, emit, panels: panels.collect(), only: None }
+        let seed = plan.experiment.seed ^ shelf.pool.key(None).short();
+        Self { plan, store, shelves, shelf, seen, emit, panels: panels.collect(), only: None, seed }
     }
 
     fn derive(&mut self, task: usize, repeats: u64) -> Result<()> {
@@ -222,9 +225,7 @@ impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
                 Ok(())
             })?;
         }
-        let seed = self.plan.experiment.seed
-            ^ self.shelf.key.short()
-            ^ self.plan.roster.inputs[task].short();
+        let seed = self.seed ^ self.plan.roster.inputs[task].short();
         let trial = Trial {
             cell: cell.cell,
             task,

@@ -209,15 +209,24 @@ impl Export {
 pub fn import_archive(path: &Path, name: Option<&str>, global: &Global) -> Result<Status> {
     let named = |error| anyhow!("{}: {error}", path.display());
     let archive = Archive::open(path).map_err(named)?;
-    let name = name.unwrap_or(archive.name()).to_owned();
     let store = Store::create(&global.store(Path::new("")))?;
-    if name.trim().is_empty() || store.import_names()?.contains(&name) {
+    let imports = store.import_names()?;
+    // Everyone calls the standard protocol by one name, so a name that is taken gets a date.
+    let (own, started) = (archive.name(), archive.last_started());
+    let dated = ["%F", "%F-%H%M%S"].map(|form| format!("{own}-{}", started.strftime(form)));
+    let is_free =
+        |name: &&str| !imports.iter().any(|it| it == name) && archive.is_in(&store, name).is_ok();
+    let name =
+        name.or_else(|| [own, &dated[0], &dated[1]].into_iter().find(is_free)).unwrap_or(own);
+    if name.trim().is_empty() || imports.iter().any(|it| it == name) {
         bail!("the name `{name}` is empty, or that of an import\nhelp: choose another with --name");
     }
-    let found = abn_run::unpack(&store, archive, &name, waiting).map_err(named)?;
-    let (added, labels) = (found.added, found.labels);
-    global.print(&serde_json::json!({"name": name, "added": added, "labels": labels}), |_| {
-        wrap(&match added {
+    let found = abn_run::unpack(&store, path, name, waiting).map_err(named)?;
+    let (added, labels, apart) = (found.added, found.labels, found.is_apart);
+    let printed =
+        serde_json::json!({"name": name, "added": added, "labels": labels, "apart": apart});
+    global.print(&printed, |_| {
+        let said = match added {
             None if labels > 0 => format!("Added {} to `{name}`.", counted(labels, "label")),
             None => {
                 format!("The store already has `{name}` from this archive. Nothing has changed.")
@@ -228,7 +237,9 @@ pub fn import_archive(path: &Path, name: Option<&str>, global: &Global) -> Resul
                 counted(added.attempts, "attempt"),
                 counted(added.calls, "call")
             ),
-        })
+        };
+        let why = " The store has other attempts of the same model, harness and tasks, so these are kept apart from them.";
+        wrap(&(said + if apart { why } else { "" }))
     })?;
     Ok(Status::Done)
 }

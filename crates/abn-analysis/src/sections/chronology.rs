@@ -48,18 +48,11 @@ impl Picker<'_> {
     fn release(&self, generation: &Generation, levels: &[f64]) -> Option<Release> {
         let released = generation.released?;
         let field = self.field(generation.name, &generation.cells);
-        let most = |end: fn(Estimate) -> f64| {
-            field.entries.iter().map(|entry| end(entry.quality)).fold(0.0, f64::max)
-        };
         let least = |unit| levels.iter().map(|&level| self.least(&field, level, unit)).collect();
         Some(Release {
             generation: generation.name.to_owned(),
             released,
-            ceiling: Estimate {
-                mean: most(|q| q.mean),
-                low: most(|q| q.low),
-                high: most(|q| q.high),
-            },
+            ceiling: field.ceiling(),
             cost: least(self.unit),
             agents: least(Unit::Agents),
             seconds: least(Unit::Seconds),

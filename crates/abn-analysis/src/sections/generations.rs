@@ -119,7 +119,7 @@ impl Picker<'_> {
         }
     }
 
-    fn succession(
+    pub(super) fn succession(
         &self,
         old: &Generation,
         new: &Generation,
@@ -146,8 +146,14 @@ impl Picker<'_> {
         let top = self.best(new.cells.iter().copied()).and_then(|cell| self.cells[cell].quality);
         let shift = shift(&cost_ratios, ceiling, top.map_or(0.0, |top| top.mean));
 
-        let controlled =
-            |generation| Ok::<_, String>(data.quality(data.controlled(generation, named)?));
+        let controlled = |generation| {
+            let cell = data.controlled(generation, named)?;
+            let is_other = |other| data.edition(other) != data.edition(cell);
+            if [old, new].iter().any(|side| data.controlled(side, named).is_ok_and(is_other)) {
+                return Err("the two ran in different versions of the harness".to_owned());
+            }
+            Ok(data.quality(cell))
+        };
         let elicited = |generation| {
             Ok::<_, String>(data.qualities(&data.track(generation, Track::MaxElicited)?))
         };

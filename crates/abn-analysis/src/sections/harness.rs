@@ -121,7 +121,11 @@ impl Picker<'_> {
 }
 
 impl Data<'_> {
-    fn amplification(&self, generation: &Generation, named: &[usize]) -> Result<Estimate, String> {
+    pub(super) fn amplification(
+        &self,
+        generation: &Generation,
+        named: &[usize],
+    ) -> Result<Estimate, String> {
         let controlled = self.quality(self.controlled(generation, named)?);
         let elicited = self.qualities(&self.track(generation, Track::MaxElicited)?);
         Ok(self.lead(&elicited, &[controlled]).ok_or("the two tracks share no task")?)

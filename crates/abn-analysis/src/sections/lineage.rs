@@ -21,14 +21,7 @@ impl<'a> Picker<'a> {
     /// From the oldest, with the undated first.
     pub(super) fn lineage(&self) -> Vec<Generation<'a>> {
         let data = self.data;
-        let name = |cell: usize| -> &'a str {
-            let conditions = data.conditions(cell);
-            conditions
-                .generation
-                .as_ref()
-                .or(conditions.model.as_ref())
-                .unwrap_or(&data.study.cells[cell].system)
-        };
+        let name = |cell| data.generation(cell);
         let generation = |cells: Vec<usize>| Generation {
             name: name(cells[0]),
             released: cells.iter().filter_map(|&cell| data.conditions(cell).released).min(),
@@ -41,7 +34,25 @@ impl<'a> Picker<'a> {
     }
 }
 
-impl Data<'_> {
+impl<'a> Data<'a> {
+    pub(super) fn generation(&self, cell: usize) -> &'a str {
+        let conditions = self.conditions(cell);
+        let named = conditions.generation.as_ref().or(conditions.model.as_ref());
+        named.unwrap_or(&self.study.cells[cell].system)
+    }
+
+    /// The version of the harness, where it must be the same for all: on the controlled track, and
+    /// wherever else a standard harness stands in for it. What follows a `/` names a variant.
+    pub(crate) fn edition(&self, cell: usize) -> Option<&'a str> {
+        let conditions = self.conditions(cell);
+        let version = conditions.harness_version.as_deref().and_then(|it| it.split('/').next());
+        match conditions.track {
+            Some(Track::Controlled) => version.or(Some("unrecorded")),
+            Some(Track::MaxElicited) => None,
+            None => version.filter(|version| version.starts_with("standard-")),
+        }
+    }
+
     pub(super) fn track(
         &self,
         generation: &Generation,
@@ -83,6 +94,14 @@ impl Data<'_> {
             if cells.iter().any(prefers) {
                 cells.retain(prefers);
             }
+        }
+        // Where several people measured the same thing, the most thorough stands for it.
+        let is_same = |pair: &[usize]| {
+            self.differs(pair[0], pair[1]).iter().all(|differs| differs.setting == "served model")
+        };
+        if cells.windows(2).all(is_same) {
+            cells.sort_by_key(|&cell| std::cmp::Reverse(self.sums(cell).scored));
+            cells.truncate(1);
         }
         match cells[..] {
             [cell] => Ok(cell),

@@ -2,11 +2,14 @@
 
 mod chronology;
 mod claims;
+mod common;
 mod cutoff;
 mod efficiency;
 mod generations;
 mod harness;
+mod history;
 mod lineage;
+mod progress;
 mod quarantine;
 mod scaling;
 mod selection;
@@ -20,10 +23,13 @@ use serde::Serialize;
 
 pub use chronology::*;
 pub use claims::*;
+pub use common::SetAside;
 pub use cutoff::*;
 pub use efficiency::*;
 pub use generations::*;
 pub use harness::*;
+pub use history::*;
+pub use progress::*;
 pub use quarantine::*;
 pub use scaling::*;
 pub use selection::*;

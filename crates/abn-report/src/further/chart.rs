@@ -34,12 +34,18 @@ pub(crate) enum Scale {
     /// From zero.
     Linear,
     Log,
+    /// The same, with a sign before each tick.
+    Dollars,
+    /// Of the common era, with fractions.
+    Years,
 }
 
 #[derive(Serialize)]
 pub(crate) struct Line {
     name: String,
     hue: usize,
+    /// Whether it holds each value until the next dot, and does not go straight to it.
+    steps: bool,
     dots: Vec<Dot>,
 }
 
@@ -49,6 +55,7 @@ pub(crate) struct Dot {
     x: f64,
     #[serde(flatten)]
     y: Estimate,
+    label: Option<String>,
 }
 
 impl Chart {
@@ -73,12 +80,20 @@ impl Axis {
 
 impl Line {
     pub fn new(name: &str, hue: usize, dots: impl IntoIterator<Item = Dot>) -> Self {
-        Self { name: plain(name), hue, dots: dots.into_iter().collect() }
+        Self { name: plain(name), hue, steps: false, dots: dots.into_iter().collect() }
+    }
+
+    pub fn in_steps(self) -> Self {
+        Self { steps: true, ..self }
     }
 }
 
 impl Dot {
     pub fn of(x: f64, y: Estimate) -> Self {
-        Self { x, y }
+        Self { x, y, label: None }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { label: Some(plain(name)), ..self }
     }
 }

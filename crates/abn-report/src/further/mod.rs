@@ -6,10 +6,12 @@ mod efficiency;
 mod exam;
 mod generations;
 mod harness;
+mod history;
 mod scaling;
 mod selection;
 mod variants;
 
+pub use history::{history, history_page};
 pub(crate) use variants::sweeps;
 
 use crate::axes::Axes;

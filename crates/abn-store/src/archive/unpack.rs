@@ -113,6 +113,17 @@ impl Archive {
         new.try_fold(0, |count, label| Ok(store.add_label(name, label).map(|()| count + 1)?))
     }
 
+    /// When its last run began.
+    pub fn last_started(&self) -> jiff::Timestamp {
+        self.head.runs[self.head.runs.len() - 1].record.started
+    }
+
+    /// Gives each edition another salt, and each lot another pool.
+    pub fn refile(&mut self, salt: impl Fn(Option<Key>) -> Key, pool: impl Fn(Key) -> Key) {
+        self.head.editions.iter_mut().for_each(|own| *own = Some(salt(*own)));
+        self.head.lots.iter_mut().for_each(|lot| lot.pool = pool(lot.pool));
+    }
+
     /// Every pool that it would add to.
     pub fn pools(&self) -> HashSet<Key> {
         self.head.lots.iter().map(|lot| lot.pool).collect()
@@ -140,10 +151,8 @@ impl Archive {
     /// name is another's.
     pub fn is_in(&self, store: &Store, name: &str) -> Result<bool> {
         let stored = store.history(name)?;
-        let is_same = |(run, stored): (&Run, &crate::PastRun)| {
-            (self.head.editions[run.edition], run.record.started)
-                == (stored.edition.salt, stored.record.started)
-        };
+        let is_same =
+            |(run, stored): (&Run, &crate::PastRun)| run.record.started == stored.record.started;
         match stored.len() {
             0 => Ok(false),
             runs if runs >= self.head.runs.len()

@@ -102,25 +102,33 @@ fn attempts_that_another_experiment_bought_come_along_and_its_other_tasks_do_not
 }
 
 #[test]
-fn a_clash_of_names_or_attempts_is_refused_and_leaves_the_store_as_it_was() {
+fn a_clash_of_names_or_attempts_is_kept_apart_and_changes_no_result() {
     let server = guesser();
     let mut project = Project::new(&server.base_url, 12);
+    // Two guessers often tie, and each tie must fall as it did.
+    project.experiment["grid"]["agents"] = json!([1, 2]);
     project.run(0);
     project.abn("export test --archive test.abn").says(0, &[]);
-    let refused = |project: &Project, store: &str, flags: &str, said: &str| {
-        let before = dump(project, store);
-        project.abn(&format!("import test.abn --store {store} {flags}")).says(2, &[said]);
-        assert_eq!(dump(project, store), before);
+    let merged = |project: &Project, from: &str, store: &str| {
+        let (rows, own) = (dump(project, store), report(project, "test", store));
+        let import = format!("import test.abn --store {store}");
+        project.abn(&format!("{import} --name test")).says(2, &["--name"]);
+        assert_eq!(dump(project, store), rows);
+        let added = project.abn(&format!("{import} --json")).json(0);
+        let name = added["name"].as_str().unwrap();
+        assert!(added["apart"] == true && name.starts_with("test-2"), "{added}");
+        assert_eq!(report(project, "test", store), own);
+        assert_eq!(report(project, name, store)["cells"], report(project, "test", from)["cells"]);
+        project.abn(&import).says(0, &[name, "Nothing has changed"]);
     };
 
     project.abn("run abn.yaml --store rerun").says(0, &[]);
-    refused(&project, "rerun", "", "--name");
-    refused(&project, "rerun", "--name theirs", "bought different attempts");
+    merged(&project, ".abn", "rerun");
 
     // Nothing was bought here, so the archive's attempts would become its results.
     project.experiment["max_cost"] = json!(0.000001);
     project.abn("run abn.yaml --store capped").says(3, &[]);
-    refused(&project, "capped", "--name theirs", "change the results of `test`");
+    merged(&project, ".abn", "capped");
 
     // A tighter lot goes before the archive's own.
     project.experiment["max_cost"] = json!(100);
@@ -131,7 +139,7 @@ fn a_clash_of_names_or_attempts_is_refused_and_leaves_the_store_as_it_was() {
     project.experiment["grid"]["time"] = json!(["1h"]);
     project.abn("run abn.yaml --store longer").says(0, &[]);
     project.abn("export test --store longer --archive test.abn --overwrite").says(0, &[]);
-    refused(&project, "timed", "--name theirs", "would change its results");
+    merged(&project, "longer", "timed");
 
     project.model()["name"] = json!("another");
     project.abn("run abn.yaml --store apart").says(0, &[]);

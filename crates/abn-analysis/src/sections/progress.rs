@@ -1,0 +1,86 @@
+//! Whether a newer generation's gain is its own, or was bought with more compute.
+
+use abn_stats::{Estimate, TAIL};
+use serde::Serialize;
+
+use super::generations::ROUNDING;
+use super::lineage::Generation;
+use super::{Measure, Shift, Succession};
+use crate::picks::Picker;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Progress {
+    pub old: String,
+    pub new: String,
+    pub verdict: Gain,
+    /// The best quality of the new less the best of the old. The next two add up to it.
+    pub ceiling: Measure,
+    /// The part that the new reaches for no more than the old's best cell costs.
+    pub at_equal_cost: Measure,
+    /// The part that takes dearer cells.
+    pub from_more_compute: Measure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gain {
+    /// More quality for the same cost, or the same quality for less.
+    Real,
+    /// A higher ceiling, which the newer is shown to need more compute for.
+    Bought,
+    /// A lower ceiling, or none higher at a greater cost.
+    Worse,
+    Open,
+}
+
+impl Picker<'_> {
+    pub(super) fn progress(
+        &self,
+        old: &Generation,
+        new: &Generation,
+        step: &Succession,
+    ) -> Progress {
+        let data = self.data;
+        let parts = self.affordable(old, new).and_then(|cheap| {
+            let [old, all, cheap] = [&old.cells, &new.cells, &cheap].map(|it| data.qualities(it));
+            // With no dearer cell there is nothing to estimate.
+            let none = (all.len() == cheap.len()).then(Estimate::default);
+            let parts = data.lead(&cheap, &old).zip(none.or_else(|| data.lead(&all, &cheap)));
+            parts.ok_or_else(|| "the two share no task".to_owned())
+        });
+        let is_higher = step.ceiling.known().is_some_and(|ceiling| ceiling.low > 0.0);
+        let verdict = match (step.shift, &parts) {
+            (Shift::Outward | Shift::MoreEfficient, _) => Gain::Real,
+            (_, Ok((own, _))) if own.low > 0.0 => Gain::Real,
+            (Shift::MoreCapableLessEfficient, _) => Gain::Bought,
+            // Too little evidence of an own gain does not show that the gain was bought.
+            (_, Ok((own, dear))) if is_higher && dear.low > own.high.max(0.0) => Gain::Bought,
+            (Shift::Worse, _) => Gain::Worse,
+            _ => Gain::Open,
+        };
+        Progress {
+            old: step.old.clone(),
+            new: step.new.clone(),
+            verdict,
+            ceiling: step.ceiling.clone(),
+            at_equal_cost: parts.clone().map(|(own, _)| own).into(),
+            from_more_compute: parts.map(|(_, dear)| dear).into(),
+        }
+    }
+
+    /// The new generation's cells that are not shown to cost more than the old one's best.
+    fn affordable(&self, old: &Generation, new: &Generation) -> Result<Vec<usize>, String> {
+        let best = self.best(old.cells.iter().copied()).ok_or("the older has no score")?;
+        let mut cheap = Vec::new();
+        for &cell in &new.cells {
+            let ratio = self.data.cost_ratio(cell, best, self.unit);
+            if ratio.ok_or_else(|| self.unknown_cost())?.low(TAIL) <= 1.0 + ROUNDING {
+                cheap.push(cell);
+            }
+        }
+        match cheap.is_empty() {
+            true => Err("every cell of the newer costs more than the older's best".to_owned()),
+            false => Ok(cheap),
+        }
+    }
+}
