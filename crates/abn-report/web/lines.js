@@ -32,7 +32,10 @@ function drawLine(sheet, { hue, steps, dots }, { x, y, top }) {
     const ends = [y(dot.low), dot.high === null ? top : y(dot.high)];
     const bar = ends.map((end) => [x(dot.x), end]);
     // An interval with no top is dashed.
-    sheet.line(bar, colour, { opacity: 0.5, ...(dot.high === null ? DASHED : { "stroke-width": 1.5 }) });
+    sheet.line(bar, colour, {
+      opacity: 0.5,
+      ...(dot.high === null ? DASHED : { "stroke-width": 1.5 }),
+    });
     sheet.marker(x(dot.x), y(dot.mean), hue);
   }
 }
@@ -70,7 +73,11 @@ function drawChart(sheet, { across, panels }) {
     [...named].map(([name, hue]) => ({ name, draw: (x, y) => sheet.marker(x, y, hue) })),
   );
   const places = lines.flatMap((line) => line.dots.map((dot) => dot.x));
-  const boxes = sheet.panels(panels.length, panels.length === 4 ? 380 : 320, panels.length > 1 ? 290 : 400);
+  const boxes = sheet.panels(
+    panels.length,
+    panels.length === 4 ? 380 : 320,
+    panels.length > 1 ? 290 : 400,
+  );
   panels.forEach(({ up, lines }, place) => {
     const dots = lines.flatMap((line) => line.dots);
     const values = dots.flatMap((dot) => [dot.mean, dot.low || dot.mean, dot.high ?? dot.mean]);
