@@ -53,7 +53,9 @@ pub struct Experiment {
 #[serde(deny_unknown_fields)]
 pub struct System {
     pub model: Model,
-    #[serde(default)]
+    /// What surrounds the model, or the name of a standard harness such as `standard-1`.
+    #[serde(default, deserialize_with = "crate::standard::harness")]
+    #[schemars(schema_with = "crate::standard::harness_schema")]
     pub harness: Harness,
     /// Replaces keys of the experiment's grid for this system.
     #[serde(default)]

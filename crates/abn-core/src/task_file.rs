@@ -79,6 +79,9 @@ pub struct TaskFile {
     /// The minutes that a person needs for one of the file's tasks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub human_minutes: Option<f64>,
+    /// The day on which the file's tasks were written, such as 2026-08-31.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub created: Option<String>,
     /// Replaces the experiment's `answer` for these tasks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub answer: Option<Extraction>,
@@ -127,6 +130,18 @@ pub struct Fields {
     /// The minutes that a person needs for the task.
     #[serde(skip_serializing_if = "is_default")]
     pub human_minutes: Option<String>,
+    /// The day on which the task was written. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub created: Option<Vec<String>>,
+    /// The id of the task that this one was made from. `[]` for none.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub variant_of: Option<Vec<String>>,
+    /// How it was made from that task, such as `reworded`.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub variant: Option<Vec<String>>,
+    /// The tokens that its context was padded to.
+    #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
+    pub variant_length: Option<Vec<String>>,
     /// Fields that hold a task's own starting files, or paths from the task file. `[]` for none.
     #[serde(deserialize_with = "maybe_many", skip_serializing_if = "is_default")]
     pub files: Option<Vec<String>>,

@@ -33,6 +33,7 @@ impl ExperimentFile {
             .map_err(|flaw| with_excerpt(flaw.of(path), &text))?;
         let mut file = Self { experiment, path: path.to_owned(), text, root };
         let checked = file.experiment.check().and_then(|()| file.check_graders());
+        let checked = checked.and_then(|()| file.experiment.check_versions());
         let expanded = checked.and_then(|()| file.experiment.add_arms());
         expanded.map_err(|problem| file.explain(problem))?;
         Ok(file)

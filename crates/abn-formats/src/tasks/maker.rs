@@ -2,11 +2,13 @@
 
 use abn_core::{Message, Role, Task, TaskFile};
 
+use super::dates::Dates;
 use super::ids::{self, Content};
 use super::images::Images;
 use super::input::{self, Templates};
 use super::mapping::Mapping;
 use super::target::Targets;
+use super::variants::Variants;
 use super::world::{World, Worlds};
 use super::{choices, is_duration, scalar};
 use crate::error::{Flaw, quote};
@@ -20,6 +22,8 @@ pub struct Maker<'a> {
     pub targets: Targets,
     pub images: Images<'a>,
     pub worlds: Worlds<'a>,
+    pub dates: Dates,
+    pub variants: Variants,
     pub content: Content,
     /// Whether to look for choices in the input. To other graders than `choice`, `(B)` is plain text.
     pub adopts_choices: bool,
@@ -73,6 +77,8 @@ impl Maker<'_> {
         content.clear();
         id.insert_str(0, &file.id_prefix);
         let task = Task {
+            variant: self.variants.read(row, &id, &file.id_prefix)?,
+            created: self.dates.read(row)?,
             id,
             target,
             choices,
@@ -109,7 +115,7 @@ pub fn value<'a>(row: &'a Datum, field: &Option<String>) -> Option<&'a Datum> {
     row.get(field.as_ref()?).filter(|value| !value.is_blank())
 }
 
-fn label(row: &Datum, field: &Option<String>) -> Result<Option<String>, Flaw> {
+pub fn label(row: &Datum, field: &Option<String>) -> Result<Option<String>, Flaw> {
     let text = value(row, field).zip(field.as_ref()).map(|(value, field)| scalar(value, field));
     Ok(text.transpose()?.map(|text| text.trim().to_owned()))
 }

@@ -1,6 +1,7 @@
 //! From records to tasks.
 
 mod choices;
+mod dates;
 mod files;
 mod harbor;
 mod ids;
@@ -10,6 +11,7 @@ mod maker;
 mod mapping;
 mod select;
 mod target;
+mod variants;
 mod world;
 
 use std::path::Path;
@@ -22,6 +24,7 @@ use crate::error::{Error, Flaw, Place, quote, quote_all};
 use crate::experiment::folder_of;
 use crate::records::{Datum, Layout, Options, Record, Records, too_large};
 
+use dates::Dates;
 use harbor::Access;
 use ids::Content;
 use images::Images;
@@ -29,6 +32,7 @@ use input::Templates;
 use maker::Maker;
 use mapping::{Mapping, Names};
 use target::Targets;
+use variants::Variants;
 use world::Worlds;
 
 /// The largest task file, once decompressed, and the most input that its tasks may hold.
@@ -49,9 +53,7 @@ pub fn load(experiment: &ExperimentFile) -> Result<Vec<TaskRow>, Error> {
         load_file(experiment, index, &mut drafts)?;
     }
     ids::make_unique(&mut drafts)?;
-    for (index, file) in files.iter().enumerate() {
-        select::sample(&mut drafts, index, file);
-    }
+    select::sample(&mut drafts, files);
     Ok(drafts.into_iter().map(|draft| draft.row).collect())
 }
 
@@ -81,7 +83,9 @@ fn load_file(
     let names = Names::of(&records);
     let mapping = Mapping::new(file, &names, &templates).map_err(explain)?;
     let worlds = Worlds::new(experiment, file, &names, folder_of(&path)).map_err(explain)?;
-    select::filter(&mut records, file).map_err(explain)?;
+    let dates = Dates::new(file, &names, &records).map_err(explain)?;
+    let variants = Variants::new(file, &names).map_err(explain)?;
+    select::filter(&mut records, file, &mapping.id, &variants).map_err(explain)?;
 
     let answer = file.answer.as_ref().or(experiment.experiment.answer.as_ref());
     let wants_letter = answer == Some(&Extraction::Choice)
@@ -94,6 +98,8 @@ fn load_file(
         targets: Targets::new(file, layout, graders).map_err(explain)?,
         images: Images::new(folder_of(&path), image_folder),
         worlds,
+        dates,
+        variants,
         content: Content::default(),
         adopts_choices: wants_letter && file.fields.choices.is_none(),
     };

@@ -1,24 +1,51 @@
 //! Filters and seeded subsets.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use abn_core::{Key, Problem, TaskFile, mix};
 use serde_json::Value;
 
-use super::Draft;
 use super::mapping::Names;
+use super::variants::Variants;
+use super::{Draft, ids};
 use crate::error::{quote, suggest};
 use crate::records::{Datum, Record};
 
-pub fn filter(records: &mut Vec<Record>, file: &TaskFile) -> Result<(), Problem> {
+pub fn filter(
+    records: &mut Vec<Record>,
+    file: &TaskFile,
+    id: &[String],
+    variants: &Variants,
+) -> Result<(), Problem> {
     let keep = conditions(records, &file.filter).map_err(|problem| problem.under(&["filter"]))?;
     let drop = conditions(records, &file.exclude).map_err(|problem| problem.under(&["exclude"]))?;
-    records.retain(|record| {
+    if keep.is_empty() && drop.is_empty() {
+        return Ok(());
+    }
+    let mut by_id = HashMap::new();
+    for record in records.iter().filter(|_| variants.are_possible()) {
+        by_id.extend(ids::read(&record.fields, id, false).ok().flatten().map(|id| (id, record)));
+    }
+    let stays = |record: &Record| {
+        let of = variants.twin(&record.fields).ok().flatten();
+        let twin = of.as_ref().and_then(|of| by_id.get(of).copied());
+        // A condition on the kind of variant says nothing of twins; any other speaks for their variants.
         let holds = |(field, wanted): &(&str, HashSet<String>)| {
-            values(record, field).iter().any(|value| wanted.contains(value))
+            let has =
+                |record: &Record| values(record, field).iter().any(|one| wanted.contains(one));
+            match variants.own(field) {
+                true => of.is_some().then(|| has(record)),
+                false => Some(twin.map_or_else(
+                    || has(record),
+                    |twin| has(twin) || (has(record) && values(record, field) != [""]),
+                )),
+            }
         };
-        keep.iter().all(holds) && !drop.iter().any(holds)
-    });
+        keep.iter().filter_map(holds).all(|holds| holds)
+            && !drop.iter().filter_map(holds).any(|holds| holds)
+    };
+    let mut verdicts = records.iter().map(stays).collect::<Vec<_>>().into_iter();
+    records.retain(|_| verdicts.next() == Some(true));
     if records.is_empty() {
         let key = if keep.is_empty() { "exclude" } else { "filter" };
         return Err(Problem::new(key, "no row is left", "loosen the conditions"));
@@ -69,17 +96,27 @@ fn comparable(text: &str) -> String {
     text.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(text).to_owned()
 }
 
-/// Keeps the tasks of file `index` whose ids draw the lowest lots, so the order of rows is no matter.
-pub fn sample(drafts: &mut Vec<Draft>, index: usize, file: &TaskFile) {
-    let Some(size) = file.sample else { return };
-    let lot = |draft: &Draft| {
-        let task = Some(&draft.row.task).filter(|task| task.file == index)?;
-        let id = &task.id.as_bytes()[file.id_prefix.len()..];
-        Some(mix(Key::of_bytes(id).short(), file.sample_seed))
-    };
-    let mut lots: Vec<_> = drafts.iter().filter_map(lot).collect();
-    if size < lots.len() {
-        let first_out = *lots.select_nth_unstable(size).1;
-        drafts.retain(|draft| lot(draft).is_none_or(|lot| lot < first_out));
+/// Keeps the tasks whose ids draw the lowest lots, so the order of rows is no matter. A variant
+/// shares its twin's lot, and leaves with it even from another file.
+pub fn sample(drafts: &mut Vec<Draft>, files: &[TaskFile]) {
+    let mut gone = HashSet::new();
+    for (index, file) in files.iter().enumerate() {
+        let Some(size) = file.sample else { continue };
+        let lot = |draft: &Draft| {
+            let task = Some(&draft.row.task).filter(|task| task.file == index)?;
+            let id = task.variant.as_ref().map_or(&task.id, |variant| &variant.of);
+            let id = &id.as_bytes()[file.id_prefix.len()..];
+            Some(mix(Key::of_bytes(id).short(), file.sample_seed))
+        };
+        let mut lots: Vec<_> = drafts.iter().filter_map(lot).collect();
+        lots.sort_unstable();
+        lots.dedup();
+        if let Some(first_out) = lots.get(size) {
+            let out =
+                drafts.extract_if(.., |draft| lot(draft).is_some_and(|lot| lot >= *first_out));
+            gone.extend(out.map(|draft| draft.row.task.id));
+        }
     }
+    drafts
+        .retain(|draft| draft.row.task.variant.as_ref().is_none_or(|own| !gone.contains(&own.of)));
 }

@@ -4,6 +4,7 @@ mod ids;
 mod public_sets;
 mod tables;
 mod tasks;
+mod variants;
 mod worlds;
 
 use std::fs;
