@@ -1,9 +1,8 @@
-//! Joins a run to its workers through Temporal. It is empty without the `temporal` feature.
+//! Joins a run to its workers through Temporal.
 //!
 //! A worker's shift on a run is one activity, in a workflow of its own that the coordinator serves.
 //! All that the two then say travels in queries of that workflow, which Temporal passes on and
 //! does not record. So a history has a dozen events, whatever the size of the run.
-#![cfg(feature = "temporal")]
 
 mod api;
 mod coordinator;

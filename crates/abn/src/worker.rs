@@ -1,13 +1,21 @@
 //! `abn worker`, and the other end of it: `abn run --temporal`.
-#![cfg_attr(not(feature = "temporal"), allow(dead_code))]
 
-#[cfg(feature = "temporal")]
-mod temporal;
+use std::sync::Arc;
+use std::time::Duration;
 
+use abn_cluster::{Cluster, Coordinator};
 use abn_core::Time;
+use abn_run::{Halt, Observer, Options, Reason, Shift};
+use abn_store::Edition;
+use anyhow::{Result, ensure};
 use clap::Args;
 
+use crate::progress::Bar;
+use crate::run::{Prepared, fit_open_files, stop_on_signal};
+use crate::{Global, Status};
+
 const QUEUE: &str = "abn";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Worker {
@@ -40,27 +48,46 @@ pub struct Workers {
     worker_timeout: Option<Time>,
 }
 
-#[cfg(not(feature = "temporal"))]
-mod absent {
-    use abn_run::{Options, Reason};
-    use abn_store::Edition;
-    use anyhow::{Result, bail};
-
-    use crate::run::Prepared;
-    use crate::{Global, Status};
-
-    const ABSENT: &str = "this abn was built without Temporal\n\
-        help: in abn's source folder, run `cargo install --path crates/abn --features temporal`";
-
-    impl super::Worker {
-        pub fn execute(&self, _: &Global) -> Result<Status> {
-            bail!(ABSENT)
-        }
+impl Worker {
+    pub fn execute(&self, _: &Global) -> Result<Status> {
+        let name = self.name.clone().unwrap_or_else(machine);
+        let cluster = Cluster::connect(&self.temporal, &self.queue, &name)?;
+        let (bar, leave) = (Bar::new(), Arc::new(Halt::default()));
+        let concurrency = fit_open_files(self.concurrency as usize, &bar);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.spawn(stop_on_signal(leave.clone(), bar.clone()));
+        bar.note(&format!("Worker {name} is waiting for a run on the queue `{}`.", self.queue));
+        let shift = Shift { name: &name, concurrency, leave: &leave, observer: &bar };
+        runtime.block_on(abn_cluster::work(&cluster, &shift))?;
+        Ok(Status::Done)
     }
+}
 
-    impl super::Workers {
-        pub fn run(&self, _: &str, _: &Prepared, _: Options) -> Result<(Edition, Option<Reason>)> {
-            bail!(ABSENT)
-        }
+impl Workers {
+    /// [`Prepared::run`], on the workers of the server at `address`.
+    pub fn run(
+        &self,
+        address: &str,
+        prepared: &Prepared,
+        options: Options,
+    ) -> Result<(Edition, Option<Reason>)> {
+        let timeout = self.worker_timeout.map_or(DEFAULT_TIMEOUT, |time| time.0);
+        ensure!(
+            (5..=3600).contains(&timeout.as_secs()),
+            "`--worker-timeout` is out of range\nhelp: give a time from 5s to 1h"
+        );
+        let queue = self.queue.as_deref().unwrap_or(QUEUE);
+        let cluster = Cluster::connect(address, queue, &machine())?;
+        let (_coordinator, workers) = Coordinator::start(cluster, timeout, prepared.bar.clone());
+        prepared.bar.note(&format!("Offering work to the workers on the queue `{queue}`."));
+        let Prepared { plan, inputs, .. } = prepared;
+        prepared.supervise(options, async |store, options, halt, bar| {
+            abn_run::run_on(Some(workers), plan, inputs, store, options, halt, bar).await
+        })
     }
+}
+
+fn machine() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
+    name.map_or_else(|_| format!("pid-{}", std::process::id()), |name| name.trim().to_owned())
 }

@@ -16,6 +16,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tower_service::Service;
 
+use crate::failure::root_cause;
 use crate::{Failure, FailureKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -96,9 +97,4 @@ impl Dialer {
 
 fn is_secure(server: &Uri) -> bool {
     server.scheme_str() == Some("https")
-}
-
-/// The outer errors say only that a step failed.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
