@@ -14,8 +14,9 @@ impl Judge<'_> {
     pub(super) fn no_new_failures(&self, tasks: &[u32], level: Severity) -> Found {
         let blockers = tasks.iter().filter_map(|&task| self.new_failure(task, level));
         let found = Found::blocked_by(blockers.collect());
-        let missing = (found.verdict == Ruling::Undecided)
-            .then(|| "some trials are missing, or failed a grader that has no severity".to_owned());
+        let missing = (found.verdict == Ruling::Undecided).then(|| {
+            "some trials are missing, gave no answer, or failed with no severity".to_owned()
+        });
         Found { missing, ..found }
     }
 

@@ -205,3 +205,45 @@ fn a_report_marks_the_choice_for_each_group() {
         ],
     );
 }
+
+#[test]
+fn variants_count_for_severity_alone_and_a_quarantine_is_named() {
+    // `budget_told` marks a table as an export, which has severities.
+    let mut rows =
+        String::from("budget_told,model,task,score,variant_of,variant,severity,failure_category\n");
+    for (n, system) in (0..30).flat_map(|n| [(n, "base"), (n, "next")]) {
+        // Both charge twice on `v1`. The candidate does on `v2` too, and fails the others mildly.
+        let (score, failure) = match (n, system) {
+            (1, _) | (2, "next") => (0, "high,double"),
+            (_, "next") => (0, "low,wrong"),
+            _ => (1, ","),
+        };
+        rows += &format!("false,{system},t{n},1,,,,\n");
+        rows += &format!("false,{system},v{n},{score},t{n},repeated,{failure}\n");
+    }
+    let project = league();
+    project.write("v.csv", rows);
+    let check = "--no-new-perturbed-failures high";
+    project
+        .abn(&format!("gate t.csv --baseline base --candidate good {check}"))
+        .says(3, &["no task is perturbed"]);
+
+    let gate =
+        |flags: &str| project.abn(&format!("gate v.csv --baseline base --margin 0.2 {flags}"));
+    let found = gate(&format!("{check} --min-pass-rate 0.7 --json")).json(1);
+    let verdicts = found["checks"].as_array().unwrap().iter().map(|check| &check["verdict"]);
+    assert_eq!(json!(Vec::from_iter(verdicts)), json!(["pass", "pass", "fail", "pass"]));
+    assert_eq!(json!([found["tasks"], found["perturbed_tasks"]]), json!([30, 30]));
+    let blockers = &found["checks"][2]["tasks"];
+    assert_eq!(json!([blockers[0]["task"], blockers[1]]), json!(["v2", null]));
+    gate("--no-new-failures high").says(1, &["v2: 0 of 1 passed, high severity, double"]);
+
+    project.abn("quarantine v.csv t2 --reason unfair --by ann").says(0, &[]);
+    gate(&format!("{check} --markdown g.md")).says(0, &["every check: t2, v2."]);
+    assert!(read(&project, "g.md").contains("`t2`, `v2`"));
+
+    // By a person's word, the candidate's failure on `v1` is not the baseline's.
+    project.abn("label v.csv v1 --system next --category leak --by ann").says(0, &[]);
+    gate(check).says(1, &["v1: 0 of 1 passed, high severity, leak"]);
+    project.abn("report v.csv").says(0, &["by category", "leak"]);
+}
