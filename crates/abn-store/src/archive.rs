@@ -80,6 +80,8 @@ struct Head {
     seals: Vec<Key>,
     /// Oldest first.
     labels: Vec<Label>,
+    /// Those drawn for calibration, likewise.
+    samples: Vec<Value>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -115,6 +115,7 @@ impl Packing<'_> {
             accounts: Vec::new(),
             seals: std::mem::take(&mut self.seals),
             labels: self.store.labels(name)?,
+            samples: self.store.samples(name)?,
         };
         let (mut runs, mut rosters): (Runs, _) = (Vec::new(), HashMap::new());
         let mut select = db.prepare(

@@ -106,8 +106,12 @@ impl Archive {
         &self.head.seals
     }
 
-    /// Adds the labels that the experiment `name` lacks, and returns their number.
+    /// Adds the labels that the experiment `name` lacks, with the samples that they were drawn in,
+    /// and returns their number.
     pub fn add_labels(&self, store: &Store, name: &str) -> Result<u64> {
+        let drawn: Vec<serde_json::Value> = store.samples(name)?;
+        let mut samples = self.head.samples.iter().filter(|sample| !drawn.contains(sample));
+        samples.try_for_each(|sample| store.add_sample(name, sample))?;
         let known: HashSet<Key> = store.labels(name)?.iter().map(Key::of).collect();
         let mut new = self.head.labels.iter().filter(|label| !known.contains(&Key::of(label)));
         new.try_fold(0, |count, label| Ok(store.add_label(name, label).map(|()| count + 1)?))

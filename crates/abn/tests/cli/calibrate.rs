@@ -99,6 +99,12 @@ fn a_blind_sheet_corrects_a_lenient_judge_and_shows_a_new_one_better() {
         .says(0, &["0 of them new", "Worst disagreements", "The grader gave 1: one: So it seems."]);
     project.abn("report test").says(0, &["last calibrated on", "not corrected"]);
 
+    project.abn("export test --archive test.abn").says(0, &[]);
+    for _ in 0..2 {
+        project.abn("import test.abn --store other").says(0, &[]);
+        assert_eq!(project.abn("calibrate test --store other --json").json(0), found);
+    }
+
     // The labels outlast the judge: they are of the attempts.
     project.experiment["judges"]["one"]["name"] = json!("keen");
     project.abn("regrade abn.yaml").says(0, &["has changed since it was calibrated"]);
@@ -182,7 +188,7 @@ fn a_sheet_with_a_mistake_is_refused_whole() {
     }
     assert_eq!(project.abn("calibrate test --json").json(0)["wanted"], 6);
 
-    project.write("good.csv", format!("id,score,by\n{a},7/10,first\n{a},70%,second\n{b},1,first"));
+    project.write("good.csv", format!("id,score,by\n{a},7/10,first\n{a},70%,second\n{b},1,FIRST"));
     let found = project.abn("calibrate test --read good.csv --json").json(0);
     assert_eq!(found["agreement"]["confusion"], json!([[0, 0], [1, 1]]));
     assert_eq!(found["people"], json!({"first": 2, "second": 1}));
@@ -207,4 +213,26 @@ fn one_grader_of_several_is_calibrated_and_its_position_bias_shown() {
     let other = project.abn("calibrate test --grader contains --json").json(0);
     assert_eq!((&other["agreement"], &other["position"]), (&Value::Null, &Value::Null));
     assert!((number(&other["systems"][0]["quality"]) - 0.5).abs() < 1e-9);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_sheet_shows_the_work_of_every_system_and_names_none() {
+    let agent = Scripted::start(|asked| match asked.turn() {
+        0 => Act::call("bash", json!({"command": "echo $((6 * 7)) > out"})),
+        _ => Act::say("é".repeat(40_000)).tokens(5),
+    });
+    let judge = judge();
+    let mut project = judged(&agent, &judge, 1, json!({"paths": "out"}));
+    project.experiment["systems"]["base"]["harness"] = json!({"tools": ["bash"]});
+    project.experiment["systems"]["rival"] = project.experiment["systems"]["base"].clone();
+    project.run(0);
+    project.abn("calibrate test --draw one.csv --size 1").says(0, &["draw at least 1 more"]);
+    project.abn("calibrate test --draw two.csv").says(0, &["Drew 1 verdict"]);
+    for name in ["one.csv", "two.csv"] {
+        let row = sheet(&project, name).remove(0);
+        assert!(row["work"].contains("6 * 7") && row["files"].starts_with("out:\n42"));
+        assert!(row["reply"].chars().count() < 32_767 && row["reply"].contains("left out"));
+        assert!(!row.values().any(|cell| cell.contains("rival") || cell.contains("base")));
+    }
 }
