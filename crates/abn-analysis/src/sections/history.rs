@@ -137,14 +137,19 @@ fn cautions(data: &Data, whole: &Data, cells: &[usize]) -> Vec<String> {
 }
 
 impl Picker<'_> {
-    fn era(&self, generation: &Generation, named: &[usize]) -> Option<Era> {
-        let data = self.data;
+    /// Cheapest first.
+    pub(super) fn frontier_of(&self, generation: &Generation) -> Vec<usize> {
         let point = |&cell: &usize| {
             Some((cell, self.cells[cell].cost?.mean, self.cells[cell].quality?.mean))
         };
         let mut points = Vec::from_iter(generation.cells.iter().filter_map(point));
         points.sort_by(|a, b| a.1.total_cmp(&b.1).then(b.2.total_cmp(&a.2)));
         points.dedup_by(|next, kept| next.2 <= kept.2);
+        points.into_iter().map(|(cell, ..)| cell).collect()
+    }
+
+    fn era(&self, generation: &Generation, named: &[usize]) -> Option<Era> {
+        let data = self.data;
 
         let controlled = data.controlled(generation, named);
         let elicited = data.track(generation, Track::MaxElicited);
@@ -152,7 +157,7 @@ impl Picker<'_> {
         Some(Era {
             generation: generation.name.to_owned(),
             released: generation.released?,
-            frontier: points.into_iter().map(|(cell, ..)| cell).collect(),
+            frontier: self.frontier_of(generation),
             controlled: controlled.map(|cell| top(vec![cell])).into(),
             max_elicited: elicited.map(top).into(),
             margin: data.amplification(generation, named).into(),

@@ -8,6 +8,9 @@ use super::lineage::Generation;
 use super::{Measure, Shift, Succession};
 use crate::picks::Picker;
 
+/// A cheaper cell that measures as well must also be shown to lose less quality than this.
+const MOST_LOSS: f64 = 0.1;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Progress {
     pub old: String,
@@ -50,12 +53,16 @@ impl Picker<'_> {
         });
         let is_higher = step.ceiling.known().is_some_and(|ceiling| ceiling.low > 0.0);
         let verdict = match (step.shift, &parts) {
-            (Shift::Outward | Shift::MoreEfficient, _) => Gain::Real,
             (_, Ok((own, _))) if own.low > 0.0 => Gain::Real,
             (Shift::MoreCapableLessEfficient, _) => Gain::Bought,
+            (Shift::Worse, _) => Gain::Worse,
+            (Shift::Outward | Shift::MoreEfficient | Shift::NotDistinguishable, _)
+                if self.beats_a_cell(old, new) =>
+            {
+                Gain::Real
+            }
             // Too little evidence of an own gain does not show that the gain was bought.
             (_, Ok((own, dear))) if is_higher && dear.low > own.high.max(0.0) => Gain::Bought,
-            (Shift::Worse, _) => Gain::Worse,
             _ => Gain::Open,
         };
         Progress {
@@ -66,6 +73,21 @@ impl Picker<'_> {
             at_equal_cost: parts.clone().map(|(own, _)| own).into(),
             from_more_compute: parts.map(|(_, dear)| dear).into(),
         }
+    }
+
+    /// Whether a cell on the old frontier is beaten outright: in quality at no greater cost, or in
+    /// cost with no loss to speak of. A lower C*(q) would not do, as a finer grid alone gives that.
+    fn beats_a_cell(&self, old: &Generation, new: &Generation) -> bool {
+        let (old, new) = (self.frontier_of(old), self.frontier_of(new));
+        let tail = TAIL / (old.len() * new.len()) as f64;
+        let beats = |new: usize, old: usize| {
+            let gain = self.data.gain(new, old)?.interval(tail);
+            let ratio = self.data.cost_ratio(new, old, self.unit)?;
+            let is_better = gain.low > 0.0 && ratio.low(TAIL) <= 1.0 + ROUNDING;
+            let keeps_up = gain.mean > -ROUNDING && gain.low > -MOST_LOSS;
+            Some(is_better || keeps_up && ratio.high(tail) < 1.0 - ROUNDING)
+        };
+        new.iter().any(|&new| old.iter().any(|&old| beats(new, old) == Some(true)))
     }
 
     /// The new generation's cells that are not shown to cost more than the old one's best.

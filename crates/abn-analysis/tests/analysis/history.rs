@@ -77,3 +77,27 @@ fn real_progress_is_told_from_more_compute() {
         assert!(tasks < 200 || shares[0][0] >= 0.9 && shares[1][1] >= 0.9);
     }
 }
+
+#[test]
+fn smaller_budgets_in_the_grid_are_no_progress_and_a_lower_price_is() {
+    for tasks in [50, 200] {
+        let all = Vec::from_iter(
+            (0..RUNS).map(|seed| history(tasks, seed, &[(1.0, 0.25, 2), (1.0, 1.0, 3)])),
+        );
+        let real = share(&all, |found| known(&found.overall).verdict == Gain::Real);
+        // The invalid twin takes any fall in C*(q) for progress.
+        let fooled = share(&all, |found| {
+            let steps = known(&found.report.sections.generations.as_ref().unwrap().successions);
+            steps[0].cost_ratios.iter().any(|at| at.value.high < 1.0)
+        });
+        println!("{tasks} tasks: a wider grid is called real in {real}; twin {fooled}");
+        assert!(real <= 0.05 && fooled > 0.5);
+    }
+    let mut world = World::new(100, 0);
+    for (name, year, dollars) in [("old", 2025, 4.0), ("new", 2026, 1.0)] {
+        world.exact(cell(name, 1), 0.8, dollars);
+        world.system(name).released = Some(date(year, 1, 1));
+    }
+    let found = History::new(&world.study, &world.tally, &Options::default()).unwrap();
+    assert_eq!(known(&found.overall).verdict, Gain::Real);
+}

@@ -67,9 +67,10 @@ impl Account {
         let verdict = found.overall.result().map(verdict);
         let verdict =
             verdict.unwrap_or_else(|missing| format!("There is no chronology yet: {missing}."));
+        let is_real = found.overall.known().is_some_and(|step| step.verdict == Gain::Real);
         let (headline, details) = match halving(found) {
-            Some(halving) => (halving, verdict),
-            None => (verdict, String::new()),
+            Some(halving) if is_real => (halving, verdict),
+            halving => (verdict, halving.unwrap_or_default()),
         };
         Self {
             caveats,
@@ -127,7 +128,7 @@ fn conditions(found: &History) -> String {
     let generations = counted(found.eras.len() as u64, "generation");
     let trials = counted(report.cells.iter().map(|cell| cell.trials).sum(), "trial");
     let harness = found.harness_version.as_ref();
-    let harness = harness.map(|it| format!(" The version of the controlled harness is `{it}`."));
+    let harness = harness.map(|it| format!(" The version of the controlled harness is {it}."));
     let prices = match report.unit {
         Unit::Usd => " Dollars are at each run's own prices, so a price cut counts as progress.",
         _ => "",
@@ -157,7 +158,10 @@ fn progress(found: &History) -> Section {
         let figures = vec![
             Ok(format!("{:?}", step.verdict).to_lowercase()),
             figure(&step.at_equal_cost, difference),
-            figure(&step.from_more_compute, difference),
+            figure(&step.from_more_compute, |it| match it.width() > 0.0 {
+                true => difference(it),
+                false => "no dearer cell".into(),
+            }),
         ];
         (vec![step.old.clone(), step.new.clone()], figures)
     });

@@ -1,5 +1,7 @@
 //! Variants against their twins, and the sweep over the length of the context.
 
+use std::collections::BTreeSet;
+
 use abn_analysis::{AtLength, Failures, Measure, Sweep, Twinned, Unit, Variants};
 
 use super::chart::{Axis, Chart, Dot, Line, Panel, Scale};
@@ -109,13 +111,25 @@ fn sweep_name(axes: &Axes, all: &[Sweep], sweep: &Sweep) -> String {
 pub(crate) fn sweeps(axes: &Axes) -> Option<Chart> {
     let all = &axes.report.sections.variants.as_ref()?.sweeps;
     let shown = leading(axes, all, |sweep| sweep.cell);
+    // A system keeps its colour from the other charts, unless some system has two lines.
+    let systems = &axes.report.systems;
+    let own = shown
+        .iter()
+        .filter_map(|sweep| systems.iter().position(|it| it.cells.contains(&sweep.cell)));
+    let mut hues = Vec::from_iter(own);
+    if BTreeSet::from_iter(&hues).len() < shown.len() {
+        hues = (0..shown.len()).collect();
+    }
     let panel = |title: &str, scale: Scale, of: fn(&AtLength) -> &Measure| {
         let line = |(hue, sweep): (usize, &&Sweep)| {
             let dot =
                 |at: &AtLength| Some(Dot::of(at.length.unwrap_or(0) as f64, *of(at).known()?));
             Line::new(&sweep_name(axes, all, sweep), hue, sweep.lengths.iter().filter_map(dot))
         };
-        Panel { up: Axis::new(title, scale), lines: shown.iter().enumerate().map(line).collect() }
+        Panel {
+            up: Axis::new(title, scale),
+            lines: hues.iter().copied().zip(&shown).map(line).collect(),
+        }
     };
     Chart::new(
         "Against the length of the context",
