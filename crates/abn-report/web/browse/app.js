@@ -141,7 +141,7 @@ function route() {
   document.title = `${sourceName.textContent || "Viewer"} · abn`;
   const isHome = !file && source === undefined;
   if (isNewPane(source, page, !!scene, page === "report" && !scene?.study.report)) {
-    const waiting = { node: box("div", "report", empty("Reading…")), update() {} };
+    const waiting = { node: box("div", "waiting", empty("Reading…")), update() {} };
     pane = isHome ? homePane() : scene ? PAGES[page].make(scene) : waiting;
     root.replaceChildren(alarm, pane.node);
     scrollTo(0, 0);

@@ -68,7 +68,8 @@ export function flipsPane(scene) {
         return [
           {
             link,
-            fill: (/** @type {Glance} */ it) => said.append(visible(it.question || it.reply)),
+            fill: (/** @type {Glance} */ it) =>
+              said.replaceChildren(visible(it.question || it.reply)),
           },
         ];
       });

@@ -34,7 +34,6 @@ function move(by) {
   const next = items[items.findIndex((item) => item.hasAttribute("data-open")) + by];
   const pressed = next ?? (by > 0 ? document.querySelector(".more") : null);
   if (pressed instanceof HTMLElement) pressed.click();
-  next?.scrollIntoView({ block: "nearest" });
 }
 
 function unfold() {
@@ -57,8 +56,9 @@ export function onKey(event) {
   );
   if (control instanceof HTMLInputElement) control.focus();
   else if (control instanceof HTMLElement) {
-    // A key that is held down must not label one attempt after another.
-    if (!event.repeat || !control.closest(".labelling")) control.click();
+    // A label must not land on an attempt that is on its way out, or on one after another.
+    const isHasty = event.repeat || control.closest("[aria-busy]");
+    if (!isHasty || !control.closest(".labelling")) control.click();
   } else if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
   else if (key === "e") unfold();
   else return;

@@ -68,6 +68,7 @@ export function labelling({ cell, task, number, outcome }, team, first, hasKeys)
         box(
           "div",
           "group",
+          box("span", "note", "Label"),
           button(["✓ Pass"], score(1), key("p")),
           button(["✕ Fail"], score(0), key("f")),
           note,
@@ -79,7 +80,7 @@ export function labelling({ cell, task, number, outcome }, team, first, hasKeys)
         ),
       quarantine
         ? button(["Release the task"], () => send({ type: "release" }))
-        : field("Quarantine", { placeholder: "Why the task is unfair", ...key("q") }, (reason) =>
+        : field("Quarantine", { placeholder: "Reason", ...key("q") }, (reason) =>
             send({ type: "quarantine", reason }),
           ),
     );

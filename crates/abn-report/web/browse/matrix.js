@@ -16,14 +16,15 @@ import {
   present,
   SIGNS,
   searchBox,
-  short,
   visible,
   whole,
 } from "./parts.js";
 import { address, adjust, here, opening } from "./route.js";
 
 /** With more columns than this, there is no room for replies. */
-const FEW_COLUMNS = 5;
+const FEW_COLUMNS = 6;
+/** With more than this, their names are turned on their side. */
+const LEVEL_COLUMNS = 10;
 const MOST_COLUMNS = 100;
 const KINDS = { all: "all tasks", differ: "cells differ", unsolved: "never passed" };
 
@@ -108,13 +109,13 @@ export function matrixPane(scene) {
   function load(from) {
     const [all, { show = "all", search = "" }] = [columns(), here()];
     const cells = all.slice(0, MOST_COLUMNS);
-    const isRoomy = cells.length <= FEW_COLUMNS;
+    const [isRoomy, isLevel] = [cells.length <= FEW_COLUMNS, cells.length <= LEVEL_COLUMNS];
     run(scene.backend.grid({ cells, show, search, from }), ({ lines, counts }) => {
       pages = from ? pages + 1 : 1;
       if (!from) {
         const heads = cells.map((cell) => {
           const { quality, score } = figures(scene, cell) ?? {};
-          const figure = isRoomy ? score : quality && short(quality.mean);
+          const figure = isLevel ? score : quality?.mean.toFixed(2);
           const link = anchor(
             address("trials", { cell }),
             "",
@@ -131,7 +132,7 @@ export function matrixPane(scene) {
         const head = box("thead", "", box("tr", "", box("th", "", "Task"), ...heads));
         table.replaceChildren(
           lines.length
-            ? box("table", isRoomy ? "roomy" : "dense", head, body)
+            ? box("table", isLevel ? "roomy" : "dense", head, body)
             : empty("No task matches."),
         );
       }
@@ -146,7 +147,7 @@ export function matrixPane(scene) {
             box("span", "said"),
           ];
           const fill = (/** @type {Glance} */ { question, reply }) => {
-            if (isRoomy) said.append(visible(reply));
+            if (isRoomy) said.replaceChildren(visible(reply));
             asked.textContent ||= visible(question);
           };
           if (isRoomy || square === squares.find(Boolean)) wanted.push({ link, fill });
@@ -181,7 +182,11 @@ export function matrixPane(scene) {
           : "";
       foot.replaceChildren(
         ...present([
-          box("span", "note", `${whole(shown)} of ${whole(total)} tasks${cut}`),
+          box(
+            "span",
+            "note",
+            `${whole(shown)} of ${whole(total)} tasks${cut}. A square of several trials opens at its worst.`,
+          ),
           shown < total && button(["Show more"], () => load(shown), { class: "more" }),
         ]),
       );

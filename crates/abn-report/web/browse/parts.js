@@ -197,6 +197,9 @@ export function changes() {
   };
 }
 
+/** @type {Map<string, Glance | null>} Those of the last page, so that a live list does not flicker. */
+let glanced = new Map();
+
 /**
  * Fills in what trials asked and answered, once that is known. A list reads well enough without.
  * @param {Scene} scene
@@ -204,6 +207,15 @@ export function changes() {
  */
 export async function glance(scene, wanted) {
   const links = wanted.map(({ link: { cell, task, number } }) => ({ cell, task, number }));
+  const names = links.map((link) => JSON.stringify([here().source, link]));
+  const fill = () => {
+    for (const [place, name] of names.entries()) {
+      const known = glanced.get(name);
+      if (known) wanted[place].fill(known);
+    }
+  };
+  fill();
   const found = links.length ? await scene.backend.glances(links).catch(() => []) : [];
-  for (const [place, one] of found.entries()) if (one) wanted[place].fill(one);
+  glanced = new Map(found.map((one, place) => [names[place], one]));
+  fill();
 }

@@ -4,6 +4,8 @@ import { badge, box, button, counted, outcomeOf, short, sign, usage, visible } f
 
 /** Past either of these, a text is folded. */
 const [MOST_LINES, MOST_LETTERS] = [18, 1800];
+/** A grader's texts stand above the transcript, and are folded this many times sooner. */
+const BRIEFER = 4;
 const MOST_STEPS = 300;
 
 /**
@@ -23,8 +25,10 @@ export function passage(text, kind = "", span = null) {
     visible(text.slice(end)),
   );
   const lines = text.split("\n").length;
-  if (lines <= MOST_LINES && text.length <= MOST_LETTERS) return body;
-  const more = `Show all ${lines > MOST_LINES ? counted(lines, "line") : counted(text.length, "character")}`;
+  const times = kind === "brief" ? BRIEFER : 1;
+  const isTall = lines * times > MOST_LINES;
+  if (!isTall && text.length * times <= MOST_LETTERS) return body;
+  const more = `Show all ${isTall ? counted(lines, "line") : counted(text.length, "character")}`;
   const toggle = button([more], () => {
     toggle.textContent = body.classList.toggle("folded") ? more : "Show less";
   });
@@ -174,12 +178,12 @@ const drawFinding = ({ grader, score, passed, reason }, role) =>
       box("b", "", visible(grader)),
       box("span", "used", role + (score === null ? "no score" : `score ${short(score)}`)),
     ),
-    reason && passage(reason),
+    reason && passage(reason, "brief"),
   );
 
 /** @type {(name: string, text: string | null | undefined) => HTMLElement[]} */
 export const fact = (name, text) =>
-  text ? [box("dt", "", name), box("dd", "", passage(text))] : [];
+  text ? [box("dt", "", name), box("dd", "", passage(text, "brief"))] : [];
 
 /**
  * @param {Reading} reading

@@ -41,15 +41,23 @@ const narrow = matchMedia("(max-width: 860px)");
  */
 export function splitView(scene, controls) {
   const [list, foot, body] = [box("div", "items"), box("div", "foot"), box("div", "opened")];
-  const caveat = scene.caveat && box("p", "note", ...prose(scene.caveat));
+  const caveat =
+    scene.caveat &&
+    box(
+      "details",
+      "",
+      box("summary", "", "What this file holds"),
+      box("p", "note", ...prose(scene.caveat)),
+    );
   const side = box(
     "aside",
     "card",
-    box("div", "controls", ...controls),
-    box("div", "roll", list, foot, caveat),
+    box("div", "controls", ...controls, caveat),
+    box("div", "roll", list, foot),
   );
   const back = button(["‹ Back to the list"], () => adjust({ on: "" }), { class: "back" });
   const node = box("div", "split", side, box("div", "beside", back, body));
+  const isNewName = changes();
   return {
     node,
     list,
@@ -64,6 +72,9 @@ export function splitView(scene, controls) {
       node.classList.toggle("is-open", isOpen);
       for (const item of items)
         item.toggleAttribute("data-open", isOpen && item.dataset.name === name);
+      if (isOpen && !narrow.matches && isNewName(name, items.length > 0)) {
+        list.querySelector("[data-open]")?.scrollIntoView({ block: "nearest" });
+      }
       if (isOpen) return;
       body.replaceChildren();
       if (items.length && !narrow.matches && node.isConnected) items[0].click();
@@ -115,7 +126,9 @@ export function trialsPane(scene) {
       const { cell, task, outcome = "", deep, search } = filter();
       if (!from) view.list.replaceChildren();
       pages = from ? pages + 1 : 1;
-      const wanted = unpack(page).map((trial) => {
+      const wanted = unpack(page).map((trial, place, all) => {
+        // A question is shown once, and after that the replies to it.
+        const isAsked = task || all[place - 1]?.task === trial.task;
         const [name, said] = [cellName(scene, trial.cell), box("span", "said")];
         const again = trial.number && box("span", "used", `#${trial.number}`);
         const why = trial.heading.aside ?? (trial.outcome === "passed" ? "" : trial.category);
@@ -135,7 +148,7 @@ export function trialsPane(scene) {
         return {
           link: trial,
           fill: (/** @type {Glance} */ it) =>
-            said.append(visible(task ? it.reply : it.question || it.reply)),
+            said.replaceChildren(visible(isAsked ? it.reply : it.question || it.reply)),
         };
       });
       glance(scene, wanted);
