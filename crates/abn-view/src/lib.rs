@@ -1,1 +1,21 @@
-//! The local viewer.
+//! Leads from a report to its trials and transcripts: on request in [`Viewer`], or ahead of time in
+//! a [`Sample`] for one HTML file. `abn-report/web/browse/browse.d.ts` describes what the page gets.
+
+mod browser;
+mod catalog;
+mod detail;
+mod files;
+mod grid;
+mod labels;
+mod list;
+mod row;
+mod sample;
+mod server;
+mod steps;
+mod viewer;
+mod watch;
+
+pub use catalog::{Entry, catalog};
+pub use sample::Sample;
+pub use server::serve;
+pub use viewer::Viewer;

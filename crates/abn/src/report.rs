@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use abn_analysis::{Facet, Options, Scope, Section, Tally, Thresholds, Unit, Weighting};
 use abn_core::{Trial, Usd};
 use abn_logs::{Collection, Collector, Selector};
+use abn_view::Sample;
 use anyhow::{Error, Result, anyhow};
 use clap::Args;
 
@@ -33,9 +34,12 @@ pub struct View {
     k: Vec<u64>,
     #[command(flatten)]
     terms: Terms,
-    /// Also write the report, with charts, to one HTML file
+    /// Also write the report, with charts and transcripts, to one HTML file
     #[arg(long, value_name = "FILE", value_parser = html_file)]
     pub html: Option<PathBuf>,
+    /// Keep prompts, replies and targets out of that file
+    #[arg(long, requires = "html")]
+    no_transcripts: bool,
     /// Add all, or any of: pareto, spread, dimensions, success, usage, efficiency, scaling, harness, generations, claims, selection
     #[arg(long, value_delimiter = ',', help_heading = MORE)]
     section: Vec<Section>,
@@ -81,13 +85,16 @@ pub struct Terms {
 
 impl Report {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        self.view.present(global, |emit| self.sources.read(global, emit))
+        let experiments = self.view.html.as_ref().map(|_| self.sources.experiments(global));
+        let experiments = experiments.transpose()?.unwrap_or_default();
+        let experiments = Vec::from_iter(experiments.iter().map(Option::as_ref));
+        self.view.present(global, &experiments, |emit| self.sources.read(global, emit))
     }
 }
 
 impl View {
     pub fn show(&self, source: &Source, global: &Global) -> Result<Status> {
-        self.present(global, |emit| {
+        self.present(global, &[Some(source)], |emit| {
             let mut collector = Collector::new(emit);
             source.collect("", &[], &mut collector)?;
             collector.finish(&[]).map_err(Error::msg)
@@ -97,6 +104,7 @@ impl View {
     fn present(
         &self,
         global: &Global,
+        experiments: &[Option<&Source>],
         read: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Collection>,
     ) -> Result<Status> {
         let usual = Thresholds::default();
@@ -105,7 +113,9 @@ impl View {
             high_quality: self.high_quality.unwrap_or(usual.high_quality),
         });
         let mut erred = BTreeSet::new();
+        let mut page = self.html.as_ref().map(|path| (path, Sample::default()));
         let found = read(&mut |trial| {
+            page.iter_mut().for_each(|(_, sample)| sample.add(trial));
             erred.extend(trial.score.is_none().then_some(trial.task));
             tally.add(trial);
         })?;
@@ -113,8 +123,8 @@ impl View {
         let options = self.options(&found).map_err(Error::msg)?;
         let report = abn_analysis::Report::new(&found.study, &tally, &options);
         global.print(&report, abn_report::terminal)?;
-        if let Some(path) = &self.html {
-            fs::write(path, abn_report::html(&report))
+        if let Some((path, sample)) = page {
+            fs::write(path, sample.html(&report, &found, experiments, !self.no_transcripts)?)
                 .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
         }
         let is_complete = found.origins.iter().all(|origin| origin.is_complete);

@@ -1,27 +1,42 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::time::Duration;
 
-use abn_core::{Cell, Conditions, Ending, Event, Finding, Piece, Task, Transcript, Trial};
-use abn_report::plain;
+use abn_core::{
+    Answer, Cell, Conditions, Cost, Ending, Event, Finding, Outcome, Piece, Task, Transcript,
+    Trial, Usd,
+};
+use abn_logs::{Collection, Logged, Selector};
+use abn_report::{count, counted, duration, plain};
 use abn_run::Reader;
-use anyhow::{Result, anyhow};
+use abn_sources::{Kind, Source, Sources, kind};
+use anyhow::{Error, Result, anyhow, bail};
 use clap::Args;
 use serde::Serialize;
 
-use crate::source::Source;
+use crate::sources::Reading;
 use crate::{Global, Status, plain_lines};
 
 #[derive(Args)]
 pub struct Show {
-    /// An experiment's name or file
+    /// An experiment's name or file, an import's name, another tool's log, a table, or a folder of those
     source: String,
     /// A task's id [default: the first task that was not passed]
     task: Option<String>,
     /// Only this system
+    #[arg(long, conflicts_with = "cell")]
+    system: Option<Selector>,
+    /// Only one trial of this cell, such as base,agents=10
     #[arg(long)]
-    system: Option<String>,
-    /// How many attempts of each pool, and trials of each cell, to show
+    cell: Option<Selector>,
+    /// Which of that cell's trials on the task, from 0 [default: the first that was not passed]
+    #[arg(long, value_name = "N", requires = "cell")]
+    trial: Option<u64>,
+    /// How many attempts of each pool or trial, and trials of each cell, to show
     #[arg(long, value_name = "N", default_value_t = 3)]
     attempts: u64,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(Serialize)]
@@ -44,72 +59,128 @@ struct Row<'a> {
 
 impl Show {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        let source = Source::find(&self.source, global)?;
-        let plan = &source.plan;
-        if let Some(system) =
-            self.system.as_ref().filter(|name| !plan.experiment.systems.contains_key(*name))
-        {
-            let names: Vec<_> = plan.experiment.systems.keys().cloned().collect();
-            return Err(anyhow!(
-                "there is no system `{system}`\nhelp: the systems are: {}",
-                names.join(", ")
-            ));
-        }
-        let task = self.find_task(&source)?;
+        let (names, options) = (vec![self.source.clone()], self.reading.options());
+        let sources = Sources { names, options, ..Sources::default() };
+        // By cell. Which cells are wanted is known only once all have been read.
+        let mut first_failures = BTreeMap::new();
+        let found = sources.read(global, |trial| {
+            if trial.outcome != Outcome::Passed && self.trial.is_none_or(|it| it == trial.number) {
+                let first = first_failures.entry(trial.cell).or_insert(trial.task);
+                *first = trial.task.min(*first);
+            }
+        })?;
+        let (study, cells) = (&found.study, self.cells(&found).map_err(Error::msg)?);
+        let task = match &self.task {
+            Some(id) => study.tasks.iter().position(|task| task.id == *id).ok_or_else(|| {
+                anyhow!("there is no task `{id}`\nhelp: ids look like `{}`", study.tasks[0].id)
+            })?,
+            None => *cells.iter().filter_map(|cell| first_failures.get(cell)).min().unwrap_or(&0),
+        };
+
         let mut trials = Vec::new();
-        let study = source.trials(|trial| {
-            if trial.task == task
-                && trial.number < self.attempts
-                && self.wants(&plan.cells[trial.cell].system)
-            {
+        sources.read(global, |trial| {
+            let is_early = self.cell.is_some() || trial.number < self.attempts;
+            if trial.task == task && is_early && cells.contains(&trial.cell) {
                 trials.push(trial.clone());
             }
         })?;
-        trials.sort_by_key(|trial| trial.cell);
+        trials.sort_by_key(|trial| (trial.cell, trial.number));
+        if self.cell.is_some() {
+            trials = vec![self.one(trials, &study.tasks[task])?];
+        }
+        let mut task = study.tasks[task].clone();
+        let attempts = match kind(&self.source, global)? {
+            Kind::Experiment => self.stored(&found, &trials, &task, global)?,
+            _ => logged(&found, &trials, &mut task)?,
+        };
         let row = |trial: Trial| {
             let cell = &study.cells[trial.cell];
-            Row {
-                task: &study.tasks[task].id,
-                cell,
-                conditions: &study.systems[&cell.system],
-                trial,
-            }
+            Row { task: &task.id, cell, conditions: &study.systems[&cell.system], trial }
         };
-        let mut attempts =
-            Reader::new(plan, &source.store, source.edition)?.of_task(task, self.attempts)?;
-        attempts.retain(|attempt| self.wants(&attempt.system));
-        global.print(
-            &Shown {
-                task: &study.tasks[task],
-                trials: trials.into_iter().map(row).collect(),
-                attempts,
-            },
-            text,
-        )?;
+        let shown = Shown { task: &task, trials: trials.into_iter().map(row).collect(), attempts };
+        global.print(&shown, text)?;
         Ok(Status::Done)
     }
 
-    fn wants(&self, system: &str) -> bool {
-        self.system.as_ref().is_none_or(|wanted| wanted == system)
+    fn cells(&self, found: &Collection) -> Result<BTreeSet<usize>, String> {
+        if let Some(cell) = &self.cell {
+            return Ok([found.select(cell)?].into());
+        }
+        let system = self.system.as_ref().map(|system| found.system(system)).transpose()?;
+        let cells = &found.study.cells;
+        let is_wanted = |cell: &usize| system.as_ref().is_none_or(|it| *it == cells[*cell].system);
+        Ok((0..cells.len()).filter(is_wanted).collect())
     }
 
-    fn find_task(&self, source: &Source) -> Result<usize> {
-        let tasks = &source.plan.roster.tasks;
-        if let Some(id) = &self.task {
-            let missing =
-                || anyhow!("there is no task `{id}`\nhelp: ids look like `{}`", tasks[0].id);
-            return tasks.iter().position(|task| task.id == *id).ok_or_else(missing);
+    fn one(&self, mut trials: Vec<Trial>, task: &Task) -> Result<Trial> {
+        let place = match self.trial {
+            Some(number) => trials.iter().position(|trial| trial.number == number),
+            None => trials.iter().position(|trial| trial.outcome != Outcome::Passed).or(Some(0)),
+        };
+        match place.filter(|place| *place < trials.len()) {
+            Some(place) => Ok(trials.swap_remove(place)),
+            None => bail!(
+                "that cell has {} on task `{}`\nhelp: trials are counted from 0",
+                counted(trials.len() as u64, "trial"),
+                task.id
+            ),
         }
-        let mut first = None;
-        source.trials(|trial| {
-            if trial.outcome != abn_core::Outcome::Passed
-                && self.wants(&source.plan.cells[trial.cell].system)
-            {
-                first = Some(first.unwrap_or(trial.task).min(trial.task));
-            }
-        })?;
-        Ok(first.unwrap_or(0))
     }
+
+    /// An experiment's attempts: those of the one trial, or else the first of each pool.
+    fn stored(
+        &self,
+        found: &Collection,
+        trials: &[Trial],
+        task: &Task,
+        global: &Global,
+    ) -> Result<Vec<Transcript>> {
+        let Source { plan, store, edition, .. } = Source::find(&self.source, global)?;
+        let reader = Reader::new(&plan, &store, edition)?;
+        if let (Some(_), [trial]) = (&self.cell, trials) {
+            return Ok(reader.of_trial(trial.cell, trial.task, trial.number, self.attempts)?);
+        }
+        let task = plan.roster.tasks.iter().position(|own| own.id == task.id);
+        let mut attempts =
+            task.map_or(Ok(Vec::new()), |task| reader.of_task(task, self.attempts))?;
+        let cells = self.cells(found).map_err(Error::msg)?;
+        attempts.retain(|it| cells.iter().any(|&cell| found.origins[cell].name == it.system));
+        Ok(attempts)
+    }
+}
+
+/// A log's transcripts, each graded as its trial is. They also tell the task's target.
+fn logged(found: &Collection, trials: &[Trial], task: &mut Task) -> Result<Vec<Transcript>> {
+    let record = |trial: &Trial| found.origins[trial.cell].record(trial.task, trial.number);
+    let (trials, records): (Vec<_>, Vec<_>) =
+        trials.iter().filter_map(|trial| Some((trial, record(trial)?))).unzip();
+    let mut attempts = Vec::new();
+    for (trial, logged) in trials.into_iter().zip(abn_logs::transcripts(&records)?) {
+        let Some(Logged { mut transcript, target }) = logged else { continue };
+        task.target = task.target.take().or(target.map(Into::into));
+        transcript.system.clone_from(&found.study.cells[trial.cell].system);
+        transcript.sample = trial.number;
+        let marks = transcript.marks.get_or_insert_default();
+        let grade = marks.whole.get_or_insert_default();
+        grade.answer.get_or_insert(Answer {
+            text: String::new(),
+            ballot: Answer::BLANK,
+            span: 0..0,
+        });
+        (grade.score, grade.passed) =
+            (trial.score.unwrap_or(0.0), trial.outcome == Outcome::Passed);
+        marks.error = trial.score.is_none().then(|| "the log has no score for it".into());
+        attempts.push(transcript);
+    }
+    Ok(attempts)
+}
+
+/// Such as `10 tokens in, 5 out, $0.01, 2s`, without what is unknown.
+fn used(tokens: Option<(u64, u64)>, usd: Option<Usd>, time: Option<Duration>) -> String {
+    let tokens = tokens
+        .map(|(input, output)| format!("{} in, {} out", counted(input, "token"), count(output)));
+    let parts = [tokens, usd.map(|usd| usd.to_string()), time.map(duration)];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn text(shown: &Shown<'_>) -> String {
@@ -125,6 +196,20 @@ fn text(shown: &Shown<'_>) -> String {
         let outcomes: Vec<_> =
             trials.iter().map(|row| format!("{:?}", row.trial.outcome).to_lowercase()).collect();
         quote(&mut text, "trials", &format!("{}: {}", trials[0].cell, outcomes.join(", ")));
+    }
+    if let [Row { cell, trial, .. }] = &shown.trials[..] {
+        let Cost { input_tokens, output_tokens, usd, seconds, .. } = trial.cost;
+        let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        quote(&mut text, "used", &used(input_tokens.zip(output_tokens), usd, time));
+        quote(&mut text, "category", trial.failure_category.as_deref().unwrap_or_default());
+        if let Some(passed) = trial.agents_passed.filter(|_| cell.agents > 1) {
+            let agents =
+                format!("{} of {} would have passed alone", count(passed), count(cell.agents));
+            quote(&mut text, "agents", &agents);
+        }
+    }
+    if shown.attempts.is_empty() {
+        text += "\nThis source has no transcript for it.\n";
     }
     let mut asked = None;
     for attempt in &shown.attempts {
@@ -148,6 +233,8 @@ fn transcript(text: &mut String, transcript: &Transcript) {
             Event::Reply(reply) => {
                 quote(text, "reasoning", &reply.reasoning);
                 quote(text, "reply", &reply.text);
+                let tokens = reply.usage.map(|usage| (usage.input, usage.output));
+                quote(text, "used", &used(tokens, reply.billed, reply.time));
                 for call in reply.tool_calls.iter().filter(|_| reply.relayed.is_some()) {
                     quote(text, "asks for", &format!("{} {}", call.name, call.arguments));
                 }
@@ -186,12 +273,11 @@ fn transcript(text: &mut String, transcript: &Transcript) {
     if let Some(answer) =
         grade.and_then(|grade| grade.answer.as_ref()).filter(|it| !it.text.is_empty())
     {
-        let span = last.get(answer.span.clone()).unwrap_or_default();
-        quote(
-            text,
-            "answer",
-            &format!("{}, from \"{span}\" at byte {}", answer.text, answer.span.start),
-        );
+        let place = match last.get(answer.span.clone()).unwrap_or_default() {
+            "" => String::new(),
+            span => format!(", from \"{span}\" at byte {}", answer.span.start),
+        };
+        quote(text, "answer", &format!("{}{place}", answer.text));
     }
     if let Some(grade) = grade {
         findings(text, "grader", &grade.findings);
@@ -218,8 +304,12 @@ fn transcript(text: &mut String, transcript: &Transcript) {
 
 fn findings(text: &mut String, label: &str, findings: &[Finding]) {
     for Finding { grader, score, passed, reason } in findings {
-        let verdict = if *passed { "passed" } else { "failed" };
-        quote(text, label, &format!("{grader}: {verdict}, with a score of {score}\n{reason}"));
+        let verdict = match (score.is_nan(), passed) {
+            (true, _) => "no score".into(),
+            (_, true) => format!("passed, with a score of {score}"),
+            (_, false) => format!("failed, with a score of {score}"),
+        };
+        quote(text, label, &format!("{grader}: {verdict}\n{reason}"));
     }
 }
 

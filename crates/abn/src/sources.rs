@@ -49,8 +49,12 @@ impl Reading {
 impl Sources {
     /// Gives `emit` every trial of every source.
     pub fn read(&self, global: &Global, emit: impl FnMut(&Trial)) -> Result<Collection> {
+        self.named().read(global, emit)
+    }
+
+    pub fn named(&self) -> abn_sources::Sources {
         let (names, agents) = (self.sources.clone(), self.agents.clone());
-        abn_sources::Sources { names, agents, options: self.reading.options() }.read(global, emit)
+        abn_sources::Sources { names, agents, options: self.reading.options() }
     }
 
     /// For each source, its experiment if it is one.
