@@ -28,6 +28,7 @@ pub(crate) struct Link {
     pub number: u32,
 }
 
+/// One attempt of a trial, as its cell sees it.
 pub(crate) struct Seat {
     pub is_synthesis: bool,
     pub ending: Ending,
