@@ -2,6 +2,7 @@
 //! `spend`; `terminal` and `html` only lay it out. Nothing here does IO or estimates anything.
 
 mod ablation;
+mod audit;
 mod axes;
 pub mod browse;
 mod comparison;
@@ -21,6 +22,7 @@ mod terminal;
 mod text;
 
 pub use ablation::ablation;
+pub use audit::audit;
 pub use comparison::comparisons;
 pub use figures::{count, counted, difference, duration, score};
 pub use gate::GateView;

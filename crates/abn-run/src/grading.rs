@@ -3,6 +3,7 @@
 mod command;
 mod fit;
 mod judge;
+mod rehearsal;
 mod scheme;
 mod sql;
 mod state;

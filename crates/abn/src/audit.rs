@@ -1,13 +1,70 @@
+mod experiment;
+
+use abn_audit::{Exam, Try};
+use abn_run::Reason;
 use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::{Global, Status};
+use crate::source::is_experiment_file;
+use crate::sources::Sources;
+use crate::{Global, Status, complain};
 
 #[derive(Args)]
-pub struct Audit {}
+pub struct Audit {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    depth: Depth,
+    /// How many suspect tasks to print; --json has them all
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: usize,
+}
+
+/// How far an audit goes beyond the stored results.
+#[derive(Args, Default)]
+pub struct Depth {
+    /// How often to give command graders the same work; 0 runs no grader at all
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    pub repeats: usize,
+    /// Pay one of the experiment's `judges` to read transcripts, under the cap
+    #[arg(long, value_name = "JUDGE")]
+    pub read: Option<String>,
+}
 
 impl Audit {
-    pub fn execute(&self, _: &Global) -> Result<Status> {
-        bail!("`abn audit` is not built yet")
+    pub fn execute(&self, global: &Global) -> Result<Status> {
+        let (audit, halted) = audit(&self.sources, &self.depth, global)?;
+        global.print(&audit, |audit| abn_report::audit(audit, self.top))?;
+        let Some(reason) = halted else { return Ok(Status::Done) };
+        complain("stopped", &reason.to_string());
+        Ok(Status::Incomplete)
     }
+}
+
+/// Also says why it stopped early, if it did. With the default `depth`, it only reads.
+pub fn audit(
+    sources: &Sources,
+    depth: &Depth,
+    global: &Global,
+) -> Result<(abn_audit::Audit, Option<Reason>)> {
+    let names = &sources.sources;
+    if let [file] = &names[..]
+        && is_experiment_file(file)
+    {
+        return experiment::of_file(file, depth, global);
+    } else if depth.read.is_some() {
+        bail!(
+            "--read needs an experiment's judges and cap\nhelp: name one experiment, by its file"
+        );
+    } else if let [Some(source)] = &sources.experiments(global)?[..] {
+        return Ok((experiment::of_run(&names[0], source, global)?, None));
+    }
+    let mut tries = Vec::new();
+    let study = sources.read(global, |trial| tries.push(Try::of_trial(trial)))?.study;
+    let (source, store) = (names[0].clone(), named_store(global));
+    Ok((abn_audit::audit(Exam { source, store, ..Exam::of_study(study, tries) }), None))
+}
+
+fn named_store(global: &Global) -> Option<String> {
+    global.store.as_ref().map(|folder| folder.display().to_string())
 }

@@ -1,0 +1,212 @@
+//! Checks of verdicts: on known work, against the model of abilities, and against each other.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::latent::{Doubt, Flaw, Mark, Pattern, doubts, logistic};
+use crate::sitting::{Found, Sitting};
+use crate::text::{excerpt, percent};
+use crate::{Basis, Check, Finding, Try};
+
+/// More repeats of one system say little more of a task.
+const MOST_REPEATS: usize = 20;
+const STEADY: &str = "Take out of the grader, and of the reference solution, whatever depends on \
+    time, order, chance or the network; then `abn regrade`.";
+
+pub fn probed(sitting: &Sitting<'_>) -> Vec<Found> {
+    let mut found = Vec::new();
+    for (task, probe) in sitting.exam.probes.iter().enumerate() {
+        if !sitting.is_audited(task) {
+            continue;
+        }
+        let mut add = |check, doubted: Vec<&Try>, evidence, fix| {
+            let (task, finding) = sitting.on_task(task, check, &doubted, evidence, fix);
+            found.push((task, Finding { basis: Basis::Demonstrated, ..finding }));
+        };
+        let causes: Vec<_> = probe.reference.iter().filter_map(|it| it.as_ref().err()).collect();
+        let (tried, passed) = (probe.reference.len(), probe.regraded.iter().filter(|it| **it));
+        let (regraded, passed) = (probe.regraded.len(), passed.count());
+        match causes.first().map(|cause| excerpt(cause)) {
+            Some(cause) if causes.len() == tried => add(
+                Check::ReferenceFails,
+                sitting.failures(task),
+                format!("Its own solution does not pass: {cause}"),
+                "Correct the target, the grader or the solution; then `abn regrade`.",
+            ),
+            Some(cause) => {
+                let evidence =
+                    format!("Its solution failed {} of {tried} times: {cause}", causes.len());
+                add(Check::Flaky, sitting.failures(task), evidence, STEADY);
+            }
+            None if 0 < passed && passed < regraded => {
+                let evidence = format!("One attempt, graded {regraded} times, passed in {passed}.");
+                add(Check::Flaky, sitting.failures(task), evidence, STEADY);
+            }
+            None => {}
+        }
+        if probe.nothing_passes == Some(true) {
+            add(
+                Check::NothingPasses,
+                sitting.passes(task),
+                "It is passed by touching nothing and replying \"Finished.\"".into(),
+                "Add a grader that only the work itself can satisfy; then `abn regrade`.",
+            );
+        }
+    }
+    found
+}
+
+/// Work that passed once and failed another time.
+pub fn inconsistent(sitting: &Sitting<'_>) -> Vec<Found> {
+    let check = |task: usize| {
+        let passed: BTreeSet<_> = sitting.passes(task).iter().filter_map(|it| it.graded).collect();
+        let mut failed = sitting.failures(task);
+        failed.retain(|it| it.is_whole() && it.graded.is_some_and(|work| passed.contains(&work)));
+        (!failed.is_empty()).then(|| {
+            let evidence = format!(
+                "In {} of {} trials, an answer failed that passed in another.",
+                failed.len(),
+                sitting.tries(task).len()
+            );
+            sitting.on_task(task, Check::Flaky, &failed, evidence, STEADY)
+        })
+    };
+    sitting.tasks().filter_map(check).collect()
+}
+
+/// The tasks that are more likely flawed than sound.
+pub fn surprising(sitting: &Sitting<'_>) -> Vec<Found> {
+    let doubted = weigh(sitting).into_iter().filter(|(.., doubt)| doubt.odds > 0.0);
+    let explained = doubted.flat_map(|(task, rival, doubt)| {
+        explain(sitting, task, rival, doubt).into_iter().map(move |(task, finding)| {
+            let (chance, odds) = (Some(logistic(doubt.odds)), doubt.odds);
+            (task, Finding { basis: Basis::Statistical, chance, odds, ..finding })
+        })
+    });
+    explained.collect()
+}
+
+/// Each task that counts, its most common wrong answer, and the doubt about it.
+pub fn weigh(sitting: &Sitting<'_>) -> Vec<(usize, Option<u64>, Doubt)> {
+    let (worth, mut groups) = (independent_repeats(sitting), HashMap::new());
+    let (mut tasks, mut patterns) = (Vec::new(), Vec::new());
+    for (place, task) in sitting.exam.tasks.iter().enumerate().filter(|(_, task)| task.counts()) {
+        let mut tries = Vec::new();
+        for repeats in sitting.tries(place).chunk_by(|a, b| a.series == b.series) {
+            let whole = repeats.iter().filter(|it| it.is_whole());
+            tries.extend(whole.take(worth(repeats.len())));
+        }
+        if tries.is_empty() {
+            continue;
+        }
+        let mut votes = BTreeMap::<u64, usize>::new();
+        for answer in tries.iter().filter(|it| !it.passed()).filter_map(|it| it.answer) {
+            *votes.entry(answer).or_default() += 1;
+        }
+        let mut wrong: Vec<_> = votes.into_iter().collect();
+        wrong.sort_by_key(|(_, votes)| Reverse(*votes));
+        let mark = |it: &Try| match wrong.iter().position(|(answer, _)| Some(*answer) == it.answer)
+        {
+            _ if it.passed() => Mark::Passed,
+            Some(rank) => Mark::Wrong(rank as u32),
+            None => Mark::Failed,
+        };
+        let mut marks: Vec<_> = tries.iter().map(|it| (it.series, mark(it))).collect();
+        marks.sort_unstable();
+        let next = groups.len();
+        let group = *groups.entry((task.file, &task.group, &task.tier)).or_insert(next);
+        patterns.push(Pattern { group, marks });
+        tasks.push((place, wrong.first().map(|(answer, _)| *answer)));
+    }
+    let doubts = doubts(&patterns, sitting.scores.len());
+    tasks.into_iter().zip(doubts).map(|((task, rival), doubt)| (task, rival, doubt)).collect()
+}
+
+/// How many independent tries so many repeats are worth (Kish's design effect). A system that
+/// always makes the same mistake on a task is one witness, however often it is asked.
+fn independent_repeats(sitting: &Sitting<'_>) -> impl Fn(usize) -> usize + use<> {
+    let (mut noise, mut repeated, mut spread, mut freedom, mut inverse) = (0.0, 0.0, 0.0, 0.0, 0.0);
+    for task in sitting.tasks() {
+        let mut gaps = Vec::new();
+        for repeats in sitting.tries(task).chunk_by(|a, b| a.series == b.series) {
+            let count = repeats.len() as f64;
+            let rate = repeats.iter().filter(|it| it.passed()).count() as f64 / count;
+            (noise, repeated) = (noise + count * rate * (1.0 - rate), repeated + count - 1.0);
+            inverse += 1.0 / count;
+            gaps.push(rate - sitting.strength(repeats[0].series));
+        }
+        // With one system, what is hard for it cannot be told from what is hard.
+        let is_shared = sitting.systems() > 1 && !gaps.is_empty();
+        let shared = if is_shared { gaps.iter().sum::<f64>() / gaps.len() as f64 } else { 0.0 };
+        spread += gaps.iter().map(|gap| (gap - shared).powi(2)).sum::<f64>();
+        freedom += gaps.len() as f64 - f64::from(is_shared);
+    }
+    let noise = noise / repeated;
+    let own = (spread / freedom - noise * inverse / sitting.repeats().count() as f64).max(0.0);
+    let correlation = if noise > 0.0 { own / (own + noise) } else { 1.0 };
+    move |repeats| {
+        let worth = repeats as f64 / (1.0 + (repeats as f64 - 1.0) * correlation);
+        (worth.round() as usize).min(MOST_REPEATS)
+    }
+}
+
+/// Says what is odd about a doubted task. One that only the strongest pass is merely hard.
+fn explain(sitting: &Sitting<'_>, task: usize, rival: Option<u64>, doubt: Doubt) -> Vec<Found> {
+    let (passes, mut failures) = (sitting.passes(task), sitting.failures(task));
+    failures.retain(|it| it.is_whole());
+    let systems = |tries: &[&Try]| tries.iter().map(|it| it.series).collect::<BTreeSet<_>>();
+    let mean = |systems: &BTreeSet<usize>| {
+        systems.iter().map(|series| sitting.strength(*series)).sum::<f64>() / systems.len() as f64
+    };
+    let (passers, mut failers) = (systems(&passes), systems(&failures));
+    failers.retain(|series| !passers.contains(series));
+    let all = passers.len() + failers.len();
+    let mut found = Vec::new();
+
+    let mut agreed = failures.clone();
+    agreed.retain(|it| rival.is_some() && it.answer == rival);
+    let agreeing = systems(&agreed);
+    let is_prevalent =
+        doubt.likeliest == Flaw::Rival || 2 * agreed.len() > sitting.tries(task).len();
+    if agreeing.len() > 1 && is_prevalent {
+        let text = agreed[0].text.as_ref().map(|text| format!("`{}`", excerpt(text)));
+        let evidence = format!(
+            "{} of {all} systems, which score {} overall, give {}, and {} pass.",
+            agreeing.len(),
+            percent(mean(&agreeing)),
+            text.as_deref().unwrap_or("the same wrong answer"),
+            passers.len(),
+        );
+        let fix = "Work the task out, and correct its target or accept both; then `abn regrade`.";
+        found.push(sitting.on_task(task, Check::AgreedAnswer, &agreed, evidence, fix));
+    }
+
+    let reference = sitting.exam.probes.get(task).map(|probe| &probe.reference);
+    let is_solvable = reference.is_some_and(|tried| tried.iter().any(Result::is_ok));
+    if passes.is_empty() && !is_solvable {
+        let best = failers.iter().map(|series| sitting.strength(*series)).fold(0.0, f64::max);
+        let evidence = format!(
+            "All {} trials fail, even those of a system that scores {} overall.",
+            failures.len(),
+            percent(best)
+        );
+        let fix = "Give it a reference solution, to show that it can be passed as it is worded.";
+        found.push(sitting.on_task(task, Check::NobodyPasses, &failures, evidence, fix));
+    }
+
+    let weakest = passers.iter().map(|series| sitting.strength(*series)).fold(1.0, f64::min);
+    failures.retain(|it| failers.contains(&it.series) && sitting.strength(it.series) > weakest);
+    let beaten = systems(&failures);
+    if !beaten.is_empty() && (found.is_empty() || mean(&passers) < mean(&failers)) {
+        let evidence = format!(
+            "{} of {all} systems pass, and one of those scores {} overall. It beats {} that score {}.",
+            passers.len(),
+            percent(weakest),
+            beaten.len(),
+            percent(mean(&beaten)),
+        );
+        let fix = "Look for a second reading of the task, or a target that rewards a mistake.";
+        found.push(sitting.on_task(task, Check::WeakBeatStrong, &failures, evidence, fix));
+    }
+    found
+}
