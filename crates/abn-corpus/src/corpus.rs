@@ -205,7 +205,9 @@ impl Case {
             solution: Solution { answer: self.solution, files, ..Solution::default() },
             ..Hidden::default()
         };
-        let (setting, hidden) = (Some(setting.into()), Some(hidden.into()));
+        // A task without a setting shares its attempts with the one that it was frozen from.
+        let setting = (!is_default(&setting)).then(|| setting.into());
+        let hidden = Some(hidden.into());
         Some(TaskRow {
             task: self.task,
             input: self.input,

@@ -10,3 +10,4 @@ mod yaml;
 pub use error::{Error, Place};
 pub use experiment::ExperimentFile;
 pub use settings::read_settings;
+pub use tasks::read_corpus;

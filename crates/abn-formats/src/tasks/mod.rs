@@ -1,6 +1,7 @@
 //! From records to tasks.
 
 mod choices;
+mod corpus;
 mod dates;
 mod files;
 mod harbor;
@@ -24,6 +25,7 @@ use crate::error::{Error, Flaw, Place, quote, quote_all};
 use crate::experiment::folder_of;
 use crate::records::{Datum, Layout, Options, Record, Records, too_large};
 
+pub use corpus::read_corpus;
 use dates::Dates;
 use harbor::Access;
 use ids::Content;
@@ -54,6 +56,7 @@ pub fn load(experiment: &ExperimentFile) -> Result<Vec<TaskRow>, Error> {
     }
     ids::make_unique(&mut drafts)?;
     select::sample(&mut drafts, files);
+    corpus::perturb(experiment, &mut drafts)?;
     Ok(drafts.into_iter().map(|draft| draft.row).collect())
 }
 
@@ -67,6 +70,9 @@ fn load_file(
     let file = &experiment.experiment.tasks[index];
     let path: Arc<Path> = experiment.beside(&file.file).into();
     check(file, &path).map_err(explain)?;
+    if corpus::is_corpus(&path) {
+        return corpus::load(experiment, index, &path, drafts);
+    }
     let templates = Templates::new(file).map_err(explain)?;
     let ((mut records, layout), folders) = match path.is_dir() {
         true => harbor::open(&path).map(|(records, folders)| ((records, None), folders))?,

@@ -54,6 +54,8 @@ impl Proxy<'_, '_> {
                 max_output_tokens: cap,
                 effort: identity.effort.clone(),
                 seed: mix(self.scene.seed, key.short()),
+                // A consistency check looks for the reasoning state in later requests.
+                goes_on: self.scene.later().iter().any(|delivery| delivery.input.is_some()),
                 compacts: relay.route.work == Work::Compaction,
                 ..Request::default()
             },
@@ -202,6 +204,10 @@ impl Errand for Call<'_, '_, '_> {
             });
             reply.relayed =
                 Some(Relayed { request: self.key, response: kept, is_played_back: false });
+            if reply.verbatim.is_some() {
+                reply.verbatim.take_if(|_| !self.terms.goes_on);
+                proxy.scene.seal(reply);
+            }
         }
         self.response.replace(response);
         exchange
