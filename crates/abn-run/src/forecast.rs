@@ -35,6 +35,8 @@ pub struct Outlook {
     pub without_reuse: u64,
     pub likely_usd: Option<Usd>,
     pub worst_usd: Option<Usd>,
+    /// What the output alone costs if every attempt uses its whole budget of output tokens.
+    pub worst_output_usd: Option<Usd>,
     pub likely_usd_without_reuse: Option<Usd>,
     pub likely_seconds: Option<f64>,
     /// If every attempt ran to its time limit or, without one, took as long as the slowest so far.
@@ -50,6 +52,7 @@ impl Outlook {
             without_reuse: 0,
             likely_usd: Some(Usd::ZERO),
             worst_usd: Some(Usd::ZERO),
+            worst_output_usd: Some(Usd::ZERO),
             likely_usd_without_reuse: Some(Usd::ZERO),
             likely_seconds: Some(0.0),
             worst_seconds: Some(0.0),
@@ -62,6 +65,7 @@ impl Outlook {
         self.without_reuse += other.without_reuse;
         add(&mut self.likely_usd, other.likely_usd);
         add(&mut self.worst_usd, other.worst_usd);
+        add(&mut self.worst_output_usd, other.worst_output_usd);
         add(&mut self.likely_usd_without_reuse, other.likely_usd_without_reuse);
         add(&mut self.likely_seconds, other.likely_seconds);
         add(&mut self.worst_seconds, other.worst_seconds);
@@ -108,6 +112,11 @@ pub fn forecast(
             "These figures leave out leads, judges and simulated users. The cap covers them."
                 .into(),
         );
+    }
+    if let (None, None, Some(usd)) = (total.likely_usd, total.worst_usd, total.worst_output_usd) {
+        notices.push(format!(
+            "If every agent uses its whole budget, their output costs {usd} at the base rate. Their input comes on top."
+        ));
     }
     let bill = match edition.filter(|_| !options.fresh) {
         Some(edition) => Bill::read(plan, store, edition)?,
@@ -191,6 +200,7 @@ impl Guide<'_> {
                 let in_all =
                     |each: f64| paced.max(each * missing.div_ceil(concurrency as u64) as f64);
                 outlook.to_buy += missing;
+                add(&mut outlook.worst_output_usd, self.worst_output(tier.limits, missing));
                 add(&mut outlook.likely_usd, self.cost(tier.limits, missing));
                 add(&mut outlook.likely_seconds, mean.map(in_all));
                 add(&mut outlook.worst_seconds, worst.map(in_all));
@@ -217,6 +227,12 @@ impl Guide<'_> {
         };
         let is_single_call = system.harness.is_single_call() && pool.identity.team.is_none();
         road::worst_case(&system.model, Some(price), &request).usd.filter(|_| is_single_call)
+    }
+
+    fn worst_output(&self, limits: Limits, attempts: u64) -> Option<Usd> {
+        let price = self.plan.prices.get(&self.pool.system)?;
+        let each = price.cost(&Usage::plain(0, limits.budget?.output_tokens()?), Service::Standard);
+        Some(Usd(each.0 * u128::from(attempts)))
     }
 
     fn cuts(&self, limits: Limits) -> impl Iterator<Item = Cut> {

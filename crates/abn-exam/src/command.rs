@@ -1,0 +1,55 @@
+//! A user's own generator: a command that turns each line of requests into a line of JSON.
+
+use std::io::{Seek, Write};
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use crate::{Row, Set};
+
+/// Runs the shell command once, for all the tasks of a family.
+pub fn from_command(set: &Set, family: &str, command: &str) -> Result<Vec<Row>, String> {
+    let slots: Vec<_> = set.slots(family).collect();
+    let run = || {
+        // Unlike a pipe, a file cannot fill up while the command is still printing.
+        let mut requests = tempfile::tempfile()?;
+        for slot in &slots {
+            // 53 bits survive any language's JSON.
+            let [shape, values] = slot.seeds(0).map(|seed| seed >> 11);
+            let (level, variant) = (slot.level, slot.variant);
+            let request =
+                json!({"level": level, "variant": variant, "shape": shape, "values": values});
+            requests.write_all(format!("{request}\n").as_bytes())?;
+        }
+        requests.rewind()?;
+        Command::new("sh").args(["-c", command]).stdin(requests).stderr(Stdio::inherit()).output()
+    };
+    let output = run().map_err(|error| format!("cannot run the generator: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("the generator failed ({})", output.status));
+    }
+    let help = "help: for each line on stdin, print one line of JSON with an `input`";
+    let text = String::from_utf8(output.stdout)
+        .map_err(|_| format!("the generator's output is not UTF-8\n{help}"))?;
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.len() != slots.len() {
+        let (got, wanted) = (lines.len(), slots.len());
+        return Err(format!("the generator printed {got} lines for {wanted} requests\n{help}"));
+    }
+    let mut rows = Vec::new();
+    for ((slot, line), number) in slots.iter().zip(lines).zip(1..) {
+        let wrong =
+            |cause: &str| format!("line {number} of the generator's output: {cause}\n{help}");
+        match serde_json::from_str::<Option<Row>>(line)
+            .map_err(|error| wrong(&error.to_string()))?
+        {
+            None if slot.variant.is_some() => {}
+            Some(own) if own.contains_key("id") => return Err(wrong("abn gives the `id`")),
+            Some(own) if own.contains_key("input") => {
+                rows.push(slot.labels(family).into_iter().chain(own).collect());
+            }
+            _ => return Err(wrong("there is no `input`")),
+        }
+    }
+    Ok(rows)
+}
