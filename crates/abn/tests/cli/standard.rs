@@ -73,19 +73,29 @@ fn the_smoke_protocol_gives_the_measures_their_data() {
         let is_lone = |cell: &&Value| cell["system"] == system && cell["agents"] == 1;
         number(&cells.iter().find(is_lone).unwrap()["quality"]["mean"])
     };
-    // Of 25 tasks, 20 are questions, 5 of those are novel, and 3 keep accounts.
-    for (system, passed) in [("old", 15.0), ("new/no-tools", 20.0), ("new", 23.0)] {
-        assert!((25.0 * quality(system) - passed).abs() < 1e-9, "{system}: {}", quality(system));
+    // Variants apart, there are 15 tasks: 12 questions, of which 3 are novel, and 1 of accounts.
+    for (system, passed) in [("old", 9.0), ("new/no-tools", 12.0), ("new", 13.0)] {
+        assert!((15.0 * quality(system) - passed).abs() < 1e-9, "{system}: {}", quality(system));
     }
     let text = report.to_string();
     let missing: Vec<_> =
         text.split("\"missing\":\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
-    println!("{:#?}", std::collections::BTreeSet::from_iter(&missing));
     for lack in
         ["two topologies", "with tools and without", "two or more systems", "track", "name one"]
     {
         assert!(!missing.iter().any(|reason| reason.contains(lack)), "{lack}: {missing:?}");
     }
+}
+
+/// The audit runs each reference solution, and an agent that does nothing, through the graders.
+#[test]
+fn the_audit_finds_nothing_wrong() {
+    let project = project();
+    project
+        .abn("init --standard x --size minimal --seed 2 --model openai/gpt-6.2-sol")
+        .says(0, &[]);
+    let audit = project.abn("audit x/abn.yaml --json").json(0);
+    assert_eq!((&audit["tasks"], &audit["exam"]), (&json!([]), &json!([])));
 }
 
 #[test]
