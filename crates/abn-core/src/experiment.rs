@@ -9,6 +9,8 @@ use crate::{
     SandboxKind, TaskFile, Topology, Track, Usd,
 };
 
+const MAX_CELLS_IN_ALL: usize = 100_000;
+
 /// An abn experiment: tasks, the systems that attempt them, and the resources to vary.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -113,12 +115,17 @@ impl Experiment {
             }
             model.check().map_err(|problem| problem.under(&path))?;
         }
+        let mut cells = 0;
         for (name, system) in &self.systems {
             system
                 .harness
                 .check(&system.model)
                 .map_err(|problem| problem.under(&["systems", name, "harness"]))?;
-            self.cells_of(name)?;
+            cells += self.cells_of(name)?.len();
+            if cells > MAX_CELLS_IN_ALL {
+                let cause = format!("the systems are past the limit of {MAX_CELLS_IN_ALL} cells");
+                return Err(Problem::new("systems", cause, "split them over several experiments"));
+            }
         }
         Ok(())
     }

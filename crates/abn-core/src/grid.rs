@@ -180,6 +180,7 @@ impl Grid {
                     _ => budgets.push((regime, budget)),
                 }
             }
+            check_size(key, budgets.len())?;
         }
         Ok(budgets)
     }
@@ -227,6 +228,14 @@ fn optional_axis<T: Clone>(key: &str, values: &Option<Vec<T>>) -> Result<Vec<Opt
     axis(key, &values, None)
 }
 
+fn check_size(key: &str, cells: usize) -> Result<(), Problem> {
+    if cells > MAX_CELLS {
+        let cause = format!("the grid is past the limit of {MAX_CELLS} cells a system");
+        return Err(Problem::new(key, cause, "shorten some of its lists"));
+    }
+    Ok(())
+}
+
 /// Each of `cells` at each of `values`. A value that is listed twice counts once.
 fn vary<T: Clone>(
     cells: Vec<Cell>,
@@ -234,10 +243,7 @@ fn vary<T: Clone>(
     values: &[T],
     set: fn(&mut Cell, T),
 ) -> Result<Vec<Cell>, Problem> {
-    if cells.len() * values.len() > MAX_CELLS {
-        let cause = format!("the grid is past the limit of {MAX_CELLS} cells a system");
-        return Err(Problem::new(key, cause, "shorten some of its lists"));
-    }
+    check_size(key, cells.len() * values.len())?;
     let mut seen = HashSet::new();
     let varied = cells.iter().flat_map(|cell| {
         values.iter().map(|value| {

@@ -1,5 +1,7 @@
 //! Shorthands of the experiment file. Unlike untagged enums, these keep serde's precise errors.
 
+pub mod template;
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;

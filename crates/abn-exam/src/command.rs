@@ -1,11 +1,14 @@
 //! A user's own generator: a command that turns each line of requests into a line of JSON.
 
-use std::io::{Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::process::{Command, Stdio};
 
 use serde_json::json;
 
 use crate::{Row, Set};
+
+/// No task file can hold more.
+const MAX_OUTPUT: u64 = 1 << 30;
 
 /// Runs the shell command once, for all the tasks of a family.
 pub fn from_command(set: &Set, family: &str, command: &str) -> Result<Vec<Row>, String> {
@@ -22,14 +25,30 @@ pub fn from_command(set: &Set, family: &str, command: &str) -> Result<Vec<Row>, 
             requests.write_all(format!("{request}\n").as_bytes())?;
         }
         requests.rewind()?;
-        Command::new("sh").args(["-c", command]).stdin(requests).stderr(Stdio::inherit()).output()
+        let mut child = Command::new("sh")
+            .args(["-c", command])
+            .stdin(requests)
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut printed = Vec::new();
+        child.stdout.take().expect("it is piped").take(MAX_OUTPUT + 1).read_to_end(&mut printed)?;
+        if printed.len() as u64 > MAX_OUTPUT {
+            child.kill()?;
+        }
+        io::Result::Ok((child.wait()?, printed))
     };
-    let output = run().map_err(|error| format!("cannot run the generator: {error}"))?;
-    if !output.status.success() {
-        return Err(format!("the generator failed ({})", output.status));
+    let (status, printed) = run().map_err(|error| format!("cannot run the generator: {error}"))?;
+    if printed.len() as u64 > MAX_OUTPUT {
+        return Err(format!(
+            "the generator printed more than the limit of {} MiB\n\
+             help: make it stop when its input ends, or ask for fewer tasks",
+            MAX_OUTPUT >> 20
+        ));
+    } else if !status.success() {
+        return Err(format!("the generator failed ({status})"));
     }
     let help = "help: for each line on stdin, print one line of JSON with an `input`";
-    let text = String::from_utf8(output.stdout)
+    let text = String::from_utf8(printed)
         .map_err(|_| format!("the generator's output is not UTF-8\n{help}"))?;
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     if lines.len() != slots.len() {

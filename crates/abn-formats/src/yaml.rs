@@ -202,6 +202,10 @@ fn plain(text: String) -> Datum {
 }
 
 fn syntax(error: &ScanError) -> Flaw {
+    // The parser looks ahead through brackets, and so meets its own limit before ours.
+    if error.info().contains("recursion limit") {
+        return too_deep().on_line(error.marker().line() as u64);
+    }
     let fix = "indent with spaces, close every quote and bracket, and quote text that holds `: ` or starts with a symbol";
     Flaw::new(format!("this is not valid YAML: {}", error.info()), fix)
         .on_line(error.marker().line() as u64)

@@ -205,6 +205,10 @@ impl Extractor {
 pub fn compile(key: &str, pattern: &str, ignore_case: bool) -> Result<Regex, Problem> {
     let regex = RegexBuilder::new(pattern).case_insensitive(ignore_case).build();
     regex.map_err(|error| {
+        if let regex::Error::CompiledTooBig(limit) = error {
+            let cause = format!("the pattern compiles past the limit of {} MiB", limit >> 20);
+            return Problem::new(key, cause, "use `+` or `*` in place of large counts");
+        }
         let error = error.to_string();
         let reason = error.rsplit("error: ").next().unwrap_or(&error);
         Problem::new(

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use abn_core::syntax::template;
 use abn_core::{Problem, Role, TaskRow};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
@@ -48,6 +49,7 @@ impl Default for Templates {
         let mut environment = Environment::new();
         let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
         environment.set_syntax(syntax.expect("the delimiters are the usual ones"));
+        environment.set_fuel(Some(template::MAX_STEPS));
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_formatter(|out, state, value| match value.kind() {
@@ -134,6 +136,7 @@ impl Templates {
     }
 
     fn compile(&mut self, key: &str, source: &str) -> Result<(), Problem> {
+        template::check(source).map_err(|cause| Problem::new(key, cause, template::SIMPLIFY))?;
         self.environment.add_template_owned(source.to_owned(), source.to_owned()).map_err(|error| {
             Problem::new(
                 key,
@@ -158,5 +161,8 @@ impl Templates {
 }
 
 fn detail(error: &Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+    match error.kind() {
+        ErrorKind::OutOfFuel => template::too_many_steps(),
+        kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
+    }
 }

@@ -54,6 +54,8 @@ impl Template {
         );
         environment
             .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        // A chat template may go through the whole conversation for each message.
+        environment.set_fuel(Some(25 * abn_core::syntax::template::MAX_STEPS));
         environment.add_function("raise_exception", |message: String| {
             Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });

@@ -11,7 +11,10 @@ use serde::Deserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::{Error, Result, fault, unreadable};
+use crate::{Error, Result, fault, find, unreadable};
+
+/// The longest text in a log, and the longest line of one that has a record on each line.
+pub const LONGEST: usize = 128 << 20;
 
 pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
     let file = File::open(path).map_err(|error| unreadable(path, error))?;
@@ -19,7 +22,8 @@ pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
         Some(end) if end.eq_ignore_ascii_case("gz") => Box::new(MultiGzDecoder::new(file)),
         _ => Box::new(file),
     };
-    Ok(standard(bytes))
+    let has_lines = matches!(find::ending(path), Some("jsonl" | "ndjson"));
+    Ok(Standard { line: has_lines.then_some(0), ..standard(bytes) })
 }
 
 /// A file that is one value.
@@ -86,24 +90,37 @@ impl<'de, T: DeserializeOwned> Visitor<'de> for Under<'_, T> {
     }
 }
 
-fn malformed(path: &Path, error: &serde_json::Error) -> Error {
+pub fn malformed(path: &Path, error: &serde_json::Error) -> Error {
+    if error.io_error_kind() == Some(io::ErrorKind::FileTooLarge) {
+        let cause = format!("a text or line is larger than the limit of {} MiB", LONGEST >> 20);
+        return fault(path, cause, "have its tool leave large files and media out of the log");
+    }
+    if error.to_string().starts_with("recursion limit") {
+        return fault(path, "values are nested past the limit of 127 levels", "flatten them");
+    }
     let cause = format!("the log is cut short or damaged: {error}");
     fault(path, cause, "copy it again once its tool has finished with it")
 }
 
 /// Drops a byte-order mark, and turns the bare `NaN` and `Infinity` into JSON.
-pub fn standard(bytes: impl Read) -> impl BufRead {
+pub fn standard<R: Read>(bytes: R) -> Standard<BufReader<R>> {
     Standard {
         source: BufReader::with_capacity(64 << 10, bytes),
         ready: Cursor::default(),
         state: State::Outside,
+        text: 0,
+        line: None,
     }
 }
 
-struct Standard<R> {
+pub struct Standard<R> {
     source: R,
     ready: Cursor<Vec<u8>>,
     state: State,
+    /// The bytes so far of the text that is open and, if lines are limited, of this line.
+    /// Both are counted by whole reads.
+    text: usize,
+    line: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,17 +134,35 @@ enum State {
 
 impl<R: BufRead> BufRead for Standard<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.ready.fill_buf()?.is_empty() {
+        if !self.ready.fill_buf()?.is_empty() {
+            return self.ready.fill_buf();
+        }
+        self.ready.set_position(0);
+        let ready = self.ready.get_mut();
+        ready.clear();
+        // What is long is measured before it is passed on, as parsing it takes far more.
+        while ready.is_empty()
+            || (self.text > 0 || self.line > Some(0)) && ready.len() < 2 * LONGEST
+        {
             let chunk = self.source.fill_buf()?;
             if chunk.is_empty() {
                 break;
             }
-            self.ready.set_position(0);
-            let ready = self.ready.get_mut();
-            ready.clear();
-            for &byte in chunk {
+            if let Some(line) = &mut self.line {
+                *line = if chunk.contains(&b'\n') { 0 } else { *line + chunk.len() };
+            }
+            self.text += chunk.len();
+            let is_plain = matches!(self.state, State::Text)
+                && !chunk.contains(&b'"')
+                && !chunk.contains(&b'\\');
+            let (plain, other) = chunk.split_at(if is_plain { chunk.len() } else { 0 });
+            ready.extend_from_slice(plain);
+            for &byte in other {
                 self.state = match (self.state, byte) {
-                    (State::Text, b'"') => State::Outside,
+                    (State::Text, b'"') => {
+                        self.text = 0;
+                        State::Outside
+                    }
                     (State::Text, b'\\') => State::Escape,
                     (State::Text | State::Escape, _) | (_, b'"') => State::Text,
                     (State::Word, b'A'..=b'Z' | b'a'..=b'z') | (_, 0xef | 0xbb | 0xbf) => continue,
@@ -142,6 +177,12 @@ impl<R: BufRead> BufRead for Standard<R> {
             }
             let length = chunk.len();
             self.source.consume(length);
+            if matches!(self.state, State::Outside | State::Word) {
+                self.text = 0;
+            }
+            if self.text.max(self.line.unwrap_or(0)) > LONGEST {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
         }
         self.ready.fill_buf()
     }

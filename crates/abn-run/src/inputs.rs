@@ -32,6 +32,12 @@ pub struct Inputs {
     pub(crate) kits: BTreeMap<String, Kit>,
 }
 
+impl Inputs {
+    pub fn use_sandboxes(&self) -> bool {
+        !self.sandboxes.is_empty()
+    }
+}
+
 /// What a harness brings to the sandbox.
 pub(crate) struct Kit {
     pub files: Files,

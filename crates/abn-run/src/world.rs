@@ -23,6 +23,10 @@ impl Sandboxes {
         Self { shared: shared.clone(), folder: folder.to_owned(), hidden, backends: HashMap::new() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.backends.is_empty()
+    }
+
     /// Keeps more paths out of sight of the back ends that are prepared after this.
     pub fn hide(&mut self, paths: &[PathBuf]) {
         self.hidden.extend_from_slice(paths);

@@ -2,17 +2,19 @@
 //! no input, target or answer.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use abn_core::{
     Budget, Cell, Conditions, Merge, Regime, Study, System, Task, Time, Topology, Trial,
 };
+use abn_formats::records;
 use abn_logs::{Collection, Collector};
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Serialize, Deserialize)]
 struct Head {
@@ -100,20 +102,23 @@ fn brief(trial: &Trial) -> Value {
 
 /// The system that a saved baseline declares, if `name` is one.
 pub fn system(name: &str) -> Option<System> {
-    let text = is_baseline(name).then(|| fs::read_to_string(name).ok())??;
+    let text = is_baseline(name).then(|| records::text(name.as_ref(), MAX_BYTES).ok())??;
     let head: Head = parse(name, lines(&text).next()?).ok()?;
     serde_json::from_value(head.system?).ok()
 }
 
 fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
+    let lines = (1..).zip(text.lines());
     lines.filter(|(_, line)| !line.trim().is_empty())
 }
 
 /// Adds a saved baseline as a source.
 pub fn collect(name: &str, collector: &mut Collector<'_>) -> Result<()> {
-    let text = fs::read_to_string(name).map_err(|error| {
-        anyhow!("{name}: it cannot be read: {error}\nhelp: `abn gate --save-baseline` writes one")
+    let text = records::text(name.as_ref(), MAX_BYTES).map_err(|mut error| {
+        if !Path::new(name).exists() {
+            error.fix = "`abn gate --save-baseline` writes one".into();
+        }
+        error
     })?;
     let mut lines = lines(&text);
     let Head { cell, mut conditions, tasks: count, .. } =

@@ -39,7 +39,7 @@ pub enum ArchiveError {
         "some calls of `{0}` are still with a batch API\nhelp: run the experiment to collect them, then export it"
     )]
     Batched(String),
-    #[error("one transcript, file or list of tasks is past the limit of {} MiB", LONGEST_LINE >> 20)]
+    #[error("one transcript, file or list of tasks is past the limit of {} MiB\nhelp: copy the store's folder instead", LONGEST_LINE >> 20)]
     TooLarge,
     #[error(transparent)]
     Io(#[from] io::Error),

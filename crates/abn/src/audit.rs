@@ -25,6 +25,7 @@ pub struct Audit {
 pub struct Depth {
     /// How often to give command graders the same work; 0 runs no grader at all
     #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(..=1000))]
     pub repeats: usize,
     /// Pay one of the experiment's `judges` to read transcripts, under the cap
     #[arg(long, value_name = "JUDGE")]

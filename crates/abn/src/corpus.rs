@@ -1,7 +1,7 @@
 //! `abn corpus`: freezes tasks, a run or traffic, attaches outcomes, and checks the hash.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,7 +22,8 @@ use crate::run::Prepared;
 use crate::source::is_experiment_file;
 use crate::{Global, Status, complain};
 
-const MOST_OUTCOME_BYTES: u64 = 1 << 30;
+/// Of a corpus, or of a table of outcomes.
+const MOST_BYTES: u64 = 1 << 30;
 
 #[derive(Args)]
 pub struct Corpus {
@@ -132,7 +133,7 @@ fn freeze(source: &str, path: &Path, system: Option<&str>, global: &Global) -> R
         Error::in_task(row, cause, "keep Harbor tasks in their folders, under version control")
     })?;
     if path.exists() {
-        let old = fs::read_to_string(path).unwrap_or_default();
+        let old = abn_formats::records::text(path, MOST_BYTES).unwrap_or_default();
         // The header has the hash, so this is the same corpus, perhaps with outcomes.
         if old.lines().next() == text.lines().next() {
             return Ok(());
@@ -225,7 +226,7 @@ fn attach(path: &Path, outcomes: &Path) -> Result<()> {
     // Each outcome seals the one before, so two writers must take turns.
     file.lock().map_err(unwritable)?;
     let (mut corpus, mut lines, at) = (read_corpus(path)?, String::new(), Timestamp::now());
-    let options = Options { known_names: &["id"], columns: &[], max_bytes: MOST_OUTCOME_BYTES };
+    let options = Options { known_names: &["id"], columns: &[], max_bytes: MOST_BYTES };
     for record in Records::open(outcomes, options)? {
         let record = record?;
         let wrong = |cause: String, fix: &str| Error {

@@ -18,6 +18,9 @@ use serde_json::json;
 use crate::source::is_experiment_file;
 use crate::{Global, Status, complain};
 
+/// A lower limit on open files would stop a busy proxy from accepting calls.
+const FEW_FILES: u64 = 4096;
+
 const DEFAULT_NAME: &str = "traffic";
 
 #[derive(Args)]
@@ -154,7 +157,13 @@ impl Copying {
 
 impl Proxy {
     pub fn execute(self, global: &Global) -> Result<Status> {
-        let _ = rlimit::increase_nofile_limit(u64::MAX);
+        if let Ok(files @ ..FEW_FILES) = rlimit::increase_nofile_limit(u64::MAX) {
+            let message = format!(
+                "only {files} files may be open, and each call in flight takes two\n\
+                 help: raise the hard limit (`ulimit -Hn`) to {FEW_FILES} or more"
+            );
+            complain("warning", &message);
+        }
         let token = self.token_env.as_ref().map(|name| {
             let token = std::env::var(name).ok().filter(|token| !token.trim().is_empty());
             token.ok_or(anyhow!(

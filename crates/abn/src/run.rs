@@ -18,6 +18,9 @@ use crate::{Global, Status, complain};
 pub const DEFAULT_CONCURRENCY: u32 = 64;
 /// For the store, locks and name lookups.
 const SPARE_FILES: u64 = 128;
+/// A sandbox takes three pipes and a handle of its process. An attempt may have its grader's
+/// beside its own, and an outside agent has sockets.
+const SANDBOXED_FILES: u64 = 12;
 
 #[derive(Args)]
 pub struct Run {
@@ -161,7 +164,8 @@ impl Prepared {
         mut options: Options,
         work: impl AsyncFnOnce(Store, &Options, &Arc<Halt>, &Bar) -> abn_run::Result<T>,
     ) -> Result<(T, Option<Reason>)> {
-        options.concurrency = fit_open_files(options.concurrency, &self.bar);
+        options.concurrency =
+            fit_open_files(options.concurrency, self.inputs.use_sandboxes(), &self.bar);
         self.supervise(options, work)
     }
 
@@ -180,14 +184,18 @@ impl Prepared {
 }
 
 /// Raises the limit on open files, as each call in flight holds a socket, or else lowers `concurrency`.
-pub fn fit_open_files(concurrency: usize, bar: &Bar) -> usize {
-    let wanted = concurrency as u64 + SPARE_FILES;
+pub fn fit_open_files(concurrency: usize, has_sandboxes: bool, bar: &Bar) -> usize {
+    let each = if has_sandboxes { SANDBOXED_FILES } else { 1 };
+    let wanted = concurrency as u64 * each + SPARE_FILES;
     let files = rlimit::increase_nofile_limit(wanted * 4).unwrap_or(wanted);
     if files >= wanted {
         return concurrency;
     }
-    let concurrency = files.saturating_sub(SPARE_FILES).max(1) as usize;
-    bar.note(&format!("Only {files} files may be open, so concurrency is {concurrency}."));
+    let concurrency = (files.saturating_sub(SPARE_FILES) / each).max(1) as usize;
+    bar.note(&format!(
+        "Only {files} files may be open, so concurrency is {concurrency}. \
+         Raise the hard limit (`ulimit -Hn`) to {wanted} for all that you asked for."
+    ));
     concurrency
 }
 

@@ -53,7 +53,8 @@ impl Worker {
         let name = self.name.clone().unwrap_or_else(machine);
         let cluster = Cluster::connect(&self.temporal, &self.queue, &name)?;
         let (bar, leave) = (Bar::new(), Arc::new(Halt::default()));
-        let concurrency = fit_open_files(self.concurrency as usize, &bar);
+        // Any run that comes may use sandboxes.
+        let concurrency = fit_open_files(self.concurrency as usize, true, &bar);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.spawn(stop_on_signal(leave.clone(), bar.clone()));
         bar.note(&format!("Worker {name} is waiting for a run on the queue `{}`.", self.queue));

@@ -84,6 +84,11 @@ impl Iterator for Records {
     }
 }
 
+/// A whole file as text, unless it has more than `max_bytes`.
+pub fn text(path: &Path, max_bytes: u64) -> Result<String, Error> {
+    Lines::open(path, max_bytes).and_then(Lines::into_text).map_err(|flaw| flaw.of(path))
+}
+
 fn open(path: &Path, options: Options<'_>) -> Result<(Stream, Option<Layout>), Flaw> {
     let name = path.to_string_lossy().to_lowercase();
     let extension = name.trim_end_matches(".gz").rsplit('.').next();

@@ -91,6 +91,11 @@ impl Table {
             readings.min_by_key(|reading| Reverse(rank(reading))).expect("there is a delimiter");
 
         let header = reading.header.map(|(_, at)| &reading.rows[at]);
+        // A header with too many columns was passed over, and would be reported as missing.
+        let is_wide = |line: &&String| line.matches(char::from(usual)).count() >= MAX_COLUMNS;
+        if let Some(line) = head.first().filter(|line| header.is_none() && is_wide(line)) {
+            Row::default().feed(line, usual, false).map_err(|flaw| flaw.on_line(1))?;
+        }
         let names: Vec<Arc<str>> = match header {
             Some((_, cells)) => {
                 cells[..used(cells)].iter().map(|cell| cell.trim().into()).collect()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use abn_core::syntax::template;
 use abn_core::{Message, Problem, Role, TaskFile};
 use minijinja::value::ValueKind;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
@@ -15,6 +16,8 @@ use crate::records::{Datum, same_name};
 
 /// The variable that holds the choices, one to a line after its letter.
 pub const LETTERED_CHOICES: &str = "lettered_choices";
+const ALLOW_FOR_IT: &str =
+    "correct the row, or allow for it, as in `{% if name is defined and name %}`";
 
 pub struct Templates<'a> {
     /// Not built for a file without templates.
@@ -43,6 +46,8 @@ impl<'a> Templates<'a> {
         let mut templates =
             Self { environment: None, turns: Vec::new(), variables: BTreeSet::new() };
         for (role, name, source) in prompt.chain(messages) {
+            template::check(source)
+                .map_err(|cause| problem(&name, cause, template::SIMPLIFY.to_owned()))?;
             let environment = templates.environment.get_or_insert_with(environment);
             let added = environment.add_template_owned(name.clone(), source.as_str());
             let template = added.and_then(|()| environment.get_template(&name)).map_err(|error| {
@@ -133,9 +138,13 @@ impl<'a> Templates<'a> {
         }
         let context = Value::from_pairs(context);
         let message = |(role, name): &(Role, String)| {
-            let text = environment.get_template(name).and_then(|template| template.render(&context)).map_err(|error| {
-                let cause = format!("the template `{name}` fails on this row: {}{blank}", describe(&error));
-                Flaw::new(cause, "correct the row, or allow for it, as in `{% if name is defined and name %}`")
+            let text = environment.get_template(name).and_then(|it| it.render(&context));
+            let text = text.map_err(|error| {
+                let (cause, fix) = match error.kind() {
+                    ErrorKind::OutOfFuel => (template::too_many_steps(), template::SIMPLIFY),
+                    _ => (describe(&error) + &blank, ALLOW_FOR_IT),
+                };
+                Flaw::new(format!("the template `{name}` fails on this row: {cause}"), fix)
             })?;
             Ok(Message::new(*role, text))
         };
@@ -145,6 +154,7 @@ impl<'a> Templates<'a> {
 
 fn environment<'a>() -> Environment<'a> {
     let mut environment = Environment::new();
+    environment.set_fuel(Some(template::MAX_STEPS));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     // By default a model would be sent `None`, or a list in Python's spelling.
     environment.set_formatter(|out, state, value| {

@@ -13,6 +13,9 @@ use zip::{CompressionMethod, ZipArchive};
 use super::{Document, Sample};
 use crate::{Result, fault, json, unreadable};
 
+/// A member may unpack to this many times its size, and one longest text more.
+const MOST_GROWTH: u64 = 1000;
+
 pub struct Archive<'a> {
     path: &'a Path,
     zip: ZipArchive<BufReader<File>>,
@@ -71,9 +74,22 @@ impl<'a> Archive<'a> {
 
     pub fn member<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
         let path = self.path;
-        let index = self.zip.index_for_name(name);
-        (index.map(|index| self.parse(index)).transpose())
-            .map_err(|error| unreadable(path, format!("{name}: {error}")))
+        let Some(index) = self.zip.index_for_name(name) else { return Ok(None) };
+        let longest = json::LONGEST as u64;
+        let is_too_large = self.zip.by_index_raw(index).is_ok_and(|member| {
+            member.size().saturating_sub(longest) / MOST_GROWTH > member.compressed_size()
+        });
+        if is_too_large {
+            let cause = format!(
+                "{name} unpacks past the limit of {MOST_GROWTH} times its size plus {} MiB",
+                longest >> 20
+            );
+            return Err(fault(path, cause, "save the log as JSON, with `inspect log convert`"));
+        }
+        self.parse(index).map(Some).map_err(|error| match error.downcast_ref() {
+            Some(error) => json::malformed(&path.join(name), error),
+            None => unreadable(path, format!("{name}: {error}")),
+        })
     }
 
     fn parse<T: DeserializeOwned>(
@@ -81,14 +97,14 @@ impl<'a> Archive<'a> {
         index: usize,
     ) -> Result<T, Box<dyn std::error::Error>> {
         let member = self.zip.by_index_raw(index)?;
-        let checksum = member.crc32();
+        let (checksum, size) = (member.crc32(), member.size());
         let bytes: Box<dyn Read> = match member.compression() {
             CompressionMethod::STORE => Box::new(member),
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(member)),
             CompressionMethod::ZSTD => Box::new(zstd::Decoder::new(member)?),
             other => return Err(format!("it is compressed as {other}").into()),
         };
-        let mut bytes = CrcReader::new(bytes);
+        let mut bytes = CrcReader::new(bytes.take(size));
         let value = serde_json::from_reader(BufReader::new(json::standard(&mut bytes)))?;
         if bytes.crc().sum() != checksum {
             return Err("its checksum is wrong".into());

@@ -21,6 +21,7 @@ const OPENING: &[u8] = b"{\"abn_archive\":";
 const MOST_GROWTH: u64 = 1000;
 /// Far above any call, and far below what a sum could overflow at.
 const MOST_TOKENS: u64 = 10_000_000_000;
+const MOST_SECONDS: f64 = 1e10;
 
 /// An archive whose head has been read.
 pub struct Archive {
@@ -263,7 +264,11 @@ impl Store {
             attempt.iter().flat_map(|(_, attempt)| attempt.steps.iter().chain(&attempt.lead));
         let replies = events.iter().filter_map(|event| event.reply()?.usage.as_ref());
         steps.map(|step| &step.usage).chain(replies).try_for_each(check_usage)?;
-        attempt.iter().try_for_each(|(at, _)| check_time(*at))?;
+        if let Some((at, attempt)) = attempt {
+            check_time(*at)?;
+            check_seconds(attempt)?;
+        }
+        marks.iter().try_for_each(|(_, marks)| check_scores(marks))?;
 
         let (lot, task, sample) = slot.columns();
         let select = "SELECT body FROM attempts WHERE lot = ? AND task = ? AND sample = ?";
@@ -323,6 +328,21 @@ fn check_usage(usage: &Usage) -> Result<()> {
     let parts = [usage.cached_input, usage.cache_write, usage.cache_write_long, usage.reasoning];
     let mut counts = parts.into_iter().chain([usage.input, usage.output]);
     check(counts.all(|count| count <= MOST_TOKENS), "a count of tokens is too large to be true")
+}
+
+fn check_seconds(attempt: &Attempt) -> Result<()> {
+    let steps = attempt.steps.iter().chain(&attempt.lead);
+    let mut times = (steps.flat_map(|step| step.seconds.into_iter().chain([step.first_token])))
+        .chain(attempt.tool_uses().map(|tool| tool.seconds))
+        .chain(attempt.seconds)
+        .chain([attempt.waited]);
+    let is_possible = |seconds| (0.0..=MOST_SECONDS).contains(&seconds);
+    check(times.all(is_possible), "a time is negative, or too long to be true")
+}
+
+fn check_scores(marks: &Marks) -> Result<()> {
+    let mut grades = marks.whole.iter().chain(marks.cuts.iter().map(|(_, grade)| grade));
+    check(grades.all(|grade| (0.0..=1.0).contains(&grade.score)), "a score is not from 0 to 1")
 }
 
 fn check_time(at: i64) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::Path;
 
 use abn_core::syntax::is_default;
@@ -47,9 +47,13 @@ fn add(
     crops: &[Crop],
 ) -> Result<(Vec<String>, Vec<String>)> {
     let (name, mut old) = (path.display(), Vec::new());
-    file.read_to_end(&mut old)?;
+    let mut bytes = BufReader::new(&*file).bytes();
+    let is_blank = bytes.all(|byte| byte.is_ok_and(|byte| byte.is_ascii_whitespace()));
     let has_choices = crops.iter().all(|crop| !crop.row.task.choices.is_empty());
-    let before = if old.trim_ascii().is_empty() { Vec::new() } else { load(path, has_choices)? };
+    let before = if is_blank { Vec::new() } else { load(path, has_choices)? };
+    // Only now is it known to be within the limit of a task file.
+    file.rewind()?;
+    file.read_to_end(&mut old)?;
 
     let mut ids: HashMap<_, _> = before.iter().map(|row| (&row.task.id, row)).collect();
     let (mut new, mut present) = (Vec::new(), Vec::new());
