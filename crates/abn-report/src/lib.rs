@@ -25,6 +25,7 @@ pub use ablation::ablation;
 pub use audit::audit;
 pub use comparison::comparisons;
 pub use figures::{count, counted, difference, duration, score};
+pub use further::{history, history_page};
 pub use gate::GateView;
 pub use html::html;
 pub use spend::spend;

@@ -55,4 +55,3 @@ fn percent(share: f64) -> String {
 fn points(share: f64) -> String {
     format!("{}%", (100.0 * share).round() as i64)
 }
-pub use crate::further::{history, history_page};

@@ -57,7 +57,7 @@ pub use race::{Entry, race};
 pub use remote::{Arrivals, Line, Shift, work_shift};
 pub use run::{Observer, Options, Scope, run, run_on};
 pub use solo::{Answered, Purse, Solo};
-pub use transcript::Reader;
+pub use transcript::{Reader, Seat};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -85,7 +85,12 @@ fn stdin(input: &[Message]) -> String {
 }
 
 /// Every SDK is sent here, so that one of the wrong protocol is told what is wrong.
-fn variables(scene: Scene<'_>, address: SocketAddr, token: &str, time: Timestamp) -> Vec<(String, String)> {
+fn variables(
+    scene: Scene<'_>,
+    address: SocketAddr,
+    token: &str,
+    time: Timestamp,
+) -> Vec<(String, String)> {
     let model = &scene.shop.endpoints[&scene.pool.system].model;
     let urls = [
         ("OPENAI_BASE_URL", "/v1"),

@@ -2,7 +2,7 @@
 
 use abn_core::{Cell, Ending, Key, Merge, Outcome, Subject, Task, Transcript};
 use abn_logs::{Collection, Origin};
-use abn_run::Reader;
+use abn_run::{Reader, Seat};
 use abn_sources::Source;
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
@@ -26,14 +26,6 @@ pub(crate) struct Link {
     pub cell: String,
     pub task: String,
     pub number: u32,
-}
-
-/// One attempt of a trial, as its cell sees it.
-pub(crate) struct Seat {
-    pub is_synthesis: bool,
-    pub ending: Ending,
-    pub cut: Option<abn_core::Stage>,
-    pub grade: Option<abn_core::Grade>,
 }
 
 /// A trial's attempts, and the transcript of one.
@@ -165,14 +157,7 @@ impl<'a> Browser<'a> {
             if let Some(logged) = record.and_then(|_| logged.next()?) {
                 (opened.transcript, opened.target) = (Some(logged.transcript), logged.target);
             } else if let Some((reader, cell, task)) = self.in_plan(row.cell, row.task) {
-                let seats =
-                    reader.seats(cell, task, row.number.into())?.into_iter().map(|it| Seat {
-                        is_synthesis: it.is_synthesis,
-                        ending: it.ending,
-                        cut: it.cut,
-                        grade: it.grade,
-                    });
-                let seats = Vec::from_iter(seats);
+                let seats = reader.seats(cell, task, row.number.into())?;
                 opened.chosen =
                     chosen(&seats, row, self.found.study.cells[row.cell as usize].merge);
                 let broken = seats.iter().position(|seat| seat.ending == Ending::Error);
@@ -195,8 +180,8 @@ impl<'a> Browser<'a> {
 
     /// Does nothing if the trial has no such agent.
     pub fn turn_to(&self, row: &Row, opened: &mut Opened, agent: usize) -> Result<()> {
-        if let Some((reader, cell, task)) = self.in_plan(row.cell, row.task)
-            && let Some(seat) = reader.seats(cell, task, row.number.into())?.get(agent)
+        if let Some((seat, (reader, _, task))) =
+            opened.seats.get(agent).zip(self.in_plan(row.cell, row.task))
         {
             (opened.agent, opened.transcript) = (agent, reader.of_seat(task, seat)?);
         }

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use abn_core::{Answer, Ending, Event, Finding, Task, Transcript};
+use abn_run::Seat;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::browser::{Browser, Opened, Seat};
+use crate::browser::{Browser, Opened};
 use crate::files::state;
 use crate::row::Row;
 use crate::steps::{clip, steps};

@@ -63,9 +63,9 @@ impl Chronology {
                 String::from_iter(lines)
             )
         })?;
-        global.print(&history, abn_report::race::history)?;
+        global.print(&history, abn_report::history)?;
         if let Some(path) = &self.html {
-            fs::write(path, abn_report::race::history_page(&history))
+            fs::write(path, abn_report::history_page(&history))
                 .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
         }
         let has_errors = history.report.cells.iter().any(|cell| cell.outcomes.error > 0);
