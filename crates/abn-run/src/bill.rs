@@ -11,6 +11,29 @@ use crate::plan::price;
 
 const DAY: i64 = 86_400;
 
+/// A run of an experiment's file that is kept under a name of its own, but spends from its cap.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Replay,
+    Consistency,
+}
+
+impl Side {
+    /// What follows the experiment's name.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Replay => "-replay",
+            Self::Consistency => "-consistency",
+        }
+    }
+}
+
+/// The experiment whose cap the one of this name spends from.
+pub(crate) fn payer(name: &str) -> &str {
+    let sides = [Side::Replay, Side::Consistency];
+    sides.iter().find_map(|side| name.strip_suffix(side.suffix())).map_or(name, payer)
+}
+
 pub(crate) struct Bill {
     /// At the prices that the experiment now gives, or the table's on the day of each call.
     pub spent: Spent,
@@ -18,11 +41,27 @@ pub(crate) struct Bill {
     pub as_bought: Option<Usd>,
     /// Each call at the dearer of those two prices, so that editing a price never frees the cap.
     pub against_cap: Usd,
+    /// The part of that which was spent under other names, by [`Side`] runs or their experiment.
+    pub elsewhere: Usd,
 }
 
 impl Bill {
     pub fn read(plan: &Plan, store: &Store, edition: Edition) -> Result<Self> {
-        Self::of_runs(plan, store, edition, |_| true)
+        let mut bill = Self::of_runs(plan, store, edition, |_| true)?;
+        let (own, mut others) = (&plan.experiment.name, store.names()?);
+        others.retain(|name| name != own && payer(name) == payer(own));
+        for name in others {
+            let Some(other) = store.edition(&name)? else { continue };
+            // A fresh start has a new cap, which nothing from before it counts against.
+            let mut first = 0;
+            if edition.salt.is_some() {
+                first = i64::MAX;
+                store.calls(edition, |call| first = first.min(call.id >> 32))?;
+            }
+            bill.elsewhere += Self::of_runs(plan, store, other, |run| run > first)?.against_cap;
+        }
+        bill.against_cap += bill.elsewhere;
+        Ok(bill)
     }
 
     /// The part that the runs whose ids `counts` accepts have spent.
@@ -71,7 +110,7 @@ impl Bill {
             max_cost: plan.experiment.max_cost,
             ..Spent::default()
         };
-        Self { spent, as_bought: Some(Usd::ZERO), against_cap: Usd::ZERO }
+        Self { spent, as_bought: Some(Usd::ZERO), against_cap: Usd::ZERO, elsewhere: Usd::ZERO }
     }
 
     fn add(&mut self, charge: &Charge, price: Option<&Price>) {

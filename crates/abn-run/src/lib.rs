@@ -46,6 +46,7 @@ use std::path::PathBuf;
 use abn_core::{Problem, TaskRow};
 
 pub use archive::{pack, unpack};
+pub use bill::Side;
 pub use derive::derive;
 pub use dispatch::Progress;
 pub use forecast::{Forecast, Outlook, forecast};

@@ -8,13 +8,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use abn_core::{Cast, Experiment, Key, Limits, Time};
+use abn_core::{Cast, Experiment, Key, Limits, Time, Usd};
 use abn_models::{Client, Pacer, prices};
 use abn_store::{Edition, Lock, Record, Store};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::bill::Bill;
+use crate::bill::{Bill, payer};
 use crate::dispatch::{dispatch, jobs};
 use crate::endpoint::Endpoint;
 use crate::job::{Bench, Job, Workshop};
@@ -153,7 +153,9 @@ impl<'a> Claim<'a> {
         let name = &plan.experiment.name;
         let waiting =
             || observer.note("Waiting for another abn process that is buying the same attempts.");
-        let experiment = store.lock(vec![Key::of(&("experiment", name))], waiting)?;
+        // Those that share a cap take turns, or each would find the same room under it.
+        let names = [name.as_str(), payer(name)].map(|name| Key::of(&("experiment", name)));
+        let experiment = store.lock(names.into(), waiting)?;
         let edition = store.edition(name)?.filter(|_| !fresh);
         let fresh_salt = || fresh.then(|| Key::of(&(name, Timestamp::now())));
         let salt = edition.map_or_else(fresh_salt, |edition| edition.salt);
@@ -215,7 +217,13 @@ impl<'a> Claim<'a> {
             // A failure has raised the halt, so no job will start.
             let _ = batch::recover(&road, endpoint, observer).await;
         }
-        road.ledger.bring_forward(Bill::read(plan, &road.store, edition)?.against_cap);
+        let Bill { against_cap, elsewhere, .. } = Bill::read(plan, &road.store, edition)?;
+        road.ledger.bring_forward(against_cap);
+        if elsewhere > Usd::ZERO && needs.buys.contains(&true) {
+            observer.note(&format!(
+                "`run`, `replay` and `consistency` share the cap, and the others have used {elsewhere}."
+            ));
+        }
 
         let workshop = Rc::new(Workshop {
             plan: plan.clone(),

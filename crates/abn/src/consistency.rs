@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use abn_core::{Check, Experiment, Grid, Provider, System, Time, ToolSpec};
 use abn_corpus::consistency::{Finding, Observed, Terms, Verdict, judge, probes};
 use abn_report::{Table, count, plain};
-use abn_run::Scope;
+use abn_run::{Scope, Side};
 use abn_store::Store;
 use anyhow::{Result, bail};
 use clap::Args;
@@ -40,7 +40,7 @@ pub struct Consistency {
 
 impl Consistency {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        let mut file = side_experiment(&self.buying, "consistency", self.system.as_deref())?;
+        let mut file = side_experiment(&self.buying, Side::Consistency, self.system.as_deref())?;
         let (once, tenant) = (self.once.clone(), self.tenant.clone());
         let terms = Terms { tasks: self.tasks as usize, once, tenant, ttl: self.ttl };
         let rows = clean_tasks(&mut file)?;

@@ -7,7 +7,7 @@ use abn_core::{Ending, Tape, TaskFile, ToolResults};
 use abn_corpus::Departure;
 use abn_formats::ExperimentFile;
 use abn_report::{Table, count, plain};
-use abn_run::Scope;
+use abn_run::{Scope, Side};
 use abn_store::Store;
 use anyhow::{Result, bail};
 use clap::Args;
@@ -64,7 +64,7 @@ struct Located {
 /// The experiment under a name of its own, so that its last run stays the one that gates read.
 pub fn side_experiment(
     buying: &Buying,
-    purpose: &str,
+    side: Side,
     system: Option<&str>,
 ) -> Result<ExperimentFile> {
     let mut file = ExperimentFile::read(&buying.file)?;
@@ -72,14 +72,14 @@ pub fn side_experiment(
         check_system(&file, system)?;
         file.experiment.systems.retain(|name, _| name == system);
     }
-    file.experiment.name += &format!("-{purpose}");
+    file.experiment.name += side.suffix();
     file.experiment.ablate = None;
     Ok(file)
 }
 
 impl Replay {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        let mut file = side_experiment(&self.buying, "replay", self.system.as_deref())?;
+        let mut file = side_experiment(&self.buying, Side::Replay, self.system.as_deref())?;
         let tasks = &mut file.experiment.tasks;
         if let Some(corpus) = &self.corpus {
             let TaskFile { answer, graders, sandbox, .. } = tasks.remove(0);

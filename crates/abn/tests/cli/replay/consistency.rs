@@ -96,3 +96,23 @@ fn a_bare_model_is_checked_by_its_answer_and_an_outage_decides_nothing() {
     let project = Project::new(&down.base_url, 2);
     project.abn("consistency abn.yaml --concurrency 1").says(3, &["ended as error"]);
 }
+
+#[test]
+fn a_run_its_replay_and_its_probes_spend_from_one_cap() {
+    // Each call costs a little over a tenth of a cent, so ten fit and eleven do not.
+    let server = Scripted::start(|asked| right(asked).tokens(100));
+    let mut project = Project::new(&server.base_url, 4);
+    project.model()["max_output_tokens"] = json!(100);
+    project.experiment["max_cost"] = json!(0.011);
+    project.run(0);
+    project.abn("corpus freeze abn.yaml a.corpus --system base").says(0, &[]);
+    project.abn("replay abn.yaml a.corpus").says(0, &["share the cap", "have used $0.004"]);
+    project.abn("consistency abn.yaml").says(3, &["the cap of $0.011 is reached"]);
+    project.experiment["grid"]["repeats"] = json!(2);
+    project.abn("run abn.yaml").says(3, &["the cap of $0.011 is reached"]);
+    let calls = server.bill().calls;
+    assert!((9..=10).contains(&calls), "{calls}");
+
+    project.abn("run abn.yaml --fresh").says(0, &[]);
+    assert_eq!(server.bill().calls, calls + 8);
+}
