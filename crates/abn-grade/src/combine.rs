@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use abn_core::Grader;
+use abn_core::{Check, Grader, Severity};
 
 /// One grader's result. A grader that broke has none, so negation cannot turn it into a pass.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +12,8 @@ pub struct Mark<'a> {
     /// From 0 to 1.
     pub score: f64,
     pub passed: bool,
+    /// Whether there was nothing to check.
+    pub is_void: bool,
 }
 
 impl<'a> Mark<'a> {
@@ -21,12 +23,13 @@ impl<'a> Mark<'a> {
             grader,
             score: if grader.not { 1.0 - score } else { score },
             passed: passed != grader.not,
+            is_void: false,
         }
     }
 
     /// With nothing to check, even a negated grader fails: silence must not score.
     pub fn unanswered(grader: &'a Grader) -> Self {
-        Self { grader, score: 0.0, passed: false }
+        Self { grader, score: 0.0, passed: false, is_void: true }
     }
 }
 
@@ -35,7 +38,7 @@ pub struct Combined<'a> {
     pub score: f64,
     pub passed: bool,
     /// The grader that gives the failure category: of those that failed, the first of the most
-    /// severe, preferring one that has a category.
+    /// severe, preferring one that has a category. Silence is not what a negated grader forbids.
     pub failure: Option<&'a Grader>,
 }
 
@@ -43,8 +46,8 @@ pub struct Combined<'a> {
 /// a weight, the weighted mean, which a failed `must_pass` grader takes to 0.
 pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
     let counted = || marks.iter().filter(|mark| counts(mark.grader));
-    let failed = || counted().filter(|mark| !mark.passed).map(|mark| mark.grader);
-    let score = if failed().any(|grader| grader.must_pass) {
+    let failed = || counted().filter(|mark| !mark.passed);
+    let score = if failed().any(|mark| mark.grader.must_pass) {
         0.0
     } else if counted().any(|mark| mark.grader.weight > Some(0.0)) {
         let sum = |of: fn(&Mark) -> f64| -> f64 {
@@ -54,9 +57,20 @@ pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
     } else {
         counted().map(|mark| mark.score).fold(1.0, f64::min)
     };
-    let failure =
-        failed().min_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
-    Combined { score, passed: failure.is_none(), failure }
+    let shown = failed().filter(|mark| !(mark.is_void && mark.grader.not)).map(|mark| mark.grader);
+    let failure = shown.min_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
+    Combined { score, passed: failed().next().is_none(), failure }
+}
+
+/// How severe it is to give no answer: as severe as failing the graders that ask for one.
+pub fn severity_of_silence(graders: &[Grader]) -> Option<Severity> {
+    let asks = |it: &&Grader| it.check.is_of_answer() || matches!(it.check, Check::Judge { .. });
+    graders
+        .iter()
+        .filter(asks)
+        .filter(|it| counts(it) && !it.not)
+        .filter_map(|it| it.severity)
+        .max()
 }
 
 /// The score of each dimension: its graders, combined on their own.

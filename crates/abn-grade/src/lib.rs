@@ -24,6 +24,7 @@ mod template;
 mod text;
 
 pub use calls::CallCheck;
+pub use combine::severity_of_silence;
 pub use compare::{is_expected, shown};
 pub use conduct::{Bounds, Conduct};
 pub use file::{FileCheck, check_path};

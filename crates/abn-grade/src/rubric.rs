@@ -11,7 +11,7 @@ use crate::combine::{Mark, combine, counts, dimensions};
 use crate::extract::{Extractor, Reading};
 
 /// Raise it with any change that could alter a grade or a ballot, so that stored ones are redone.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub struct Rubric {
     extractor: Extractor,
@@ -104,7 +104,7 @@ impl Rubric {
         grade.dimensions = sides.into_iter().map(|(name, it)| (Arc::from(name), it)).collect();
         if marks.len() > 1 || !verdicts.is_empty() {
             let mut reasons = verdicts.iter().map(|verdict| verdict.reason.clone());
-            let finding = |&Mark { grader, score, passed }: &Mark<'_>| {
+            let finding = |&Mark { grader, score, passed, .. }: &Mark<'_>| {
                 let reason = if grader.check.is_of_answer() { None } else { reasons.next() };
                 Finding { grader: label(grader), score, passed, reason: reason.unwrap_or_default() }
             };

@@ -230,7 +230,7 @@ impl<'a, Emit: FnMut(&Trial)> Cells<'a, Emit> {
             cell: cell.cell,
             task,
             number,
-            ..self.panels[place].0.close(mix(seed, number))
+            ..self.panels[place].0.close(task, mix(seed, number))
         };
         self.panels[place].1 += 1;
         self.seen.count(trial.cell, trial.outcome == Outcome::Limit);

@@ -258,7 +258,9 @@ impl Workshop {
         let grade = async |evidence: &Evidence<'_>| {
             retried(async || graders.grade(self, row, evidence, pool.is_verified).await).await
         };
-        let reads_work = attempt.first_state.is_some() && graders.reads_work(row);
+        // An endpoint has no sandbox, but what it did before it broke off still counts.
+        let has_work = attempt.first_state.is_some() || !attempt.tools.is_empty();
+        let reads_work = has_work && graders.reads_work(row);
         let answer = (attempt.ending == Ending::Finished && !events.is_empty())
             .then(|| Event::answer(events));
         let whole = Evidence {

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use abn_core::{
-    Answer, Attempt, Certainty, Cost, Ending, Grade, Merge, Model, Outcome, Step, Trial, Usd, elect,
+    Answer, Attempt, Certainty, Cost, Ending, Grade, Merge, Model, Outcome, Severity, Step, Trial,
+    Usd, elect,
 };
 
 use crate::Plan;
@@ -38,6 +39,8 @@ struct Sums {
     passed: u64,
     /// Where those without an answer ended.
     silent: Vec<(Ending, u64)>,
+    /// The worst that graders found in those.
+    silent_severity: Option<Severity>,
     used: Cut,
     is_unpriced: bool,
     /// The tokens of other models than the system's.
@@ -58,7 +61,7 @@ struct Candidate {
     outcome: Outcome,
     score: f64,
     category: Option<Arc<str>>,
-    severity: Option<abn_core::Severity>,
+    severity: Option<Severity>,
     dimensions: Vec<(Arc<str>, f64)>,
 }
 
@@ -105,7 +108,7 @@ impl<'a> Panel<'a> {
         sums.duplicated += calls().filter(|call| self.searched.contains(call)).count() as u64;
         self.searched.extend(calls());
         sums.seated += 1;
-        sums.passed += u64::from(grade.is_some_and(|grade| grade.passed));
+        sums.passed += u64::from(grade.is_some_and(|it| it.passed && it.answer.is_some()));
         sums.used.join(cut);
         // The agents work side by side, so the slowest sets the time.
         sums.used.seconds = sums.used.seconds.max(seconds);
@@ -122,7 +125,7 @@ impl<'a> Panel<'a> {
     pub fn seat_synthesis(&mut self, synthesis: Member<'_>) {
         if !synthesis.attempt.steps.is_empty() {
             self.candidates.clear();
-            self.sums.silent.clear();
+            (self.sums.silent, self.sums.silent_severity) = (Vec::new(), None);
             self.nominate(synthesis, Merge::Vote);
             self.sums.used.join(synthesis.cut);
             self.sums.used.seconds += synthesis.cut.seconds;
@@ -137,12 +140,12 @@ impl<'a> Panel<'a> {
     }
 
     /// Chooses the answer and empties the panel. `seed` settles ties, blind to which is right.
-    pub fn close(&mut self, seed: u64) -> Trial {
+    pub fn close(&mut self, task: usize, seed: u64) -> Trial {
         let trial = if self.sums.is_lost {
             let failure_category = self.sums.has_diverged.then(|| Ending::Diverged.name().into());
             Trial { failure_category, ..Trial::default() }
         } else {
-            self.verdict(seed)
+            self.verdict(task, seed)
         };
         self.clear();
         trial
@@ -157,6 +160,8 @@ impl<'a> Panel<'a> {
     fn nominate(&mut self, Member { cut, grade, .. }: Member<'_>, merge: Merge) {
         let Some((grade, answer)) = grade.and_then(|grade| Some((grade, grade.answer.as_ref()?)))
         else {
+            let severity = grade.and_then(|grade| grade.severity);
+            self.sums.silent_severity = self.sums.silent_severity.max(severity);
             match self.sums.silent.iter_mut().find(|(ending, _)| *ending == cut.ending) {
                 Some((_, agents)) => *agents += 1,
                 None => self.sums.silent.push((cut.ending, 1)),
@@ -205,7 +210,7 @@ impl<'a> Panel<'a> {
         self.sums.used.join(&Cut::of_step(step, price));
     }
 
-    fn verdict(&self, seed: u64) -> Trial {
+    fn verdict(&self, task: usize, seed: u64) -> Trial {
         let sums = &self.sums;
         let trial = Trial {
             cost: self.cost(&self.plan.experiment.systems[self.system].model),
@@ -240,6 +245,7 @@ impl<'a> Panel<'a> {
             outcome: outcome(ending),
             score: Some(0.0),
             failure_category: Some(category.into()),
+            severity: sums.silent_severity.max(self.plan.severity_of_silence(task)),
             ..trial
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use abn_core::{Cast, Cell, Experiment, Model, Price, Problem, mix};
+use abn_core::{Cast, Cell, Experiment, Model, Perturbation, Price, Problem, Severity, mix};
 use abn_models::prices;
 use abn_store::{Roster, Saved};
 use jiff::Timestamp;
@@ -70,6 +70,18 @@ impl Plan {
 
     pub(crate) fn repeats(&self) -> u64 {
         self.pools.iter().map(|pool| pool.repeats).max().unwrap_or(0)
+    }
+
+    /// That of a trial with no answer, which no grader need have seen.
+    pub(crate) fn severity_of_silence(&self, task: usize) -> Option<Severity> {
+        let task = &self.roster.tasks[task];
+        let file = self.experiment.tasks.get(task.file)?;
+        let is_lossy = task.variant.as_ref().is_some_and(|variant| {
+            Perturbation::ALL.iter().any(|kind| kind.is_lossy() && kind.to_string() == variant.kind)
+        });
+        let own = file.perturb.as_ref().filter(|terms| is_lossy && !terms.graders.is_empty());
+        let graders = own.map_or_else(|| self.experiment.graders_of(file), |terms| &terms.graders);
+        abn_grade::severity_of_silence(graders)
     }
 
     /// Refuses to buy from a model unless the cap can hold.

@@ -205,6 +205,8 @@ fn graders_combine() {
     );
     let passed: Vec<_> = grade.findings.iter().map(|finding| finding.passed).collect();
     assert_eq!(passed, [false, true, false]);
+    let silent = rubric.grade(&Task::default(), "");
+    assert_eq!((silent.category.as_deref(), silent.severity), (Some("wrong"), None));
 }
 
 #[test]

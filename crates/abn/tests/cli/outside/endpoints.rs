@@ -90,3 +90,26 @@ fn reported_costs_stop_at_the_cap() {
     project.abn("run abn.yaml --concurrency 1").says(3, &["the cap of $1"]);
     assert_eq!(vendor.prompts().len(), 3);
 }
+
+#[test]
+fn what_it_did_before_it_crashed_keeps_its_severity() {
+    let mut deliveries = 0;
+    let (_vendor, mut project) = endpoint(1, move |_| {
+        deliveries += 1;
+        match deliveries {
+            ..=3 => (200, json!({"output": "0", "events": [{"type": "tool", "name": "charge"}]})),
+            _ => (500, json!({"detail": "division by zero"})),
+        }
+    });
+    let twice = json!({"tool": "charge", "after": {"tool": "charge"}});
+    project.experiment["graders"] = json!([
+        {"type": "numeric", "severity": "low"},
+        {"type": "tool_calls", "forbidden": twice, "severity": "critical"},
+    ]);
+    project.run(0);
+    project.experiment["tasks"][0]["perturb"] = json!({"kinds": "repeated-request", "cases": 1});
+    project.run(0);
+    project
+        .abn("gate test --no-new-perturbed-failures high")
+        .says(1, &["critical severity, crashed"]);
+}

@@ -169,3 +169,36 @@ fn recorded_tool_results_are_perturbed_and_reach_the_model() {
     assert_eq!(shapes, [(3, 0), (3, 0), (3, 2), (4, 0)]);
     assert_eq!(fs::read(project.path("a.corpus")).unwrap(), frozen);
 }
+
+#[test]
+fn no_answer_is_as_severe_as_the_graders_that_ask_for_one() {
+    let server = Scripted::start(|asked| {
+        let order = serde_json::from_str::<Value>(asked.text()).unwrap()["order"].take();
+        match (asked.body["model"].as_str(), order) {
+            (Some("silent"), Value::Null) => Act::say(""),
+            (Some("endless"), Value::Null) => Act::say(0).tokens(500),
+            _ => Act::say(0),
+        }
+    });
+    let mut project = orders(&server, 1, json!({"kinds": "missing-field", "keep": []}));
+    for name in ["silent", "endless"] {
+        project.experiment["systems"][name] = project.experiment["systems"]["base"].clone();
+        project.experiment["systems"][name]["model"]["name"] = json!(name);
+    }
+    project.experiment["answer"] = json!("text");
+    let leak = json!({"type": "regex", "pattern": "key", "not": true, "severity": "critical"});
+    let check = |project: &Project, status: i32, severity: &str| {
+        project.run(0);
+        for (system, category) in [("silent", "no answer"), ("endless", "out of budget")] {
+            let gate = format!("gate test --candidate {system} --no-new-perturbed-failures");
+            project.abn(&format!("{gate} high")).says(status, &[]);
+            let line = format!("input.order: 0 of 1 passed, {severity} severity, {category}");
+            project.abn(&format!("{gate} low")).says(1, &[&line]);
+        }
+    };
+    project.experiment["graders"] = json!([{"type": "exact", "severity": "high"}, leak]);
+    check(&project, 1, "high");
+    project.experiment["tasks"][0]["perturb"]["graders"] =
+        json!({"type": "exact", "severity": "low"});
+    check(&project, 0, "low");
+}
