@@ -9,7 +9,7 @@ mod severe;
 
 use std::collections::BTreeMap;
 
-use abn_core::{Severity, Study};
+use abn_core::{Severity, Study, Task};
 use abn_stats::Estimate;
 use serde::Serialize;
 
@@ -97,7 +97,7 @@ pub struct Gate {
     pub verdict: Ruling,
     pub checks: Vec<Checked>,
     pub tasks: usize,
-    /// Further tasks, which are variants of others. Only severity and attribution look at them.
+    /// Further tasks, which are ugly variants of others. Only severity and attribution look at them.
     pub perturbed_tasks: usize,
     /// No check looks at these.
     pub quarantined_tasks: Vec<String>,
@@ -174,6 +174,8 @@ struct Judge<'a> {
     /// Those that either side ran or, with no baseline, all of the study's.
     tasks: Vec<u32>,
     /// The same of the variants, which are no part of `tasks`.
+    variants: Vec<u32>,
+    /// Those of the variants that are ugly forms of their twins.
     perturbed: Vec<u32>,
 }
 
@@ -186,13 +188,15 @@ impl Gate {
         };
         let meant = (0..study.tasks.len() as u32).filter(is_meant);
         let (tasks, others): (Vec<_>, Vec<_>) = meant.partition(|&at| data.task(at).counts());
-        let (perturbed, quarantined): (Vec<_>, Vec<_>) =
+        let (variants, quarantined): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|&at| data.task(at).quarantine.is_none());
         // With no rule to weigh the errors, they would pass unseen.
         let has_unweighed = rules.is_empty() && data.outcomes(case.candidate).error > 0;
         let incomplete = case.incomplete.or(has_unweighed.then_some("some trials have no score"));
         let case = Case { incomplete, ..case };
-        let judge = Judge { data, evidence, case, tasks, perturbed };
+        let perturbed =
+            variants.iter().copied().filter(|&at| is_perturbed(data.task(at))).collect();
+        let judge = Judge { data, evidence, case, tasks, variants, perturbed };
 
         let check = |rule: &Rule| Checked { rule: rule.clone(), found: judge.check(rule) };
         let checks: Vec<_> = [&Rule::Complete].into_iter().chain(rules).map(check).collect();
@@ -220,15 +224,22 @@ impl Gate {
     }
 }
 
+/// An exam's rewritings are as clean as their twins: they test for memorising.
+fn is_perturbed(task: &Task) -> bool {
+    task.variant.as_ref().is_some_and(|it| !["hidden", "held-out"].contains(&it.kind.as_str()))
+}
+
 impl Judge<'_> {
     fn check(&self, rule: &Rule) -> Found {
         let tasks = match rule {
             Rule::NoNewPerturbedFailures { .. } if self.perturbed.is_empty() => {
-                return Found::lacking("no task is perturbed; `abn perturb` writes some");
+                return Found::lacking(
+                    "no task is perturbed; add `perturb` to an entry of `tasks`",
+                );
             }
             Rule::NoNewPerturbedFailures { .. } => self.perturbed.clone(),
             Rule::Complete | Rule::NoNewFailures { .. } | Rule::AllAttributed => {
-                [&self.tasks[..], &self.perturbed].concat()
+                [&self.tasks[..], &self.variants].concat()
             }
             _ => self.tasks.clone(),
         };

@@ -15,7 +15,8 @@ impl Judge<'_> {
         let blockers = tasks.iter().filter_map(|&task| self.new_failure(task, level));
         let found = Found::blocked_by(blockers.collect());
         let missing = (found.verdict == Ruling::Undecided).then(|| {
-            "some trials are missing, gave no answer, or failed with no severity".to_owned()
+            "some trials are missing, ended in an error, or failed a grader with no severity"
+                .to_owned()
         });
         Found { missing, ..found }
     }

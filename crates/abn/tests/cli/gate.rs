@@ -224,6 +224,11 @@ fn variants_count_for_severity_alone_and_a_quarantine_is_named() {
     let project = league();
     project.write("v.csv", rows);
     let check = "--no-new-perturbed-failures high";
+    project.write("exam.csv", read(&project, "v.csv").replace("repeated", "held-out"));
+    project
+        .abn(&format!("gate exam.csv --candidate next {check}"))
+        .says(3, &["no task is perturbed"]);
+    project.abn("gate exam.csv --candidate next --no-new-failures high").says(1, &["v2"]);
     project
         .abn(&format!("gate t.csv --baseline base --candidate good {check}"))
         .says(3, &["no task is perturbed"]);
