@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use abn_core::{Check, Ending, Event, Key, Setting, Staging, Stop, Tape, TapedCall, Task, TaskRow};
 use abn_corpus::{EXTENSION, Outcome};
-use abn_formats::records::{Datum, Options, Records};
+use abn_formats::records::{Datum, Options, Records, Spelling};
 use abn_formats::{Error, ExperimentFile, read_corpus};
 use abn_report::{count, counted};
 use abn_shadow::Recorded;
@@ -227,7 +227,9 @@ fn attach(path: &Path, outcomes: &Path) -> Result<()> {
     file.lock().map_err(unwritable)?;
     let (mut corpus, mut lines, at) = (read_corpus(path)?, String::new(), Timestamp::now());
     let options = Options { known_names: &["id"], columns: &[], max_bytes: MOST_BYTES };
-    for record in Records::open(outcomes, options)? {
+    let (records, mut has_target) = (Records::open(outcomes, options)?, false);
+    let has_semicolons = records.layout().is_some_and(|layout| layout.delimiter == b';');
+    for record in records {
         let record = record?;
         let wrong = |cause: String, fix: &str| Error {
             path: outcomes.into(),
@@ -239,10 +241,20 @@ fn attach(path: &Path, outcomes: &Path) -> Result<()> {
         let id = record.fields.get("id").and_then(Datum::text).map(str::trim);
         let id =
             id.ok_or_else(|| wrong("this row has no `id`".into(), "give it that of its case"))?;
+        let target = record.fields.get("target").filter(|it| !it.is_blank());
+        let written = target.and_then(Datum::text);
+        // Spreadsheets separate cells with `;` where the comma is the decimal mark.
+        let is_unclear =
+            |it: &&str| matches!(Spelling::of(it), Spelling::Comma | Spelling::Ambiguous);
+        if let Some(text) = written.filter(|_| has_semicolons).filter(is_unclear) {
+            let cause = format!("the meaning of `{text}` depends on the file's decimal mark");
+            return Err(wrong(cause, "save the file with commas between its cells").into());
+        }
+        has_target |= target.is_some();
         let filled = record.fields.entries().iter().filter(|(_, value)| !value.is_blank());
         let outcome = Outcome {
             id: id.to_owned(),
-            target: record.fields.get("target").filter(|it| !it.is_blank()).map(Datum::to_json),
+            target: target.map(Datum::to_json),
             fields: filled.map(|(name, value)| (name.to_string(), value.to_json())).collect(),
             at,
         };
@@ -250,6 +262,11 @@ fn attach(path: &Path, outcomes: &Path) -> Result<()> {
             || wrong(format!("the corpus has no case `{id}`"), "correct the id, or remove the row");
         // The file may have lost its last line ending.
         lines += &format!("\n{}", corpus.attach(outcome).ok_or_else(unknown)?);
+    }
+    if lines.is_empty() {
+        bail!("{} has no outcomes\nhelp: add a row for each case", outcomes.display());
+    } else if !has_target {
+        complain("note", "No row has a `target`, so no case's right answer changes.");
     }
     file.write_all(format!("{lines}\n").as_bytes())
         .and_then(|()| file.sync_all())

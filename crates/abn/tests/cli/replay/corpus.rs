@@ -115,3 +115,17 @@ fn traffic_with_bodies_becomes_a_corpus_that_replays() {
         json!({"tools": {"name": "look", "run": "false"}});
     assert_eq!(counts(&project.abn("replay abn.yaml a.corpus --json").json(0)), [1, 0, 0, 0, 1]);
 }
+
+#[test]
+fn outcomes_that_are_unclear_or_change_nothing_say_so() {
+    let server = Scripted::start(right);
+    let (project, text) = frozen(&server);
+    let attach = |table: &str| {
+        project.write("late.csv", table);
+        project.abn("corpus attach a.corpus late.csv")
+    };
+    attach("id;target\nt0;1\nt1;1,250\n").says(2, &["late.csv:3", "decimal mark"]);
+    attach("id,target\n").says(2, &["has no outcomes"]);
+    assert_eq!(fs::read_to_string(project.path("a.corpus")).unwrap(), text);
+    attach("id,label\nt0,7\n").says(0, &["No row has a `target`"]);
+}
