@@ -45,6 +45,11 @@ impl Attribution {
         Self::new(None, "there is no trace to judge by", Vec::new())
     }
 
+    /// Of an attempt in another tool's log.
+    pub fn of_log(transcript: &Transcript, target: Option<&str>) -> Self {
+        rules::apply_to_log(&Trace::new(transcript, Circumstances { target, is_opaque: true }))
+    }
+
     /// Of one of the attempts that [`decided`] the trial.
     pub fn of(trial: &Trial, transcript: &Transcript, circumstances: Circumstances<'_>) -> Self {
         let attempt = &transcript.attempt;

@@ -72,11 +72,16 @@ impl Attribute {
                 .or_default()
                 .entry(name(attribution.cause))
                 .or_default() += 1;
-            let read = attempts.first().filter(|it| it.transcript.is_some()).map(|it| {
-                let source = word(&names[found.origins[trial.cell].source]);
-                let (task, system) = (word(task), word(&it.system));
-                format!("abn show {source} {task} --system {system} --attempts {}", it.sample + 1)
-            });
+            let is_logged = found.origins[trial.cell].record(trial.task, trial.number).is_some();
+            let read =
+                attempts.first().filter(|it| is_logged || it.transcript.is_some()).map(|it| {
+                    let source = word(&names[found.origins[trial.cell].source]);
+                    let (task, system) = (word(task), word(&it.system));
+                    format!(
+                        "abn show {source} {task} --system {system} --attempts {}",
+                        it.sample + 1
+                    )
+                });
             all.failures.push(Row {
                 cell: cell.clone(),
                 task,
@@ -102,11 +107,14 @@ impl Attribute {
         let mut text = match all.failures.len() as u64 {
             0 => "No trial failed.\n".to_owned(),
             failed => {
-                let mut table = Table::new(&["Cell", "Cause"], &["Trials"]);
-                for (cell, causes) in &all.counts {
-                    for (cause, trials) in causes {
-                        table.row([cell, cause, &count(*trials)]);
-                    }
+                let mut kinds = BTreeMap::<_, u64>::new();
+                for Row { cell, category, attribution, .. } in &all.failures {
+                    let kind = (cell.as_str(), name(attribution.cause), category.unwrap_or("-"));
+                    *kinds.entry(kind).or_default() += 1;
+                }
+                let mut table = Table::new(&["Cell", "Cause", "Category"], &["Trials"]);
+                for ((cell, cause, category), trials) in kinds {
+                    table.row([cell, &cause, category, &count(trials)]);
                 }
                 format!(
                     "{} did not pass; {} {UNATTRIBUTED}.\n\n{table}\n",

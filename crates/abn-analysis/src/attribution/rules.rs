@@ -22,17 +22,42 @@ const SHORTAGES: [&str; 6] = [
 ];
 /// How models write a tool call, which their server should have parsed.
 const CALL_MARKERS: [&str; 3] = ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>"];
+const MISGRADED: &str = "the answer is the target, and was failed";
+const UNREAD: &str = "a tool call was taken for the answer";
 
 type Rule = fn(&Trace<'_>) -> Option<Attribution>;
 
 pub(super) fn apply(trace: &Trace<'_>) -> Attribution {
-    let rules: [Rule; 10] = [
-        error, misgraded, repeated, garbled, forgotten, dead_tool, crashed, refused, cut, troubled,
+    let rules: [Rule; 11] = [
+        error, misgraded, repeated, garbled, forgotten, dead_tool, crashed, refused, cut, unaided,
+        troubled,
     ];
     rules.iter().find_map(|rule| rule(trace)).unwrap_or_else(|| {
         let clues = trace.clues_and_end(trace.replies().next_back().map(|(at, _)| at));
         Attribution::new(Model, "the trace is whole and untroubled, and the result is wrong", clues)
     })
+}
+
+/// A log does not say what its harness sent, cut or retried, so few rules hold of it.
+pub(super) fn apply_to_log(trace: &Trace<'_>) -> Attribution {
+    let failure = trace.places(|it| matches!(it, Event::Failure(_))).pop();
+    if failure.is_some() || trace.transcript.attempt.error.is_some() {
+        let reason = "the log records an error, and not whose it is";
+        return Attribution::new(None, reason, trace.clues_and_end(failure));
+    }
+    let last = trace.replies().next_back();
+    let clues = trace.clues_and_end(last.map(|(at, _)| at));
+    let findings = trace.grade().map_or(&[][..], |grade| &grade.findings);
+    let is_failed_alone = matches!(findings, [only] if only.score == 0.0);
+    // Where tools ran, the scorer may have looked at what they did.
+    let is_all = is_failed_alone && trace.tools().next().is_none();
+    match last {
+        Some((_, reply)) if is_all && trace.is_target(&reply.text) => {
+            Attribution::new(Grader, MISGRADED, clues)
+        }
+        Some((_, reply)) if is_unread_call(&reply.text) => Attribution::new(Adapter, UNREAD, clues),
+        _ => Attribution::new(None, "a log does not show all that its harness did", clues),
+    }
 }
 
 fn error(trace: &Trace<'_>) -> Option<Attribution> {
@@ -61,13 +86,7 @@ fn misgraded(trace: &Trace<'_>) -> Option<Attribution> {
     trace.grade().filter(|it| !it.passed && it.findings.is_empty())?;
     let last = trace.exit().map(|(at, _)| at).or(trace.replies().next_back().map(|(at, _)| at));
     (trace.ending == Ending::Finished && trace.is_target(Event::answer(&trace.transcript.events)))
-        .then(|| {
-            Attribution::new(
-                Grader,
-                "the answer is the target, and was failed",
-                trace.clues_and_end(last),
-            )
-        })
+        .then(|| Attribution::new(Grader, MISGRADED, trace.clues_and_end(last)))
 }
 
 fn is_retry(event: &Event) -> bool {
@@ -119,10 +138,12 @@ fn garbled(trace: &Trace<'_>) -> Option<Attribution> {
     }
     let has_tools =
         trace.events().any(|(_, it)| matches!(it, Event::Turn(it) if !it.tools.is_empty()));
-    let is_unread = CALL_MARKERS.iter().any(|it| reply.text.trim_start().starts_with(it));
-    (has_tools && is_unread).then(|| {
-        Attribution::new(Adapter, "a tool call was taken for the answer", trace.clues_and_end([at]))
-    })
+    (has_tools && is_unread_call(&reply.text))
+        .then(|| Attribution::new(Adapter, UNREAD, trace.clues_and_end([at])))
+}
+
+fn is_unread_call(text: &str) -> bool {
+    CALL_MARKERS.iter().any(|it| text.trim_start().starts_with(it))
 }
 
 fn is_compaction(event: &Event) -> bool {
@@ -199,6 +220,16 @@ fn cut(trace: &Trace<'_>) -> Option<Attribution> {
     let reason = "it was stopped early, and nothing shows whose fault that is";
     (trace.ending != Ending::Finished)
         .then(|| Attribution::new(None, reason, trace.clues_and_end([])))
+}
+
+/// An outside agent that never turned to its model has only itself to blame.
+fn unaided(trace: &Trace<'_>) -> Option<Attribution> {
+    let (end, _) = trace.exit().filter(|_| !trace.circumstances.is_opaque)?;
+    trace.grade().filter(|grade| !grade.passed)?;
+    let is_aid = |it: &Event| matches!(it, Event::Request { .. } | Event::Reply(_));
+    let reason = "the agent answered without calling its model";
+    (!trace.events().any(|(_, it)| is_aid(it) || trouble(it).is_some()))
+        .then(|| Attribution::new(Adapter, reason, trace.clues_and_end([end])))
 }
 
 /// What keeps the blame from the model, without showing that it lies elsewhere.

@@ -76,13 +76,16 @@ impl<'a> Trace<'a> {
         let text = match (broken.or(self.transcript.attempt.error.as_ref()), failed) {
             (Some(error), _) => format!("error: {error}"),
             _ if self.ending != Ending::Finished => format!("ending: {}", self.ending.name()),
-            (_, Some(finding)) => format!("failed {}: {}", finding.grader, finding.reason),
+            (_, Some(finding)) if !finding.reason.is_empty() => {
+                format!("failed {}: {}", finding.grader, finding.reason)
+            }
             _ => {
                 let answer = self.grade().and_then(|grade| grade.answer.as_ref());
-                let read = answer
-                    .map_or("no answer was found".into(), |it| format!("read as {}", it.text));
+                let read = answer.map(|it| it.text.as_str()).filter(|text| !text.is_empty());
+                let read = read.map_or("no answer was read".into(), |it| format!("read as {it}"));
+                let grade = failed.map_or("grade".into(), |it| format!("failed {}", it.grader));
                 let target = self.circumstances.target.map(|it| format!("; the target is {it}"));
-                format!("grade: {read}{}", target.unwrap_or_default())
+                format!("{grade}: {read}{}", target.unwrap_or_default())
             }
         };
         let mut clues = self.clues(places);

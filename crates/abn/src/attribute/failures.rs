@@ -42,7 +42,9 @@ pub fn each<'a>(
             }
         }
         let traces = experiment.as_ref().map(Traces::new).transpose()?;
-        for trial in trials.clone().filter(|it| found.origins[it.cell].source == place) {
+        let own =
+            Vec::from_iter(trials.clone().filter(|it| found.origins[it.cell].source == place));
+        for (trial, logged) in own.iter().copied().zip(of_logs(found, &own)?) {
             let (system, task) = (&found.origins[trial.cell].name, &found.study.tasks[trial.task]);
             let cell = Cell { system: system.clone(), ..found.study.cells[trial.cell].clone() };
             let traced =
@@ -55,7 +57,7 @@ pub fn each<'a>(
                     let subject =
                         Subject { system: cell.system, sample: trial.number, transcript: None };
                     // A vote over a table's answers is no one attempt.
-                    let alone = (cell.agents == 1).then(|| (subject, Attribution::untraced()));
+                    let alone = (cell.agents == 1).then_some((subject, logged));
                     (&task.id, Vec::from_iter(alone))
                 }
             };
@@ -70,6 +72,20 @@ pub fn each<'a>(
         }
     }
     Ok(())
+}
+
+/// For each trial, what its transcript in another tool's log shows, if it has one.
+fn of_logs(found: &Collection, trials: &[&Trial]) -> Result<Vec<Attribution>> {
+    let record = |trial: &Trial| found.origins[trial.cell].record(trial.task, trial.number);
+    let recorded = trials.iter().enumerate().filter_map(|(at, trial)| Some((at, record(trial)?)));
+    let (places, records): (Vec<_>, Vec<_>) = recorded.unzip();
+    let mut all = vec![Attribution::untraced(); trials.len()];
+    for (at, logged) in places.into_iter().zip(abn_logs::transcripts(&records)?) {
+        if let Some(logged) = logged {
+            all[at] = Attribution::of_log(&logged.transcript, logged.target.as_deref());
+        }
+    }
+    Ok(all)
 }
 
 struct Traces<'a> {

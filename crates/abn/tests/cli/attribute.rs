@@ -133,12 +133,85 @@ fn tools_compaction_and_a_broken_grader_are_found() {
     check(&project, &[("short", "grader", "a grader broke")]);
 }
 
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_trim_is_blamed_only_for_what_it_dropped_and_a_recording_for_what_it_lacks() {
+    let mut turns = BTreeMap::new();
+    let server = Scripted::start(move |asked| {
+        let task = asked.messages()[0]["content"].as_str().unwrap().to_owned();
+        let tools: &[&str] = match (asked.body["model"].as_str(), task.as_str()) {
+            (Some("curious"), _) => return Act::call("code", json!({"again": true})),
+            (_, "early") => &["code", "long", "long"],
+            (_, "late") => &["long", "long", "code"],
+            _ => &["long", "huge"],
+        };
+        let turn = *turns.entry(task).and_modify(|turn| *turn += 1).or_insert(0_usize);
+        let act = tools.get(turn).map_or(Act::say(1), |name| Act::call(name, json!({})));
+        let input = asked.body["messages"].to_string().len() / 4;
+        act.with(json!({"usage": {"prompt_tokens": input, "completion_tokens": 5}}))
+    });
+    let mut project = Project::new(&server.base_url, 0);
+    let rows = ["early", "late", "full"];
+    project.tasks(rows.map(|id| json!({"id": id, "input": id, "target": 4711})));
+    project.experiment["grid"] = json!({});
+    project.experiment["systems"]["base"]["harness"] = json!({
+        "compaction": "trim",
+        "context_limit": 4000,
+        "tools": [
+            {"name": "code", "run": "echo 4711"},
+            {"name": "long", "run": "printf %09000d 0"},
+            {"name": "huge", "run": "printf %019000d 0"},
+        ],
+    });
+    project.run(0);
+    check(
+        &project,
+        &[
+            ("early", "compaction", "gave 4711"),
+            ("late", "none", "was compacted"),
+            ("full", "compaction", "enough room"),
+        ],
+    );
+
+    project.abn("corpus freeze abn.yaml a.corpus --system base").says(0, &[]);
+    project.experiment["tasks"] = json!([{"file": "a.corpus"}]);
+    project.model()["name"] = json!("curious");
+    project.run(3);
+    check(&project, &rows.map(|id| (id, "environment", "the recording lacks")));
+}
+
+#[test]
+fn a_log_is_judged_by_its_transcripts_and_never_blames_the_model() {
+    let sample = |(id, reply): (&str, &str)| {
+        let messages =
+            json!([{"role": "user", "content": "Add."}, {"role": "assistant", "content": reply}]);
+        let scores = json!({"match": {"value": "I"}});
+        json!({"id": id, "epoch": 1, "input": "Add.", "target": "2", "messages": messages, "scores": scores})
+    };
+    let samples = [("bold", "**2**"), ("call", "<tool_call>add"), ("wrong", "3")].map(sample);
+    let eval = json!({"task": "sums", "model": "m"});
+    let log = json!({"version": 2, "status": "success", "eval": eval, "samples": samples});
+    let project = folder();
+    project.write("log.json", log.to_string());
+    let found = attributed(&project, "log.json");
+    let causes = Value::from_iter(found.values().map(|row| row["cause"].clone()));
+    assert_eq!(causes, json!(["grader", "adapter", null]));
+    project.abn("attribute log.json").says(0, &["reply: 3", "failed match:", "the target is 2"]);
+    let command = found["wrong"]["read"].as_str().unwrap();
+    project.abn(command.strip_prefix("abn ").unwrap()).says(0, &["reply | 3"]);
+}
+
 const AGENT: &str = r#"
 import json, os, sys, urllib.request as web
 def post(url, body):
     headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
     return json.load(web.urlopen(web.Request(url, json.dumps(body).encode(), headers)))
 task = sys.stdin.read()
+if "8" in task:
+    print(0)
+    sys.exit()
+for _ in range(2 if "6" in task else 0):
+    post(os.environ["ABN_EVENTS_URL"], {"type": "retry"})
 sent = "Say 99." if "4" in task else task
 body = {"messages": [{"role": "user", "content": sent}]}
 reply = post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
@@ -157,9 +230,12 @@ print(answer)
 #[test]
 #[ignore = "needs bubblewrap and Python"]
 fn an_outside_agent_is_told_from_its_model() {
-    let server =
-        Scripted::start(|asked| if wanted(asked) < 3 { right(asked) } else { Act::say(99) });
-    let mut project = Project::new(&server.base_url, 6);
+    let server = Scripted::start(|asked| match wanted(asked) {
+        ..3 => right(asked),
+        6 | 7 => Act::say(99).tokens(500),
+        _ => Act::say(99),
+    });
+    let mut project = Project::new(&server.base_url, 9);
     project.experiment["systems"]["base"]["harness"] = json!({"command": ["python3", "agent.py"]});
     project.write("agent.py", AGENT);
     project.run(0);
@@ -171,6 +247,9 @@ fn an_outside_agent_is_told_from_its_model() {
             ("t3", "retry", "charge"),
             ("t4", "none", "did not pass the task on"),
             ("t5", "model", "reply: 99"),
+            ("t6", "retry", "used up its limit"),
+            ("t7", "none", "stopped early"),
+            ("t8", "adapter", "without calling its model"),
         ],
     );
 }
@@ -207,6 +286,7 @@ fn a_label_settles_a_cause_and_renames_a_category_for_one_transcript() {
     let said = |at: usize| json!([rows[at]["cause"], rows[at]["by"], rows[at]["category"]]);
     assert_eq!(said(0), json!(["adapter", {"person": "ann"}, "silence"]));
     assert_eq!(said(1), json!(["tool", {"model": "judge"}, "no answer"]));
+    project.abn("attribute abn.yaml").says(0, &["adapter silence 1", "tool no answer 1"]);
     assert_eq!(label("t1 --attempt 0 --json").json(0).as_array().unwrap().len(), 3);
 
     project.abn("run abn.yaml --fresh").says(0, &[]);
