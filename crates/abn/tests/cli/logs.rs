@@ -66,6 +66,19 @@ fn inspect(task: &str, samples: Value) -> String {
     log.to_string()
 }
 
+/// An `.eval` file of 50 samples, of which every `step`th passes.
+pub fn eval(model: &str, step: u64) -> Vec<u8> {
+    let grade = |id: u64| json!(if id.is_multiple_of(step) { "C" } else { "I" });
+    let samples = Vec::from_iter((1..=50).map(|id| sample(id, "q", grade(id))));
+    let names = Vec::from_iter((1..=50).map(|id| format!("samples/{id}_epoch_1.json")));
+    let mut members = vec![
+        ("header.json", header("sums", model).to_string()),
+        ("summaries.json", json!(samples).to_string()),
+    ];
+    members.extend(names.iter().zip(&samples).map(|(name, it)| (name.as_str(), it.to_string())));
+    zip(DEFLATE, &members)
+}
+
 #[test]
 fn inspect_logs_read_alike_in_every_form() {
     let values = [json!("C"), json!("P"), json!("no"), json!("?"), json!("I"), json!("C")];

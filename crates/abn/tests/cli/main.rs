@@ -10,6 +10,8 @@ mod calls;
 mod chronology;
 mod cluster;
 mod compare;
+#[cfg(unix)]
+mod docs;
 mod examples;
 mod export;
 mod figures;
@@ -31,8 +33,12 @@ mod quarantine;
 mod race;
 mod real;
 mod replay;
+#[cfg(unix)]
+mod shell;
 mod standard;
 mod store;
+#[cfg(unix)]
+mod stores;
 mod suites;
 mod tables;
 mod variants;

@@ -2,7 +2,6 @@
 
 mod consistency;
 mod corpus;
-mod payments;
 mod perturb;
 mod reasoning;
 
