@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::latent::{Doubt, Flaw, Mark, Pattern, doubts, logistic};
+use crate::kin::Kin;
+use crate::latent::{Doubt, Flaw, Mark, Pattern, fit, logistic};
 use crate::sitting::{Found, Sitting};
 use crate::text::{excerpt, percent};
 use crate::{Basis, Check, Finding, Try};
@@ -88,6 +89,13 @@ pub fn surprising(sitting: &Sitting<'_>) -> Vec<Found> {
 
 /// Each task that counts, its most common wrong answer, and the doubt about it.
 pub fn weigh(sitting: &Sitting<'_>) -> Vec<(usize, Option<u64>, Doubt)> {
+    let (tasks, patterns) = patterns(sitting);
+    let (_, doubts) = fit(&patterns, &Kin::new(&patterns, sitting.scores.len()));
+    tasks.into_iter().zip(doubts).map(|((task, rival), doubt)| (task, rival, doubt)).collect()
+}
+
+/// The same tasks and answers, and the pattern of each.
+pub fn patterns(sitting: &Sitting<'_>) -> (Vec<(usize, Option<u64>)>, Vec<Pattern>) {
     let (worth, mut groups) = (independent_repeats(sitting), HashMap::new());
     let (mut tasks, mut patterns) = (Vec::new(), Vec::new());
     for (place, task) in sitting.exam.tasks.iter().enumerate().filter(|(_, task)| task.counts()) {
@@ -111,15 +119,13 @@ pub fn weigh(sitting: &Sitting<'_>) -> Vec<(usize, Option<u64>, Doubt)> {
             Some(rank) => Mark::Wrong(rank as u32),
             None => Mark::Failed,
         };
-        let mut marks: Vec<_> = tries.iter().map(|it| (it.series, mark(it))).collect();
-        marks.sort_unstable();
+        let marks = tries.iter().map(|it| (it.series, mark(it))).collect();
         let next = groups.len();
         let group = *groups.entry((task.file, &task.group, &task.tier)).or_insert(next);
         patterns.push(Pattern { group, marks });
         tasks.push((place, wrong.first().map(|(answer, _)| *answer)));
     }
-    let doubts = doubts(&patterns, sitting.scores.len());
-    tasks.into_iter().zip(doubts).map(|((task, rival), doubt)| (task, rival, doubt)).collect()
+    (tasks, patterns)
 }
 
 /// How many independent tries so many repeats are worth (Kish's design effect). A system that

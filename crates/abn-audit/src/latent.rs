@@ -1,21 +1,22 @@
 //! How likely each task is to be flawed, given who passed it and what the others answered.
 //!
 //! A system finds the true answer with a chance that is logistic in its ability less the task's
-//! difficulty (Rasch), and may otherwise be lucky. Wrong answers coincide as in a Chinese
-//! restaurant process. A task is sound, or has one of the [`Flaw`]s. Difficulty and the share of
+//! difficulty (Rasch), and may otherwise be lucky. Or it copies a [relative](crate::kin). Wrong
+//! answers [coincide](crate::scatter). A task is sound, or has a [`Flaw`]. Difficulty and the share of
 //! flaws vary by group. Every parameter is fitted to the exam itself, by EM, so an exam without
 //! flaws gets a share near zero, and more tasks then raise the evidence that an alarm needs.
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
 
-use statrs::function::gamma::ln_gamma;
+use crate::kin::{Kin, Witness};
+use crate::scatter::{ByScatter, Mistake, SCATTERS, with_copying};
 
 /// Difficulties are summed over this many points, [`STEP`] logits apart.
 const POINTS: usize = 41;
 const STEP: f64 = 0.5;
-/// How readily wrong answers differ. The exam decides how common each is.
-const SCATTERS: [f64; 6] = [0.0625, 0.25, 1.0, 4.0, 16.0, 64.0];
+/// Whether a result is the same as the relative's, where that has one.
+const ECHOES: [Option<bool>; 3] = [None, Some(false), Some(true)];
 /// The midpoints of a flat prior on the share of mistakes that a broken key accepts.
 const ACCEPTED: [f64; 4] = [0.125, 0.375, 0.625, 0.875];
 const ROUNDS: usize = 100;
@@ -37,6 +38,7 @@ pub enum Mark {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pattern {
     pub group: usize,
+    /// By system, and then by repeat.
     pub marks: Vec<(usize, Mark)>,
 }
 
@@ -62,15 +64,17 @@ pub struct Doubt {
     pub likeliest: Flaw,
 }
 
-struct Model {
+pub struct Model {
     abilities: Vec<f64>,
+    /// By system, how often it copies whether its relative succeeds, and which mistake that makes.
+    copies: Vec<[f64; 2]>,
     luck: f64,
     /// By group, the mean difficulty and the share of flawed tasks.
     groups: Vec<(f64, f64)>,
     /// The variance of difficulty within groups, and between them.
     within: f64,
     between: f64,
-    scatters: [f64; SCATTERS.len()],
+    scatters: ByScatter,
     flaws: [f64; FLAWS.len()],
 }
 
@@ -78,31 +82,32 @@ struct Model {
 struct Case<'a> {
     pattern: &'a Pattern,
     tasks: f64,
-    /// By scatter, the log chance that the wrong answers coincide as they do: if the key is
-    /// right, and if the rival is.
-    coincidence: [[f64; SCATTERS.len()]; 2],
+    witnesses: Vec<Witness>,
+    /// If the key is right, and if the rival is.
+    mistakes: [Vec<Mistake>; 2],
 }
 
-/// By system, the log chances of success and of failure at each difficulty.
-type Chances = Vec<[Curve; 2]>;
+/// By system and by echo, a curve for success and one for failure.
+type Chances = Vec<[[Curve; 2]; ECHOES.len()]>;
 
 /// Expected counts, from which the next round's model is made.
 struct Sums {
     likelihood: f64,
     /// By system, the passes and failures on sound tasks of each difficulty.
-    results: Vec<[Curve; 2]>,
+    results: Chances,
+    /// By system: the mistakes that it copied, and those that it could have.
+    mistakes: Vec<[f64; 2]>,
     /// By group: its tasks, its flawed tasks, and the sums of the others' difficulty and its square.
     groups: Vec<[f64; 4]>,
-    scatters: [f64; SCATTERS.len()],
+    scatters: ByScatter,
     flaws: [f64; FLAWS.len()],
 }
 
-pub fn doubts(patterns: &[Pattern], systems: usize) -> Vec<Doubt> {
-    let mut counts = BTreeMap::<_, f64>::new();
-    patterns.iter().for_each(|pattern| *counts.entry(pattern).or_default() += 1.0);
-    let cases: Vec<_> = counts.into_iter().map(Case::new).collect();
+/// The model that fits these patterns, and its doubt about each.
+pub fn fit(patterns: &[Pattern], kin: &Kin) -> (Model, Vec<Doubt>) {
+    let cases = Case::all(patterns, kin);
     let groups = patterns.iter().map(|pattern| pattern.group + 1).max().unwrap_or(0);
-    let mut model = Model::first(patterns, systems, groups);
+    let mut model = Model::first(kin, groups);
     let (mut doubts, mut last) = (Vec::new(), f64::NEG_INFINITY);
     for _ in 0..ROUNDS {
         let sums;
@@ -114,24 +119,19 @@ pub fn doubts(patterns: &[Pattern], systems: usize) -> Vec<Doubt> {
         model.refit(&sums);
     }
     let doubt = |pattern| doubts[cases.partition_point(|case| case.pattern < pattern)];
-    patterns.iter().map(doubt).collect()
+    (model, patterns.iter().map(doubt).collect())
 }
 
 impl<'a> Case<'a> {
-    fn new((pattern, tasks): (&'a Pattern, f64)) -> Self {
-        let mut sizes = BTreeMap::<_, f64>::new();
-        pattern.marks.iter().for_each(|(_, mark)| *sizes.entry(*mark).or_default() += 1.0);
-        let key = sizes.remove(&Mark::Passed).unwrap_or(0.0) + 1.0;
-        sizes.remove(&Mark::Failed);
-        let wrong: Vec<_> = sizes.into_values().collect();
-        let if_rival: Vec<_> = wrong.iter().skip(1).copied().chain([key]).collect();
-        // Ewens's formula for the chance of a partition.
-        let ewens = |sizes: &[f64]| {
-            let (all, orders) = (sizes.iter().sum::<f64>(), sizes.iter().copied().map(ln_gamma));
-            let orders: f64 = orders.sum();
-            SCATTERS.map(|a| sizes.len() as f64 * a.ln() + orders + ln_gamma(a) - ln_gamma(a + all))
+    fn all(patterns: &'a [Pattern], kin: &Kin) -> Vec<Self> {
+        let mut counts = BTreeMap::<_, f64>::new();
+        patterns.iter().for_each(|pattern| *counts.entry(pattern).or_default() += 1.0);
+        let case = |(pattern, tasks)| {
+            let witnesses = kin.witnesses(pattern);
+            let mistakes = [Mark::Passed, Mark::Wrong(0)].map(|it| Mistake::all(&witnesses, it));
+            Self { pattern, tasks, witnesses, mistakes }
         };
-        Self { pattern, tasks, coincidence: [ewens(&wrong), ewens(&if_rival)] }
+        counts.into_iter().map(case).collect()
     }
 
     fn has(&self, mark: Mark) -> bool {
@@ -140,22 +140,26 @@ impl<'a> Case<'a> {
 
     /// At each difficulty, the log chance that just those with this mark succeed.
     fn curve(&self, mut curve: Curve, chances: &Chances, success: Mark) -> Curve {
-        for &(system, mark) in &self.pattern.marks {
-            let terms = &chances[system][usize::from(mark != success)];
-            curve.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        for witness in &self.witnesses {
+            let (echo, result) = place(witness, success);
+            add(&mut curve, &chances[witness.system][echo][result]);
         }
         curve
     }
 }
 
+/// Its echo and its result, as positions in [`Chances`].
+fn place(witness: &Witness, success: Mark) -> (usize, usize) {
+    let failed = witness.mark != success;
+    let echo = witness.relative.map_or(0, |theirs| 1 + usize::from((theirs != success) == failed));
+    (echo, usize::from(failed))
+}
+
 impl Model {
-    fn first(patterns: &[Pattern], systems: usize, groups: usize) -> Self {
-        let mut results = vec![[1.0_f64; 2]; systems];
-        for &(system, mark) in patterns.iter().flat_map(|pattern| &pattern.marks) {
-            results[system][usize::from(mark != Mark::Passed)] += 1.0;
-        }
+    fn first(kin: &Kin, groups: usize) -> Self {
         Self {
-            abilities: results.iter().map(|[passed, failed]| (passed / failed).ln()).collect(),
+            abilities: kin.abilities.clone(),
+            copies: vec![[0.05; 2]; kin.abilities.len()],
             luck: 0.05,
             groups: vec![(0.0, 0.01); groups],
             within: 2.0,
@@ -165,12 +169,30 @@ impl Model {
         }
     }
 
+    /// The log chance of patterns that it was not fitted to.
+    #[cfg(test)]
+    pub fn predicts(&self, patterns: &[Pattern], kin: &Kin) -> f64 {
+        self.weigh(&Case::all(patterns, kin)).1.likelihood
+    }
+
+    /// As logs.
     fn chances(&self, success: impl Fn(f64) -> f64) -> Chances {
-        let of = |ability: &f64| {
+        let of = |(ability, [copies, _]): (&f64, &[f64; 2])| {
             let chances: Curve = from_fn(|at| success(logistic(ability - difficulty(at))));
-            [chances.map(f64::ln), chances.map(|chance| (-chance).ln_1p())]
+            let results = [chances, chances.map(|chance| 1.0 - chance)];
+            let log = |unaided, echo| with_copying(unaided, echo, *copies).max(1e-300).ln();
+            ECHOES.map(|echo| results.map(|curve| curve.map(|unaided| log(unaided, echo))))
         };
-        self.abilities.iter().map(of).collect()
+        self.abilities.iter().zip(&self.copies).map(of).collect()
+    }
+
+    /// By scatter, the log chance that mistakes coincide as these do.
+    fn coincidence(&self, mistakes: &[Mistake]) -> ByScatter {
+        let mut sums = [0.0; SCATTERS.len()];
+        for it in mistakes {
+            add(&mut sums, &it.chances(self.copies[it.system][1]).map(f64::ln));
+        }
+        sums
     }
 
     fn weigh(&self, cases: &[Case<'_>]) -> (Vec<Doubt>, Sums) {
@@ -186,7 +208,8 @@ impl Model {
         let priors: Vec<_> = self.groups.iter().map(prior).collect();
         let mut sums = Sums {
             likelihood: 0.0,
-            results: vec![[[0.0; POINTS]; 2]; self.abilities.len()],
+            results: vec![[[[0.0; POINTS]; 2]; ECHOES.len()]; self.abilities.len()],
+            mistakes: vec![[0.0; 2]; self.abilities.len()],
             groups: vec![[0.0; 4]; self.groups.len()],
             scatters: [0.0; SCATTERS.len()],
             flaws: [0.0; FLAWS.len()],
@@ -194,8 +217,9 @@ impl Model {
         let weigh = |case: &Case<'_>| {
             let group = case.pattern.group;
             let curve = |chances, success| case.curve(priors[group], chances, success);
-            let by_scatter = case.coincidence.map(|own| from_fn(|at| own[at] + scatters[at]));
-            let [if_key, if_rival] = by_scatter.map(|all: [f64; SCATTERS.len()]| log_sum(&all));
+            let coincidence = case.mistakes.each_ref().map(|own| self.coincidence(own));
+            let by_scatter = coincidence.map(|own| from_fn(|at| own[at] + scatters[at]));
+            let [if_key, if_rival] = by_scatter.map(|all: ByScatter| log_sum(&all));
             let by_flaw: [f64; FLAWS.len()] = from_fn(|at| {
                 flaws[at]
                     + match FLAWS[at] {
@@ -207,7 +231,7 @@ impl Model {
                             log_sum(each.as_flattened()) - (ACCEPTED.len() as f64).ln() + if_key
                         }
                         Flaw::Unpassable if !case.has(Mark::Passed) => {
-                            case.coincidence[0][SCATTERS.len() - 1]
+                            coincidence[0][SCATTERS.len() - 1]
                         }
                         _ => f64::NEG_INFINITY,
                     }
@@ -221,17 +245,28 @@ impl Model {
             let either = [share.ln() + if_flawed, (1.0 - share).ln() + passes + if_key];
             sums.likelihood += case.tasks * log_sum(&either);
             let weights = by_difficulty.map(|point| fair * (point - passes).exp());
-            for &(system, mark) in &case.pattern.marks {
-                add(&mut sums.results[system][usize::from(mark != Mark::Passed)], weights);
+            for witness in &case.witnesses {
+                let (echo, result) = place(witness, Mark::Passed);
+                add(&mut sums.results[witness.system][echo][result], &weights);
             }
             let moment =
                 |power| (0..POINTS).map(|at| weights[at] * difficulty(at).powi(power)).sum();
-            add(&mut sums.groups[group], [case.tasks, flawed, moment(1), moment(2)]);
+            add(&mut sums.groups[group], &[case.tasks, flawed, moment(1), moment(2)]);
             // Fewer than two wrong answers say nothing of how they scatter.
-            if case.pattern.marks.iter().filter(|it| matches!(it.1, Mark::Wrong(_))).count() > 1 {
-                add(&mut sums.scatters, by_scatter[0].map(|it| fair * (it - if_key).exp()));
+            if case.mistakes[0].len() > 1 {
+                let weights = by_scatter[0].map(|it| fair * (it - if_key).exp());
+                add(&mut sums.scatters, &weights);
+                for it in &case.mistakes[0] {
+                    let (Some(is_shared), copies) = (it.is_shared, self.copies[it.system][1])
+                    else {
+                        continue;
+                    };
+                    let each = weights.iter().zip(it.chances(copies));
+                    let copied: f64 = each.map(|(weight, chance)| weight * copies / chance).sum();
+                    add(&mut sums.mistakes[it.system], &[copied * f64::from(is_shared), fair]);
+                }
             }
-            add(&mut sums.flaws, by_flaw.map(|it| flawed * (it - if_flawed).exp()));
+            add(&mut sums.flaws, &by_flaw.map(|it| flawed * (it - if_flawed).exp()));
             let likeliest = (0..FLAWS.len()).max_by(|a, b| by_flaw[*a].total_cmp(&by_flaw[*b]));
             Doubt {
                 odds,
@@ -246,16 +281,28 @@ impl Model {
     /// Each prior is worth one observation, which keeps a small exam from fitting its noise.
     fn refit(&mut self, sums: &Sums) {
         let (mut lucky, mut guesses) = (0.0, 1.0);
-        for (ability, [passed, failed]) in self.abilities.iter_mut().zip(&sums.results) {
+        for (system, [alone, differs, same]) in sums.results.iter().enumerate() {
+            let (ability, copies) = (&mut self.abilities[system], self.copies[system][0]);
             let (mut slope, mut information) = (0.5 - logistic(*ability), 0.25);
+            let (mut copied, mut could) = (0.0, 0.0);
             for at in 0..POINTS {
-                let (knows, all) = (logistic(*ability - difficulty(at)), passed[at] + failed[at]);
-                let knew = passed[at] * knows / (knows + (1.0 - knows) * self.luck);
+                let knows = logistic(*ability - difficulty(at));
+                let right = knows + (1.0 - knows) * self.luck;
+                // Only what was not copied speaks of ability.
+                let [passed, failed] = [(0, right), (1, 1.0 - right)].map(|(result, unaided)| {
+                    let (differs, same) = (differs[result][at], same[result][at]);
+                    let share = copies / with_copying(unaided, Some(true), copies);
+                    (copied, could) = (copied + same * share, could + same + differs);
+                    alone[result][at] + differs + same * (1.0 - share)
+                });
+                let (knew, all) = (passed * knows / right, passed + failed);
                 slope += knew - all * knows;
                 information += all * knows * (1.0 - knows);
-                (lucky, guesses) = (lucky + passed[at] - knew, guesses + all - knew);
+                (lucky, guesses) = (lucky + passed - knew, guesses + all - knew);
             }
             *ability += (slope / information).clamp(-1.0, 1.0);
+            let share = |[copied, could]: [f64; 2]| (copied / (could + 1.0)).max(f64::EPSILON);
+            self.copies[system] = [[copied, could], sums.mistakes[system]].map(share);
         }
         self.luck = (lucky / guesses).max(f64::EPSILON);
 
@@ -286,7 +333,7 @@ pub fn logistic(odds: f64) -> f64 {
     1.0 / (1.0 + (-odds).exp())
 }
 
-fn add<const N: usize>(sums: &mut [f64; N], terms: [f64; N]) {
+fn add<const N: usize>(sums: &mut [f64; N], terms: &[f64; N]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 

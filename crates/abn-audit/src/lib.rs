@@ -9,6 +9,7 @@ mod conduct;
 mod duplicates;
 mod exam;
 mod held_out;
+mod kin;
 mod latent;
 mod leaks;
 mod limits;
@@ -16,6 +17,7 @@ mod near;
 mod reading;
 mod repeats;
 mod result;
+mod scatter;
 #[cfg(test)]
 mod simulations;
 mod sitting;

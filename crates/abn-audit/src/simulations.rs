@@ -1,5 +1,9 @@
 //! False alarms and power, on seeded exams of thousands of tasks.
 
+mod kin;
+
+use std::collections::BTreeMap;
+
 use abn_core::{Outcome, Task, Variant, mix};
 
 use crate::latent::logistic;
@@ -121,6 +125,10 @@ fn wrong_keys_are_found_among_thousands() {
     assert!(found >= 30 && 2 * found > audit.tasks.len());
 }
 
+const RUNS: u64 = 40;
+/// Of those, how many may raise an alarm: there are six kinds of test, at 1% each.
+const MOST_RUNS: usize = 2;
+
 /// Each task after the first half is a held-out variant, as hard as its twin.
 fn with_variants(seed: u64) -> Exam<'static> {
     let mut exam = exam(seed, World { tasks: 100, repeats: 8, ..World::default() });
@@ -147,9 +155,8 @@ fn tests_of_a_whole_run_keep_their_level_and_find_what_is_there() {
         let checks = [crate::clusters::check, crate::repeats::check, crate::held_out::check];
         Audit::new(&sitting, checks.iter().flat_map(|check| check(&sitting)).collect())
     };
-    let alarms = (0..40).map(|seed| whole_run(with_variants(seed)));
-    // Six kinds of test, at 1% each.
-    assert!(alarms.filter(|audit| audit.exam.len() + audit.tasks.len() > 0).count() <= 2);
+    let alarms = (0..RUNS).map(|seed| whole_run(with_variants(seed)));
+    assert!(alarms.filter(|audit| audit.exam.len() + audit.tasks.len() > 0).count() <= MOST_RUNS);
     for (check, strikes) in faults {
         let mut exam = with_variants(99);
         exam.tries.iter_mut().for_each(|it| {
@@ -158,6 +165,37 @@ fn tests_of_a_whole_run_keep_their_level_and_find_what_is_there() {
             }
         });
         assert!(raised(&whole_run(exam), check) > 0, "{check:?}");
+    }
+}
+
+/// Whether any part of any stratum fails more than the rest of it, by a plain test at 5%.
+fn is_plainly_odd(exam: &Exam<'_>, place: fn(&Try) -> (usize, u64)) -> bool {
+    let (mut parts, mut strata) = (BTreeMap::new(), BTreeMap::new());
+    for it in &exam.tries {
+        let place = place(it);
+        for [failed, all] in
+            [parts.entry(place).or_insert([0.0; 2]), strata.entry(place.0).or_insert([0.0; 2])]
+        {
+            (*failed, *all) = (*failed + 1.0 - it.score, *all + 1.0);
+        }
+    }
+    parts.iter().any(|((stratum, _), &[failed, all]): (_, &[f64; 2])| {
+        let (rate, total) = (strata[stratum][0] / strata[stratum][1], strata[stratum][1]);
+        failed - all * rate > 1.645 * (all * rate * (1.0 - rate) * (1.0 - all / total)).sqrt()
+    })
+}
+
+#[test]
+fn a_plain_test_of_each_time_worker_trial_or_variant_is_caught_raising_alarms() {
+    let places: [fn(&Try) -> (usize, u64); 4] = [
+        |it| (it.series, it.at.unwrap() as u64 / 100),
+        |it| (it.series, it.worker.as_ref().unwrap()[1..].parse().unwrap()),
+        |it| (it.series, it.sample),
+        |it| (it.task % 100, u64::from(it.task >= 100)),
+    ];
+    let exams = Vec::from_iter((0..RUNS).map(with_variants));
+    for place in places {
+        assert!(exams.iter().filter(|exam| is_plainly_odd(exam, place)).count() > MOST_RUNS);
     }
 }
 

@@ -1,0 +1,80 @@
+//! Whether related systems are best taken as such. No test here reads which tasks are flawed in
+//! the public data.
+
+use std::collections::HashMap;
+use std::fs::File;
+
+use abn_core::Key;
+
+use super::*;
+use crate::kin::Kin;
+use crate::latent::{Pattern, fit};
+
+const WAYS: [fn(&[Pattern], usize) -> Kin; 2] = [Kin::new, Kin::strangers];
+
+/// Three of the systems are each run three times more, and repeat nine answers in ten.
+fn with_relatives(world: World) -> Exam<'static> {
+    let (mut all, mut dice) = (exam(11, world), Dice(12, 0));
+    let first = all.tries.clone();
+    for (series, original) in [1, 3, 4].repeat(3).into_iter().enumerate() {
+        let series = series + ABILITIES.len();
+        all.series.push(Series { system: format!("s{series}"), agents: 1 });
+        for tries in first.chunks(ABILITIES.len()) {
+            let like = if dice.share() < 0.9 { original } else { (6.0 * dice.share()) as usize };
+            all.tries.push(Try { series, ..tries[like].clone() });
+        }
+    }
+    all
+}
+
+#[test]
+fn relatives_raise_next_to_no_alarm_unless_they_are_taken_for_strangers() {
+    let sitting =
+        Sitting::new(with_relatives(World { tasks: 1000, repeats: 1, ..World::default() }));
+    let (_, patterns) = answers::patterns(&sitting);
+    let [ours, twin] = WAYS.map(|way| {
+        let (_, doubts) = fit(&patterns, &way(&patterns, sitting.scores.len()));
+        doubts.iter().filter(|doubt| doubt.odds > 0.0).count()
+    });
+    println!("false alarms: {ours}, and as strangers {twin}");
+    assert!(ours <= MOST_ALARMS && twin > MOST_ALARMS);
+}
+
+fn public(name: &str) -> Exam<'static> {
+    let path = format!("{}/../../../shared/data/{name}", env!("CARGO_MANIFEST_DIR"));
+    let mut table =
+        csv::Reader::from_reader(flate2::read::GzDecoder::new(File::open(path).unwrap()));
+    let (mut exam, mut tasks, mut systems) = (Exam::default(), HashMap::new(), HashMap::new());
+    for row in table.deserialize::<HashMap<String, String>>().map(Result::unwrap) {
+        let task = *tasks.entry(row["task"].clone()).or_insert_with(|| {
+            exam.tasks.push(Task { group: Some(row["group"].clone()), ..Task::default() });
+            exam.tasks.len() - 1
+        });
+        let series = *systems.entry(row["model"].clone()).or_insert_with(|| {
+            exam.series.push(Series { system: row["model"].clone(), agents: 1 });
+            exam.series.len() - 1
+        });
+        let outcome = if row["score"] == "1" { Outcome::Passed } else { Outcome::Failed };
+        let answer = row.get("answer").filter(|it| !it.is_empty()).map(|it| Key::of(it).short());
+        let score = row["score"].parse().unwrap();
+        exam.tries.push(Try { task, series, outcome, score, answer, ..Try::default() });
+    }
+    exam
+}
+
+#[test]
+#[ignore = "needs the public data"]
+fn relatives_predict_the_other_half_of_public_results_better() {
+    for name in ["mmlu-redux/results.csv.gz", "zeroeval/gsm8k.csv.gz"] {
+        let sitting = Sitting::new(public(name));
+        let (_, patterns) = answers::patterns(&sitting);
+        let half = |first| Vec::from_iter(patterns[first..].iter().step_by(2).cloned());
+        let (seen, unseen) = (half(0), half(1));
+        let [ours, strangers] = WAYS.map(|way| {
+            let kin = way(&seen, sitting.scores.len());
+            fit(&seen, &kin).0.predicts(&unseen, &kin) / unseen.len() as f64
+        });
+        println!("{name}: log chance of a task {ours:.3}, and as strangers {strangers:.3}");
+        assert!(ours > strangers);
+    }
+}
