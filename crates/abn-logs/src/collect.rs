@@ -65,6 +65,8 @@ pub struct Collector<'a> {
     pub(crate) sources: Vec<String>,
     /// By source: its labels, and the tasks that it has.
     labels: BTreeMap<usize, (Labels, FxHashSet<usize>)>,
+    /// See [`Self::expect`].
+    inputs: Vec<u64>,
     spent: Option<Spent>,
     /// The seed, the notices and the counts.
     study: Study,
@@ -80,9 +82,20 @@ impl<'a> Collector<'a> {
             cells: Vec::new(),
             sources: Vec::new(),
             labels: BTreeMap::new(),
+            inputs: Vec::new(),
             spent: None,
             study: Study::default(),
         }
+    }
+
+    /// Takes note of each source's labels, before any is added.
+    pub fn foresee(&mut self, all: &[Labels]) {
+        let mut holders = FxHashMap::<&str, usize>::default();
+        for (id, _) in all.iter().flat_map(Labels::quarantined) {
+            *holders.entry(id).or_default() += 1;
+        }
+        let disputed = holders.into_iter().filter(|(_, holders)| *holders < all.len());
+        self.tasks.disputed = disputed.map(|(id, _)| id.to_owned()).collect();
     }
 
     /// Applies `labels` to the next source that is added.
@@ -91,6 +104,11 @@ impl<'a> Collector<'a> {
             self.tasks.moved.extend(labels.moved().cloned());
             self.labels.insert(self.sources.len(), (labels, FxHashSet::default()));
         }
+    }
+
+    /// Gives a hash of each input of the next experiment, by which an unrelated one is known.
+    pub fn expect(&mut self, inputs: Vec<u64>) {
+        self.inputs = inputs;
     }
 
     /// Adds an experiment, as the user named it. `derive` gives its trials on `tasks`, of which
@@ -102,8 +120,7 @@ impl<'a> Collector<'a> {
         cells: &[Option<&Cell>],
         derive: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Study, E>,
     ) -> Result<(), E> {
-        let tasks = tasks.iter().map(|task| self.tasks.add(task.clone(), None));
-        let tasks: Vec<usize> = tasks.collect();
+        let tasks = self.tasks.add_exam(tasks, &std::mem::take(&mut self.inputs));
         if let Some((_, own)) = self.labels.get_mut(&self.sources.len()) {
             own.extend(&tasks);
         }
@@ -200,15 +217,19 @@ impl<'a> Collector<'a> {
         let tasks = self.tasks.finish(self.labels.values());
         self.study.notices.extend(left_out(&tasks));
         // Each tool hashes in its own way. Relative to the first hash that the same tool gave a
-        // task, a change still shows, and a difference between tools does not.
-        let mut firsts = FxHashMap::default();
+        // task, a change still shows, and a difference between tools does not. Unchanged, a task
+        // keeps its very first hash, which tells it from other tasks.
+        let (mut firsts, mut earliest) = (FxHashMap::default(), FxHashMap::default());
         let mut systems = BTreeMap::new();
         for (system, name) in self.systems.iter_mut().zip(&names) {
             let mut hashes = vec![None; system.hashes.keys().max().map_or(0, |last| last + 1)];
             for (&task, &hash) in &system.hashes {
                 hashes[task] = Some(match formats.len() {
                     1 => hash,
-                    _ => hash ^ *firsts.entry((system.format, task)).or_insert(hash),
+                    _ => {
+                        let own = *firsts.entry((system.format, task)).or_insert(hash);
+                        hash ^ own ^ *earliest.entry(task).or_insert(hash)
+                    }
                 });
             }
             system.conditions.task_hashes = hashes.into();

@@ -17,6 +17,12 @@ pub(crate) struct Tasks {
     /// For each task, the one before with that hash, and the first hash of its content.
     links: Vec<(Option<u32>, Option<u64>)>,
     has_namesakes: bool,
+    /// The ids that only some of the sources have in quarantine.
+    pub disputed: FxHashSet<String>,
+    /// By task, the first input that an experiment gave it.
+    asked: FxHashMap<usize, u64>,
+    /// By namesake and input, the tasks that were set apart from it.
+    apart: FxHashMap<(usize, u64), usize>,
     /// The ids that a label gave another suite. Files saved before and after disagree on it.
     pub moved: FxHashSet<String>,
 }
@@ -66,6 +72,26 @@ impl Tasks {
             ..new
         };
         place
+    }
+
+    /// Adds an experiment's tasks. If it has no input in common with those before it, its ids are
+    /// theirs by accident, and a task is set apart rather than share a quarantine.
+    pub fn add_exam(&mut self, tasks: &[Task], inputs: &[u64]) -> Vec<usize> {
+        let mut places = Vec::from_iter(tasks.iter().map(|task| self.add(task.clone(), None)));
+        let inputs = if self.disputed.is_empty() { &[] } else { inputs };
+        let is_related = places.iter().zip(inputs).any(|(at, it)| self.asked.get(at) == Some(it));
+        for ((place, task), &input) in places.iter_mut().zip(tasks).zip(inputs) {
+            let is_other = *self.asked.entry(*place).or_insert(input) != input && !is_related;
+            let mut ids = task.variant.iter().map(|variant| &variant.of).chain([&task.id]);
+            if is_other && ids.any(|id| self.disputed.contains(id)) {
+                *place = *self.apart.entry((*place, input)).or_insert_with(|| {
+                    self.all.push(task.clone());
+                    self.links.push((None, None));
+                    self.all.len() - 1
+                });
+            }
+        }
+        places
     }
 
     pub fn get(&self, task: usize) -> &Task {

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use abn_calibrate::Graded;
 use abn_core::{Experiment, Study, TaskFile, Trial};
 use abn_formats::ExperimentFile;
 use abn_logs::{Collector, Earlier, Labels, left_out};
-use abn_run::{Plan, Reader};
+use abn_run::{Bought, Plan, Reader};
 use abn_store::{Edition, PastRun, Saved, Store};
 use anyhow::{Result, anyhow, bail};
 
@@ -75,6 +76,7 @@ impl Source {
             .collect();
         let (tasks, labels) = (&self.plan.roster.tasks, self.labels()?);
         collector.heed(labels.clone());
+        collector.expect(self.plan.roster.inputs.iter().map(|input| input.short()).collect());
         let derive = |emit: &mut dyn FnMut(&Trial)| self.derive(&labels, emit);
         collector.experiment((name, earlier.as_ref()), tasks, &cells, derive)
     }
@@ -115,7 +117,15 @@ impl Source {
             emit(&labelled);
         })?;
         read?;
-        study.notices.extend(abn_calibrate::notices(&plan.experiment, &self.store)?);
+        let counts = |it: &Bought| {
+            let mut task = it.task.clone();
+            labels.apply(&mut task);
+            task.counts()
+        };
+        // Past the settled part of a stopped run are the attempts that happened to end first.
+        let counts = Some(counts).filter(|_| study.settled >= study.planned);
+        let graded = Graded { plan, store: &self.store, edition: self.edition };
+        study.notices.extend(abn_calibrate::notices(&graded, counts)?);
         study.notices.extend_from_slice(&self.notices);
         Ok(study)
     }

@@ -31,6 +31,12 @@ impl Sources {
     pub fn read(&self, stores: &impl Stores, mut emit: impl FnMut(&Trial)) -> Result<Collection> {
         let mut collector = Collector::new(&mut emit);
         let options = |kept| Options { agents: self.agents.clone(), ..self.options.over(kept) };
+        if self.names.len() > 1 {
+            // A source that cannot be found gets a better error below.
+            let labels = |name: &String| Filing::of(name, stores).ok()?.labels().ok();
+            let all = self.names.iter().map(|name| Labels::new(labels(name).unwrap_or_default()));
+            collector.foresee(&Vec::from_iter(all));
+        }
         for name in &self.names {
             let kind = kind(name, stores)?;
             if !matches!(kind, Kind::Path) && Path::new(name).is_dir() {

@@ -97,7 +97,9 @@ fn a_blind_sheet_corrects_a_lenient_judge_and_shows_a_new_one_better() {
     project
         .abn("calibrate test --read one.csv --by first")
         .says(0, &["0 of them new", "Worst disagreements", "The grader gave 1: one: So it seems."]);
-    project.abn("report test").says(0, &["last calibrated on", "not corrected"]);
+    let [mean, low, high] = ["mean", "low", "high"].map(|end| number(&system["corrected"][end]));
+    let corrected = format!("is {mean:.3} ({low:.3} to {high:.3}) for `base`, graded 0.750");
+    project.abn("report test").says(0, &["last calibrated on", &corrected]);
 
     project.abn("export test --archive test.abn").says(0, &[]);
     for _ in 0..2 {
@@ -122,6 +124,7 @@ fn a_blind_sheet_corrects_a_lenient_judge_and_shows_a_new_one_better() {
     project.run(0);
     let outdated = project.abn("calibrate test --json").json(0);
     assert_eq!(outdated["systems"][0]["uncorrected"], "outdated");
+    project.abn("report test").says(0, &["These scores are not corrected"]);
 }
 
 #[test]

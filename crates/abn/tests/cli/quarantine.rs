@@ -56,6 +56,31 @@ fn a_task_leaves_the_score_until_it_is_released_and_an_archive_carries_that() {
 }
 
 #[test]
+fn it_reaches_another_run_of_the_exam_and_not_an_unrelated_one() {
+    let server = flawed();
+    let mut project = Project::new(&server.base_url, 4);
+    for name in ["test", "again", "other"] {
+        if name == "other" {
+            let task =
+                |n| json!({"id": format!("t{n}"), "input": format!("Write {n}."), "target": n});
+            project.tasks((0..4).map(task));
+        }
+        project.experiment["name"] = json!(name);
+        project.run(0);
+    }
+    project.abn(&format!("quarantine test t0 {HOLD}")).says(0, &[]);
+    for (sources, expected) in [
+        ("test again other", [3, 3, 4]),
+        ("again other test", [3, 4, 3]),
+        ("other test again", [4, 3, 3]),
+    ] {
+        let report = project.abn(&format!("report {sources} --json")).json(0);
+        let tasks = report["cells"].as_array().unwrap().iter().map(|cell| &cell["tasks"]);
+        assert_eq!(json!(Vec::from_iter(tasks)), json!(expected), "{sources}");
+    }
+}
+
+#[test]
 fn mistakes_are_refused_and_record_nothing() {
     let project = folder();
     project.write("r.csv", "task,score\na,1\nb,0\n");
