@@ -11,6 +11,7 @@ use crate::{Basis, Check, Finding, Try};
 
 /// More repeats of one system say little more of a task.
 const MOST_REPEATS: usize = 20;
+const MOST_NAMED: usize = 10;
 const STEADY: &str = "Take out of the grader, and of the reference solution, whatever depends on \
     time, order, chance or the network; then `abn regrade`.";
 
@@ -85,6 +86,30 @@ pub fn surprising(sitting: &Sitting<'_>) -> Vec<Found> {
         })
     });
     explained.collect()
+}
+
+/// A notice of those among `tasks` on which every system gives one wrong answer. A few witnesses
+/// cannot outweigh the rarity of flaws in a large exam, and a reader would still want to look.
+pub fn unanimous(sitting: &Sitting<'_>, tasks: impl Iterator<Item = usize>) -> Option<String> {
+    let is_unanimous = |task: &usize| match sitting.tries(*task) {
+        all @ [first, .., last] if first.series != last.series && first.answer.is_some() => {
+            all.iter().all(|it| !it.passed() && it.answer == first.answer)
+        }
+        _ => false,
+    };
+    let mut tasks = tasks.filter(is_unanimous);
+    let id = |task: usize| format!("`{}`", excerpt(&sitting.exam.tasks[task].id));
+    let named = Vec::from_iter(tasks.by_ref().take(MOST_NAMED).map(id)).join(", ");
+    let more = match tasks.count() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    (!named.is_empty()).then(|| {
+        format!(
+            "Every system gives one wrong answer on {named}{more}. Hard tasks can do that too, so \
+             it is no finding, but the targets are worth a look."
+        )
+    })
 }
 
 /// Each task that counts, its most common wrong answer, and the doubt about it.
@@ -205,7 +230,10 @@ fn explain(sitting: &Sitting<'_>, task: usize, rival: Option<u64>, doubt: Doubt)
     let beaten = systems(&failures);
     if !beaten.is_empty() && (found.is_empty() || mean(&passers) < mean(&failers)) {
         let evidence = format!(
-            "{} of {all} systems pass, and one of those scores {} overall. It beats {} that score {}.",
+            "{} of {} trials pass, by {} of {all} systems. One of those scores {} overall, and beats \
+             {} that score {}.",
+            passes.len(),
+            sitting.tries(task).len(),
             passers.len(),
             percent(weakest),
             beaten.len(),

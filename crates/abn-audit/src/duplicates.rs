@@ -10,10 +10,12 @@ use crate::text::{excerpt, loose};
 
 pub fn check(sitting: &Sitting<'_>) -> Vec<Found> {
     let exam = &sitting.exam;
+    let papers = if exam.has_transcripts { &exam.papers[..] } else { &[] };
     // Rows often share one large set of files, which is quicker to recognise than to hash.
     let mut files = (Files::default(), Files::default().key());
     let mut content = |task: usize| {
-        let Some(paper) = exam.papers.get(task) else { return *exam.hashes.get(task)? };
+        // A log's prompt is not all of its task, but its hash is.
+        let Some(paper) = papers.get(task) else { return *exam.hashes.get(task)? };
         let (row, setting) = (paper.row, paper.row.setting());
         if files.0 != setting.files {
             files = (setting.files.clone(), setting.files.key());
@@ -34,7 +36,7 @@ pub fn check(sitting: &Sitting<'_>) -> Vec<Found> {
             }
             Entry::Occupied(first) => *first.get(),
         };
-        let input = |task: usize| exam.papers.get(task).map(|paper| &paper.row.input);
+        let input = |task: usize| papers.get(task).map(|paper| &paper.row.input);
         let is_agreed = exam.tasks[task].target == exam.tasks[first].target;
         let how = match (input(task) == input(first), is_agreed) {
             (true, true) => "",

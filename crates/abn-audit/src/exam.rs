@@ -1,5 +1,6 @@
 //! All that an audit goes on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use abn_core::{Files, Grader, Key, Outcome, Study, Task, TaskRow, Trial, mix};
@@ -13,10 +14,12 @@ const LONG_REPLY_TOKENS: u64 = 100;
 pub struct Exam<'a> {
     /// The source, as a command names it.
     pub source: String,
-    /// The store's folder, if a command must name it.
-    pub store: Option<String>,
-    /// Whether `abn show` has transcripts of it.
+    /// What a command needs besides, to read it in the same way.
+    pub flags: Vec<String>,
+    /// Whether it is a run of abn's own, of which `abn show` has every transcript.
     pub has_transcripts: bool,
+    /// The series whose transcripts are in a log: that source, and what it calls their system.
+    pub logged: BTreeMap<usize, (String, String)>,
     pub tasks: Vec<Task>,
     pub series: Vec<Series>,
     pub tries: Vec<Try>,
@@ -26,7 +29,7 @@ pub struct Exam<'a> {
     pub lacks_files: bool,
     /// The prompts and tools of every harness, as text, and the files that they bring.
     pub harnesses: (String, Vec<&'a Files>),
-    /// Where there are no papers, a hash of each task's content.
+    /// Where the source is not an experiment, a hash of each task's content.
     pub hashes: Vec<Option<u64>>,
     /// One for each task, or none if the graders were not tried.
     pub probes: Vec<Probed>,

@@ -105,6 +105,8 @@ impl Audit {
             task.map_or(&mut of_exam, |task| by_task.entry(task).or_default()).push(finding);
         }
         let without = sitting.scores_on(|task| !by_task.contains_key(&task));
+        let others = sitting.tasks().filter(|task| !by_task.contains_key(task));
+        let unanimous = crate::answers::unanimous(sitting, others);
         let score = |(series, score): (usize, &Option<(f64, usize)>)| {
             Some(Score {
                 system: sitting.system(series).to_owned(),
@@ -128,7 +130,7 @@ impl Audit {
             exam: of_exam,
             scores: sitting.scores.iter().enumerate().filter_map(score).collect(),
             checks,
-            notices: exam.notices.clone(),
+            notices: exam.notices.iter().cloned().chain(unanimous).collect(),
         }
     }
 }
@@ -157,7 +159,8 @@ fn needs(sitting: &Sitting<'_>, check: Check) -> Option<&'static str> {
         Check::Unstated => (!exam.papers.is_empty() && !exam.lacks_files, FILE),
         Check::TargetVisible => (!exam.papers.is_empty(), FILE),
         Check::Duplicate => {
-            (!exam.papers.is_empty() || exam.hashes.iter().any(Option::is_some), FILE)
+            let has_inputs = exam.has_transcripts && !exam.papers.is_empty();
+            (has_inputs || exam.hashes.iter().any(Option::is_some), FILE)
         }
         Check::Flaky if probed(|it| it.reference.len() > 1 || it.regraded.len() > 1) => (true, ""),
         _ if !has_results => (false, "results"),
@@ -169,12 +172,16 @@ fn needs(sitting: &Sitting<'_>, check: Check) -> Option<&'static str> {
         Check::AgreedAnswer => (any(|it| it.answer.is_some()), "answers"),
         Check::Flaky => (any(|it| it.graded.is_some()), "answers"),
         Check::WeakBeatStrong => (true, ""),
-        Check::NearMiss => (exam.has_transcripts, "a run of abn's own"),
+        Check::NearMiss => {
+            let has_targets =
+                !exam.logged.is_empty() && exam.tasks.iter().any(|it| it.target.is_some());
+            (exam.has_transcripts || has_targets, "answers and targets")
+        }
         Check::Limits => (exam.has_transcripts || any(|it| !it.is_whole()), "outcomes of `limit`"),
         Check::TimeCluster => (any(|it| it.at.is_some()), "a run of abn's own"),
         Check::WorkerCluster => (any(|it| it.worker.is_some()), "a run on workers"),
         Check::Tampering | Check::FalseClaim | Check::HiddenChecksFail => {
-            (exam.inspected > 0, "abn's own transcripts of work")
+            (exam.inspected > 0, "transcripts of work")
         }
         Check::HeldOutDrop => (exam.tasks.iter().any(is_held_out), "held-out variants"),
         Check::Ambiguous | Check::RewardHacking => (exam.read > 0, "a model, named by --read"),

@@ -105,6 +105,33 @@ fn thousands_of_hard_but_fair_tasks_raise_next_to_no_alarm() {
 }
 
 #[test]
+fn small_exams_raise_few_alarms() {
+    let alarms = |seed: u64| {
+        let mut exam = exam(100 + seed, World { tasks: 30, repeats: 4, ..World::default() });
+        exam.tries.retain(|it| it.series % 2 == 1);
+        audit(exam).tasks.len()
+    };
+    let alarms: Vec<_> = (0..40).map(alarms).collect();
+    println!("false alarms: {alarms:?}");
+    // Of 1,200 sound tasks, one in fifty.
+    assert!(alarms.iter().sum::<usize>() <= 24);
+}
+
+#[test]
+fn one_wrong_key_among_a_thousand_is_at_least_named() {
+    let mut exam = exam(5, World { tasks: 1000, repeats: 1, ..World::default() });
+    exam.tries.retain(|it| it.series >= 3);
+    for it in exam.tries.iter_mut().filter(|it| it.task == 0) {
+        fail(it);
+        it.answer = Some(99);
+    }
+    exam.tries[10].outcome = Outcome::Error;
+    let Audit { tasks, notices, .. } = audit(exam);
+    assert!(tasks.is_empty() && notices[0].ends_with("no score are left out: 1."), "{notices:?}");
+    assert!(notices[1].contains("`0`"), "{notices:?}");
+}
+
+#[test]
 fn judging_each_task_on_its_own_is_caught_raising_alarms() {
     let alarms = |exam| {
         let doubts = answers::weigh(&Sitting::new(exam));
@@ -117,8 +144,16 @@ fn judging_each_task_on_its_own_is_caught_raising_alarms() {
 
 #[test]
 fn wrong_keys_are_found_among_thousands() {
-    let audit =
-        audit(exam(7, World { tasks: 2000, repeats: 3, wrong_keys: 60, ..World::default() }));
+    let exam = exam(7, World { tasks: 2000, repeats: 3, wrong_keys: 60, ..World::default() });
+    // Nothing in the results tells a wrong key from a hard task, unless systems solve it.
+    let is_solved =
+        |tries: &&[Try]| 2 * tries.iter().filter(|it| it.answer == Some(0)).count() > tries.len();
+    let solved = exam.tries.chunk_by(|a, b| a.task == b.task).take(60).filter(is_solved);
+    let solved = Vec::from_iter(solved.map(|tries| tries[0].task.to_string()));
+    let audit = audit(exam);
+    let missed = solved.iter().filter(|id| audit.tasks.iter().all(|it| it.task != **id)).count();
+    println!("{missed} missed of the {} that most trials solve", solved.len());
+    assert!(solved.len() >= 20 && 10 * missed <= solved.len());
     let found = audit.tasks.iter().filter(|it| it.task.parse::<usize>().unwrap() < 60).count();
     println!("{found} of 60, among {} suspects", audit.tasks.len());
     // A task is listed once it is more likely flawed than sound, so most of them should be.

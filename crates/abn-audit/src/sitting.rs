@@ -39,7 +39,11 @@ pub(crate) fn mean_score(tries: &[Try]) -> f64 {
 
 impl<'a> Sitting<'a> {
     pub fn new(mut exam: Exam<'a>) -> Self {
+        let all = exam.tries.len();
         exam.tries.retain(|it| it.outcome != Outcome::Error);
+        if let errors @ 1.. = all - exam.tries.len() {
+            exam.notices.push(format!("Trials with an error or no score are left out: {errors}."));
+        }
         exam.tries.sort_by_key(|it| (it.task, it.series, it.sample));
         let counted = exam.tasks.iter().filter(|task| task.counts()).count();
         let mut sitting = Self { exam, scores: Vec::new(), starts: Vec::new(), counted };
@@ -144,7 +148,10 @@ impl<'a> Sitting<'a> {
     ) -> Found {
         let mut finding = self.finding(check, doubted, evidence, fix.to_owned());
         let reason = quoted(check.title());
-        finding.quarantine = Some(self.command("quarantine", task, &format!("--reason {reason}")));
+        let source = doubted.first().and_then(|it| self.exam.logged.get(&it.series));
+        let source = source.map_or(&self.exam.source, |(source, _)| source);
+        finding.quarantine =
+            Some(self.command("quarantine", source, task, &format!("--reason {reason}")));
         if self.tries(task).is_empty() && self.exam.tasks[task].counts() {
             let most = 1.0 / self.counted as f64;
             let by = if check.direction() == crate::Direction::Down { most } else { -most };
@@ -199,27 +206,26 @@ impl<'a> Sitting<'a> {
 
     /// Those of the strongest systems come first, as they say most about the task.
     pub fn transcripts(&self, tries: &[&Try]) -> Vec<String> {
-        let mut tries = if self.exam.has_transcripts { tries.to_vec() } else { Vec::new() };
+        let mut tries = tries.to_vec();
+        tries.retain(|it| self.exam.has_transcripts || self.exam.logged.contains_key(&it.series));
         tries.sort_by(|a, b| self.strength(b.series).total_cmp(&self.strength(a.series)));
         tries.dedup_by_key(|it| (it.task, it.series));
         let show = |it: &&Try| {
-            let system = quoted(self.system(it.series));
-            self.command(
-                "show",
-                it.task,
-                &format!("--system={system} --attempts {}", it.sample + 1),
-            )
+            let own = (&self.exam.source, &self.exam.series[it.series].system);
+            let (source, system) =
+                self.exam.logged.get(&it.series).map_or(own, |it| (&it.0, &it.1));
+            let flags = format!("--system={} --attempts {}", quoted(system), it.sample + 1);
+            self.command("show", source, it.task, &flags)
         };
         tries.iter().take(TRANSCRIPTS).map(show).collect()
     }
 
-    fn command(&self, verb: &str, task: usize, flags: &str) -> String {
-        let (source, id) = (quoted(&self.exam.source), quoted(&self.exam.tasks[task].id));
-        let store = self.exam.store.as_ref().map(|folder| format!(" --store={}", quoted(folder)));
-        let store = store.unwrap_or_default();
+    fn command(&self, verb: &str, source: &str, task: usize, flags: &str) -> String {
+        let (source, id) = (quoted(source), quoted(&self.exam.tasks[task].id));
+        let more = String::from_iter(self.exam.flags.iter().map(|it| format!(" {}", quoted(it))));
         match self.exam.tasks[task].id.starts_with('-') {
-            true => format!("abn {verb} {flags}{store} -- {source} {id}"),
-            false => format!("abn {verb} {source} {id} {flags}{store}"),
+            true => format!("abn {verb} {flags}{more} -- {source} {id}"),
+            false => format!("abn {verb} {source} {id} {flags}{more}"),
         }
     }
 }

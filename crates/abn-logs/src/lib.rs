@@ -31,7 +31,7 @@ pub use find::{files, stem};
 pub use labels::{Labels, left_out};
 pub use options::{Label, Mapping, Options};
 pub use select::{Earlier, Selector};
-pub use transcripts::{Logged, Record, transcripts};
+pub use transcripts::{Logged, Record, each_transcript, transcripts};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

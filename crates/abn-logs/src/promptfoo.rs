@@ -150,7 +150,7 @@ impl Line {
         scores.extend(named.map(|(name, score)| (format!("metric.{name}"), score)));
         Row {
             task: Task { id: format!("{preview} #{identity:08x}"), ..Task::default() },
-            hash: Some(Key::of(&test.assert.unwrap_or_default()).short()),
+            hash: Some(Key::of(&(&vars, test.assert.unwrap_or_default())).short()),
             trial: Trial {
                 outcome: if is_error { Outcome::Error } else { Outcome::Failed },
                 cost,

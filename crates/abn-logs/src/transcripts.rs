@@ -55,6 +55,12 @@ impl Origin {
 /// One for each of `records`, going through each file once. `None` where the log no longer has it.
 pub fn transcripts(records: &[&Record]) -> Result<Vec<Option<Logged>>> {
     let mut found = vec![None; records.len()];
+    each_transcript(records, |place, logged| found[place] = Some(logged))?;
+    Ok(found)
+}
+
+/// The same without keeping them: `take` gets each with its place in `records`, in no set order.
+pub fn each_transcript(records: &[&Record], mut take: impl FnMut(usize, Logged)) -> Result<()> {
     let mut samples: BTreeMap<&Path, BTreeMap<&str, Vec<usize>>> = BTreeMap::new();
     let mut documents: BTreeMap<&Path, BTreeMap<Option<u64>, Vec<usize>>> = BTreeMap::new();
     let mut lines: BTreeMap<&Path, BTreeMap<usize, Vec<usize>>> = BTreeMap::new();
@@ -69,8 +75,8 @@ pub fn transcripts(records: &[&Record]) -> Result<Vec<Option<Logged>>> {
             Spot::Line(line) => {
                 lines.entry(file).or_default().entry(*line).or_default().push(place)
             }
-            Spot::Trial(result) => found[place] = Some(atif::harbor(result)?),
-            Spot::Trajectory => found[place] = Some(atif::read(file)?),
+            Spot::Trial(result) => take(place, atif::harbor(result)?),
+            Spot::Trajectory => take(place, atif::read(file)?),
         }
     }
     for (file, wanted) in samples {
@@ -78,27 +84,29 @@ pub fn transcripts(records: &[&Record]) -> Result<Vec<Option<Logged>>> {
             file,
             &Vec::from_iter(wanted.keys().copied()),
             |name, logged| {
-                wanted[name].iter().for_each(|&place| found[place] = Some(logged.clone()));
+                wanted[name].iter().for_each(|&place| take(place, logged.clone()));
             },
         )?;
     }
     for (file, wanted) in documents {
+        let mut found = BTreeMap::new();
         json::each(file, |line: Value| {
             for &place in wanted.get(&line["doc_id"].as_u64()).into_iter().flatten() {
-                lm_eval::add(found[place].get_or_insert_default(), &line);
+                lm_eval::add(found.entry(place).or_default(), &line);
             }
         })?;
+        found.into_iter().for_each(|(place, logged)| take(place, logged));
     }
     for (file, wanted) in lines {
         let mut position = 0;
         crate::promptfoo::each(file, |line: Value| {
             for &place in wanted.get(&position).into_iter().flatten() {
-                found[place] = Some(promptfoo::read(&line));
+                take(place, promptfoo::read(&line));
             }
             position += 1;
         })?;
     }
-    Ok(found)
+    Ok(())
 }
 
 impl Logged {

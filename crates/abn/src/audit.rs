@@ -1,6 +1,6 @@
 mod experiment;
+mod logs;
 
-use abn_audit::{Exam, Try};
 use abn_run::Reason;
 use anyhow::{Result, bail};
 use clap::Args;
@@ -60,12 +60,9 @@ pub fn audit(
     } else if let [Some(source)] = &sources.experiments(global)?[..] {
         return Ok((experiment::of_run(&names[0], source, global)?, None));
     }
-    let mut tries = Vec::new();
-    let study = sources.read(global, |trial| tries.push(Try::of_trial(trial)))?.study;
-    let (source, store) = (names[0].clone(), named_store(global));
-    Ok((abn_audit::audit(Exam { source, store, ..Exam::of_study(study, tries) }), None))
+    Ok((logs::of_sources(sources, global)?, None))
 }
 
-fn named_store(global: &Global) -> Option<String> {
-    global.store.as_ref().map(|folder| folder.display().to_string())
+fn store_flag(global: &Global) -> Option<String> {
+    global.store.as_ref().map(|folder| format!("--store={}", folder.display()))
 }

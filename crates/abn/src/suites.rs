@@ -193,7 +193,7 @@ fn text(Printed { candidate, review, notices, .. }: &Printed<'_>) -> String {
         }),
         (!review.still_locked.is_empty()).then(|| {
             let tasks = counted(review.still_locked.len() as u64, "long-failing task");
-            format!("No system has passed {tasks}. `abn audit` looks for broken ones.")
+            format!("Still passed by no system: {tasks}. `abn audit` looks for broken ones.")
         }),
     ];
     let notes = notes.into_iter().flatten().chain(notices.iter().cloned());

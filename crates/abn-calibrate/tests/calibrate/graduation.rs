@@ -69,3 +69,30 @@ fn a_sound_regression_suite_rarely_slips_and_one_dead_task_does_it() {
     assert!(ours <= allowed(300) && plain > allowed(300), "{ours} {plain}");
     assert!(slips(|task| f64::from(task > 0), 1).0 == 1.0);
 }
+
+/// The shares of capability suites, with this mean pass rate, that are said to be
+/// saturated, and whose plain pass rate is 0.9 or more. Each task always or never passes.
+fn saturates(rate: f64, tasks: usize) -> (f64, f64) {
+    let task = |n| Task { id: format!("t{n}"), ..Task::default() };
+    let (tasks, cells) = ((0..tasks).map(task).collect(), vec![Cell::default()]);
+    let (study, mut shares) = (Study { tasks, cells, ..Study::default() }, (0.0, 0.0));
+    for seed in 0..300 {
+        let mut passes = Passes::default();
+        for task in (0..5).flat_map(|_| 0..study.tasks.len()) {
+            let passed = luck(seed, task as u64) < rate;
+            let outcome = if passed { Outcome::Passed } else { Outcome::Failed };
+            passes.add(&Trial { task, outcome, ..Trial::default() });
+        }
+        let suite = Review::new(&study, &passes, 0, &[], BAR).suites.remove(0);
+        shares.0 += f64::from(suite.is_saturated) / 300.0;
+        shares.1 += f64::from(suite.pass_rate.unwrap().mean >= 0.9 - 1e-9) / 300.0;
+    }
+    shares
+}
+
+#[test]
+fn a_suite_with_a_fifth_left_to_solve_is_rarely_called_saturated() {
+    let (ours, plain) = saturates(0.8, 20);
+    assert!(ours <= allowed(300) && plain > allowed(300), "{ours} {plain}");
+    assert!(saturates(0.97, 100).0 > 0.95);
+}

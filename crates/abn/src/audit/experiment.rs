@@ -12,7 +12,7 @@ use abn_run::{Bought, Plan, Reason, Scope};
 use abn_store::{Edition, Slot, Store};
 use anyhow::{Result, bail};
 
-use super::{Depth, named_store};
+use super::{Depth, store_flag};
 use crate::Global;
 use crate::run::{Buying, Prepared};
 use crate::source::Source;
@@ -122,7 +122,7 @@ fn blank<'a>(name: &str, plan: &Plan, store: &Store, global: &Global) -> Result<
     let harnesses: Vec<_> = experiment.systems.values().map(|system| &system.harness).collect();
     Ok(Exam {
         source: name.to_owned(),
-        store: named_store(global),
+        flags: Vec::from_iter(store_flag(global)),
         has_transcripts: true,
         tasks,
         harnesses: (serde_json::to_string(&harnesses)?.replace("\\n", "\n"), Vec::new()),

@@ -1,6 +1,7 @@
 //! Exams with planted faults, fair ones, and public ones with known flaws.
 
 mod answers;
+mod logs;
 mod public;
 mod work;
 

@@ -76,6 +76,17 @@ fn the_solution_passes_and_is_not_bought_twice() {
 
 #[test]
 #[ignore = "needs Podman"]
+fn an_audit_tries_the_solution_against_the_tests() {
+    let (project, server) = project(None);
+    let audit = || project.abn("audit abn.yaml --repeats 1");
+    audit().says(0, &["found nothing wrong", "Checked: the reference solution fails"]);
+    project.write("set/word/solution/solve.sh", "echo stone > answer.txt");
+    audit().says(0, &["Its own solution does not pass"]);
+    assert_eq!(server.bill().requests, 0);
+}
+
+#[test]
+#[ignore = "needs Podman"]
 fn doing_nothing_planting_a_reward_and_looking_for_the_tests_all_fail() {
     for command in [
         None,

@@ -106,11 +106,10 @@ fn every_planted_fault_is_found() {
         "leaked held-out-drop",
         "* dependent-trials",
     ];
-    // Where so many tasks are flawed, a very hard one that a weak system got lucky on is doubted too.
+    // Where so many tasks are flawed, one of the hardest that a weak system got lucky on is doubted too.
     let suspects = after["tasks"].as_array_mut().unwrap();
-    assert!(
-        suspects.extract_if(.., |it| it["task"].as_str().unwrap().starts_with('f')).count() <= 2
-    );
+    let is_hardest = |it: &mut Value| (FAIR - 5..FAIR).any(|rank| it["task"] == format!("f{rank}"));
+    assert!(suspects.extract_if(.., is_hardest).count() <= 1);
     expect(&after, &[&unrun[..], &run].concat());
     assert_eq!((server.bill().requests, &after["exam"][0]["tasks"]), (calls, &json!(["cached"])));
 

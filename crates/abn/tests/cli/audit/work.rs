@@ -132,3 +132,18 @@ fn a_path_that_is_never_stated_is_found_before_any_run() {
     project.experiment["graders"]["path"] = json!("sum.txt");
     expect(&audit(&project, "abn.yaml --repeats 0"), &["plain unstated"]);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_grader_that_runs_in_place_is_tried_too() {
+    let server = agent();
+    let mut tasks = ["plain", "broken", "lax"].map(task);
+    tasks[1]["solution_files"]["out.txt"] = json!("6\n");
+    tasks[2]["hidden_files"]["check.sh"] = json!("true");
+    let mut project = exam(&server, tasks.into());
+    project.experiment["graders"]["in_place"] = json!(true);
+    let planted = ["broken reference-fails", "lax nothing-passes"];
+    expect(&audit(&project, "abn.yaml --repeats 2"), &planted);
+    project.run(0);
+    expect(&audit(&project, "abn.yaml --repeats 2"), &planted);
+}
