@@ -1,4 +1,4 @@
-//! Samples many replies to one prompt.
+//! Samples many replies to a few prompts, so that each pass over the weights serves them all.
 //!
 //! Rows that have written the same tokens so far form a branch, which is computed once. Each row
 //! still draws from its own seed, so the samples are independent.
@@ -12,55 +12,44 @@ use rayon::prelude::*;
 
 use crate::chat::Chat;
 use crate::engine::{Job, Queue};
-use crate::network::{Cache, Network};
+use crate::network::{Cache, Network, Strand};
+use crate::prompt::{Prompt, Recent};
 use crate::sampling::{Odds, Sampling};
 use crate::{Error, Files};
 
 const MAX_ROWS: usize = 64;
+/// With more, each reply takes longer and little is saved.
+const MAX_PROMPTS: usize = 8;
 /// Prompt tokens to a forward pass. It bounds the attention scores, and the delay in stopping.
 const CHUNK: usize = 96;
 /// For the keys and values of a batch's replies. One branch alone may take more.
 const CACHE_BYTES: usize = 1 << 30;
+/// For those of a batch's prompts, and again of recent ones. One prompt may come on top.
+const PROMPT_BYTES: usize = 1 << 28;
 
 pub struct Worker {
     chat: Chat,
     network: Network,
     sampling: Sampling,
-    prompt: Prompt,
+    recent: Recent,
     pub cache_bytes: usize,
 }
 
-/// What has been read of the latest prompt.
-#[derive(Default)]
-struct Prompt {
-    tokens: Vec<u32>,
+/// The rows of one prompt.
+struct Group {
+    prompt: Prompt,
+    rows: Vec<Row>,
+    /// Of each branch.
     cache: Cache,
-    logits: Vec<f32>,
-    /// Includes what a reused prefix took, so that a reply's time does not depend on its turn.
-    time: Duration,
+    logits: Vec<Vec<f32>>,
+    /// The token that each branch has yet to read.
+    newest: Vec<u32>,
 }
 
-impl Prompt {
-    /// Drops all that `next` does not start with.
-    fn rewind(&mut self, next: &[u32]) -> Result<(), Error> {
-        if self.tokens != next || self.logits.is_empty() {
-            // Only the last token's logits are kept, so at least one token must be read again.
-            let kept =
-                self.tokens.iter().zip(&next[..next.len() - 1]).take_while(|(a, b)| a == b).count();
-            self.time = self.time.mul_f64(kept as f64 / self.tokens.len().max(1) as f64);
-            self.tokens.truncate(kept);
-            self.cache.truncate(kept)?;
-            self.logits.clear();
-        }
-        Ok(())
-    }
-
-    fn read(&mut self, network: &Network, tokens: &[u32]) -> Result<(), Error> {
-        let started = Instant::now();
-        self.logits = network.read(&mut self.cache, tokens)?;
-        self.tokens.extend(tokens);
-        self.time += started.elapsed();
-        Ok(())
+impl Group {
+    fn new(prompt: Prompt, rows: Vec<Row>) -> Self {
+        let logits = vec![prompt.logits.clone()];
+        Self { prompt, rows, cache: Cache::default(), logits, newest: Vec::new() }
     }
 }
 
@@ -85,29 +74,42 @@ impl Worker {
             chat: chat?,
             network: network?,
             sampling,
-            prompt: Prompt::default(),
+            recent: Recent::default(),
             cache_bytes: CACHE_BYTES,
         })
     }
 
-    /// Answers a batch of the waiting jobs that have these messages.
-    pub fn run(&mut self, messages: &[Message], queue: &mut Queue) {
-        let mut rows = Vec::from_iter(queue.take(messages, MAX_ROWS).into_iter().map(Row::new));
-        let outcome =
-            self.read(messages, &mut rows, queue).and_then(|()| self.write(&mut rows, queue));
-        if let Err(error) = outcome {
-            self.prompt = Prompt::default();
-            rows.into_iter().for_each(|row| row.job.answer(Err(error.clone())));
+    /// Answers a batch of the waiting jobs, starting with those that have these messages.
+    pub fn run(&mut self, messages: Vec<Message>, queue: &mut Queue) {
+        let most_tokens = PROMPT_BYTES / self.network.config.cache_bytes();
+        let (mut groups, mut next) = (Vec::new(), Some(messages));
+        let (mut room, mut tokens) = (MAX_ROWS, 0);
+        for _ in 0..MAX_PROMPTS {
+            let Some(messages) = next else { break };
+            let mut rows = Vec::from_iter(queue.take(&messages, room).into_iter().map(Row::new));
+            match self.read(&messages, &mut rows, room, queue) {
+                Ok(prompt) => {
+                    (room, tokens) = (room - rows.len(), tokens + prompt.tokens.len());
+                    self.recent.add(prompt.clone(), most_tokens);
+                    groups.push(Group::new(prompt, rows));
+                }
+                Err(error) => fail(rows, &error),
+            }
+            next = queue.waiting_prompt().filter(|_| room > 0 && tokens < most_tokens);
+        }
+        if let Err(error) = self.write(&mut groups, queue) {
+            groups.into_iter().for_each(|group| fail(group.rows, &error));
         }
     }
 
-    /// Reads the prompt, for as long as any row wants it. Late jobs join meanwhile.
+    /// Reads the prompt, for as long as any row wants it. Late jobs join meanwhile, up to `room`.
     fn read(
-        &mut self,
+        &self,
         messages: &[Message],
         rows: &mut Vec<Row>,
+        room: usize,
         queue: &mut Queue,
-    ) -> Result<(), Error> {
+    ) -> Result<Prompt, Error> {
         let tokens = self.chat.encode(messages)?;
         if tokens.len() >= self.network.config.max_position_embeddings {
             let reply = Reply {
@@ -117,51 +119,73 @@ impl Worker {
                 ..Reply::default()
             };
             rows.drain(..).for_each(|row| row.job.answer(Ok(reply.clone())));
-            return Ok(());
+            return Ok(Prompt::default());
         }
-        self.prompt.rewind(&tokens)?;
-        let mut chunks = tokens[self.prompt.tokens.len()..].chunks(CHUNK);
+        let mut prompt = self.recent.start_of(&tokens)?;
+        let mut chunks = tokens[prompt.tokens.len()..].chunks(CHUNK);
         loop {
-            rows.extend(queue.take(messages, MAX_ROWS - rows.len()).into_iter().map(Row::new));
-            self.settle(rows, tokens.len(), self.prompt.time)?;
+            rows.extend(queue.take(messages, room - rows.len()).into_iter().map(Row::new));
+            self.settle(rows, tokens.len(), prompt.time, Duration::ZERO)?;
             match chunks.next() {
-                Some(chunk) if !rows.is_empty() => self.prompt.read(&self.network, chunk)?,
-                _ => return Ok(()),
+                Some(chunk) if !rows.is_empty() => prompt.read(&self.network, chunk)?,
+                _ => return Ok(prompt),
             }
         }
     }
 
     /// Adds a token to every row until none is left.
-    fn write(&self, rows: &mut Vec<Row>, queue: &mut Queue) -> Result<(), Error> {
-        let started = Instant::now();
-        let mut cache = Cache::default();
-        let mut logits = vec![self.prompt.logits.clone()];
-        while !rows.is_empty() {
-            let odds = logits.par_iter().map(|logits| self.sampling.odds(logits));
-            let odds: Vec<Odds> = odds.collect::<Result<_, _>>()?;
-            for row in rows.iter_mut() {
-                row.tokens.push(odds[row.branch].draw(&mut row.rng));
-            }
-            self.settle(rows, self.prompt.tokens.len(), self.prompt.time + started.elapsed())?;
+    fn write(&self, groups: &mut Vec<Group>, queue: &mut Queue) -> Result<(), Error> {
+        let (started, mut written) = (Instant::now(), 0);
+        groups.retain(|group| !group.rows.is_empty());
+        loop {
+            written += 1;
+            let mut room =
+                (self.cache_bytes / (self.network.config.cache_bytes() * written)).max(1);
+            for Group { prompt, rows, cache, logits, newest } in groups.iter_mut() {
+                let odds = logits.par_iter().map(|logits| self.sampling.odds(logits));
+                let odds: Vec<Odds> = odds.collect::<Result<_, _>>()?;
+                for row in rows.iter_mut() {
+                    row.tokens.push(odds[row.branch].draw(&mut row.rng));
+                }
+                self.settle(rows, prompt.tokens.len(), prompt.time, started.elapsed())?;
 
-            let (mut parents, mut tokens) = fork(rows);
-            let room = (self.cache_bytes
-                / (self.network.config.cache_bytes() * (cache.tokens() + 1)))
-                .max(1);
-            // Rows that no longer fit start again later, and their seeds lead them the same way.
-            rows.extract_if(.., |row| row.branch >= room).for_each(|row| queue.put_back(row.job));
-            parents.truncate(room);
-            tokens.truncate(room);
-            if !tokens.is_empty() {
-                cache.select(&parents)?;
-                logits = self.network.step(&self.prompt.cache, &mut cache, &tokens)?;
+                let mut parents;
+                (parents, *newest) = fork(rows);
+                // Rows that no longer fit start again later, and their seeds lead them the same way.
+                rows.extract_if(.., |row| row.branch >= room)
+                    .for_each(|row| queue.put_back(row.job));
+                parents.truncate(room);
+                newest.truncate(room);
+                room -= parents.len();
+                if !parents.is_empty() {
+                    cache.select(&parents)?;
+                }
+            }
+            groups.retain(|group| !group.rows.is_empty());
+            if groups.is_empty() {
+                return Ok(());
+            }
+            let strands = groups.iter_mut().map(|group| Strand {
+                shared: &group.prompt.cache,
+                own: &mut group.cache,
+                tokens: &group.newest,
+            });
+            let mut logits = self.network.step(strands.collect())?.into_iter();
+            for group in groups.iter_mut() {
+                group.logits = logits.by_ref().take(group.newest.len()).collect();
             }
         }
-        Ok(())
     }
 
     /// Answers and removes the rows that have ended, and removes those that nobody waits for.
-    fn settle(&self, rows: &mut Vec<Row>, input: usize, time: Duration) -> Result<(), Error> {
+    fn settle(
+        &self,
+        rows: &mut Vec<Row>,
+        input: usize,
+        reading: Duration,
+        writing: Duration,
+    ) -> Result<(), Error> {
+        let time = reading + writing;
         rows.retain(|row| row.job.is_wanted());
         for index in (0..rows.len()).rev() {
             if let Some((stop, text)) = self.ending(&rows[index], input, time)? {
@@ -171,7 +195,7 @@ impl Worker {
                     stop,
                     usage: Some(Usage::plain(input as u64, tokens.len() as u64)),
                     time: Some(time),
-                    first_token: (!tokens.is_empty()).then_some(self.prompt.time),
+                    first_token: (!tokens.is_empty()).then_some(reading),
                     ..Reply::default()
                 }));
             }
@@ -210,6 +234,10 @@ impl Worker {
         };
         Ok(Some((stop, stopped.map_or_else(text, Ok)?)))
     }
+}
+
+fn fail(rows: Vec<Row>, error: &Error) {
+    rows.into_iter().for_each(|row| row.job.answer(Err(error.clone())));
 }
 
 /// Moves each row to the branch of its newest token. Gives each new branch's parent and token.

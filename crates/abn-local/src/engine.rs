@@ -36,7 +36,7 @@ impl Engine {
         Ok(Self { jobs })
     }
 
-    /// Requests with the same messages that wait together are computed together.
+    /// Requests that wait together are computed together.
     /// Dropping the future stops its work at the next token.
     pub async fn send(&self, request: &Request) -> Result<Reply, Error> {
         let unsupported = [
@@ -67,7 +67,7 @@ fn serve(files: &Files, sampling: Sampling, mut queue: Queue) {
     while let Some(messages) = queue.next_prompt() {
         let _turn = CORES.blocking_lock();
         match worker.get_or_insert_with(|| Worker::load(files, sampling.clone())) {
-            Ok(worker) => worker.run(&messages, &mut queue),
+            Ok(worker) => worker.run(messages, &mut queue),
             Err(error) => queue
                 .take(&messages, usize::MAX)
                 .into_iter()
@@ -109,14 +109,19 @@ impl Queue {
     /// The messages of the oldest job, once there is one. `None` when the engine is gone.
     pub fn next_prompt(&mut self) -> Option<Vec<Message>> {
         loop {
-            self.waiting.extend(self.inbox.try_iter());
-            self.waiting.retain(Job::is_wanted);
-            if let Some(job) = self.waiting.front() {
-                return Some(job.request.messages.clone());
+            if let Some(messages) = self.waiting_prompt() {
+                return Some(messages);
             }
             self.waiting.push_back(self.inbox.recv().ok()?);
             thread::sleep(LINGER);
         }
+    }
+
+    /// The messages of the oldest job, if there is one now.
+    pub fn waiting_prompt(&mut self) -> Option<Vec<Message>> {
+        self.waiting.extend(self.inbox.try_iter());
+        self.waiting.retain(Job::is_wanted);
+        self.waiting.front().map(|job| job.request.messages.clone())
     }
 
     /// Removes the oldest `most` jobs that have these messages.

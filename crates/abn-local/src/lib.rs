@@ -8,6 +8,7 @@ mod files;
 mod hub;
 mod network;
 mod product;
+mod prompt;
 mod sampling;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! The forward pass, for many continuations of one prompt, which all read one copy of its cache.
+//! The forward pass, for many continuations of a few prompts. Those of one prompt share its cache.
 
 use candle_core::{D, DType, Device, Tensor};
 use candle_nn::ops::{rms_norm, softmax_last_dim, swiglu};
@@ -17,7 +17,7 @@ const TOKEN_AXES: [usize; 2] = [2, 3];
 
 /// For each layer, the keys of past tokens as `[kv heads, rows, tokens, head size]`, and their
 /// values with the last two axes swapped, as [`product`] wants them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cache(Vec<[Tensor; 2]>);
 
 impl Cache {
@@ -60,6 +60,13 @@ impl Cache {
         }
         Ok(&self.0[layer])
     }
+}
+
+/// Rows that follow the `shared` tokens, and the new tokens of each row in turn.
+pub struct Strand<'a> {
+    pub shared: &'a Cache,
+    pub own: &'a mut Cache,
+    pub tokens: &'a [u32],
 }
 
 struct Linear {
@@ -160,68 +167,83 @@ impl Network {
 
     /// Adds `tokens` to the one row of `prompt`, and gives the logits of the token after them.
     pub fn read(&self, prompt: &mut Cache, tokens: &[u32]) -> Computed<Vec<f32>> {
-        Ok(self.forward(&Cache::default(), prompt, tokens, 1)?.remove(0))
+        let strand = Strand { shared: &Cache::default(), own: prompt, tokens };
+        Ok(self.forward(vec![strand], tokens.len())?.remove(0))
     }
 
-    /// Adds one of `tokens` to each row of `rows`, which follow `prompt`, and gives each row's logits.
-    pub fn step(
-        &self,
-        prompt: &Cache,
-        rows: &mut Cache,
-        tokens: &[u32],
-    ) -> Computed<Vec<Vec<f32>>> {
-        self.forward(prompt, rows, tokens, tokens.len())
+    /// Adds one token to each row, and gives each row's logits.
+    pub fn step(&self, strands: Vec<Strand<'_>>) -> Computed<Vec<Vec<f32>>> {
+        self.forward(strands, 1)
     }
 
-    fn forward(
-        &self,
-        shared: &Cache,
-        own: &mut Cache,
-        tokens: &[u32],
-        rows: usize,
-    ) -> Computed<Vec<Vec<f32>>> {
+    /// Adds `new` tokens to each row. Only attention keeps the strands apart.
+    fn forward(&self, mut strands: Vec<Strand<'_>>, new: usize) -> Computed<Vec<Vec<f32>>> {
         // From inside the pool, the many small parallel operations need not wake a thread each.
         rayon::scope(|_| {
             let config = &self.config;
-            let (heads, kv_heads, size) =
-                (config.num_attention_heads, config.kv_heads(), config.head_size());
-            let (new, past) = (tokens.len() / rows, own.tokens());
-            let start = shared.tokens() + past;
-            let positions =
-                Tensor::from_iter((start..start + new).map(|at| at as f32), &Device::Cpu)?;
-            let angles = positions.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
-            let (cos, sin) = (angles.cos()?, angles.sin()?);
-            let mask = (new > 1).then(|| causal_mask(past, new, heads / kv_heads)).transpose()?;
-
-            let mut x = self
-                .embedding
-                .embedding(&Tensor::new(tokens, &Device::Cpu)?)?
-                .to_dtype(DType::F32)?;
+            let places = strands.iter().map(|strand| self.place(strand, new));
+            let places: Vec<_> = places.collect::<Computed<_>>()?;
+            let tokens = strands.iter().flat_map(|strand| strand.tokens.iter().copied());
+            let tokens = Tensor::from_iter(tokens, &Device::Cpu)?;
+            let mut x = self.embedding.embedding(&tokens)?.to_dtype(DType::F32)?;
             for (index, layer) in self.layers.iter().enumerate() {
                 let normed = rms_norm(&x, &layer.attention_norm, config.rms_norm_eps)?;
-                let all = layer.query_key_value.apply(&normed)?.reshape((rows, new, (), size))?;
-                let turned =
-                    rope_thd(&all.narrow(2, 0, heads + kv_heads)?.contiguous()?, &cos, &sin)?;
-                // The query heads that share a key head become rows of one matrix.
-                let by_kv_head = |part: Tensor| {
-                    let part = part.reshape((rows, new, kv_heads, ()))?.permute((2, 0, 1, 3))?;
-                    part.contiguous()?.reshape((kv_heads, rows, (), size))
-                };
-                let queries = (by_kv_head(turned.narrow(2, 0, heads)?)? / (size as f64).sqrt())?;
-                let keys = by_kv_head(turned.narrow(2, heads, kv_heads)?)?;
-                let values = by_kv_head(all.narrow(2, heads + kv_heads, kv_heads)?)?;
-                let own = own.append(index, [keys, values.t()?.contiguous()?])?;
-                let mixed = attend(&queries, shared.0.get(index), own, mask.as_ref())?;
-                let mixed = mixed.reshape((kv_heads, rows * new, ()))?.transpose(0, 1)?;
-                x = (x + layer.output.apply(&mixed.reshape((rows * new, ()))?)?)?;
+                let all = layer.query_key_value.apply(&normed)?;
+                let (mut mixed, mut first) = (Vec::new(), 0);
+                for (strand, place) in strands.iter_mut().zip(&places) {
+                    let own = all.narrow(0, first, strand.tokens.len())?;
+                    mixed.push(self.mix(&own, strand, place, index)?);
+                    first += strand.tokens.len();
+                }
+                x = (x + layer.output.apply(&Tensor::cat(&mixed, 0)?)?)?;
 
                 let normed = rms_norm(&x, &layer.mlp_norm, config.rms_norm_eps)?;
                 x = (x + layer.down.apply(&swiglu(&layer.gate_up.apply(&normed)?)?)?)?;
             }
+            let rows = tokens.elem_count() / new;
             let last = x.reshape((rows, new, ()))?.narrow(1, new - 1, 1)?.reshape((rows, ()))?;
             self.head.apply(&rms_norm(&last, &self.norm, config.rms_norm_eps)?)?.to_vec2()
         })
     }
+
+    fn place(&self, strand: &Strand<'_>, new: usize) -> Computed<Place> {
+        let past = strand.own.tokens();
+        let start = strand.shared.tokens() + past;
+        let positions = Tensor::from_iter((start..start + new).map(|at| at as f32), &Device::Cpu)?;
+        let angles = positions.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
+        let group = self.config.num_attention_heads / self.config.kv_heads();
+        let mask = (new > 1).then(|| causal_mask(past, new, group)).transpose()?;
+        Ok(Place { new, cos: angles.cos()?, sin: angles.sin()?, mask })
+    }
+
+    /// One layer's attention, from the queries, keys and values of a strand's new tokens.
+    fn mix(&self, all: &Tensor, strand: &mut Strand<'_>, place: &Place, layer: usize) -> Computed {
+        let (config, Place { new, cos, sin, mask }) = (&self.config, place);
+        let (heads, kv_heads, size) =
+            (config.num_attention_heads, config.kv_heads(), config.head_size());
+        let (new, rows) = (*new, strand.tokens.len() / new);
+        let all = all.reshape((rows, new, (), size))?;
+        let turned = rope_thd(&all.narrow(2, 0, heads + kv_heads)?.contiguous()?, cos, sin)?;
+        // The query heads that share a key head become rows of one matrix.
+        let by_kv_head = |part: Tensor| {
+            let part = part.reshape((rows, new, kv_heads, ()))?.permute((2, 0, 1, 3))?;
+            part.contiguous()?.reshape((kv_heads, rows, (), size))
+        };
+        let queries = (by_kv_head(turned.narrow(2, 0, heads)?)? / (size as f64).sqrt())?;
+        let keys = by_kv_head(turned.narrow(2, heads, kv_heads)?)?;
+        let values = by_kv_head(all.narrow(2, heads + kv_heads, kv_heads)?)?;
+        let own = strand.own.append(layer, [keys, values.t()?.contiguous()?])?;
+        let mixed = attend(&queries, strand.shared.0.get(layer), own, mask.as_ref())?;
+        mixed.reshape((kv_heads, rows * new, ()))?.transpose(0, 1)?.reshape((rows * new, ()))
+    }
+}
+
+/// Where a strand's new tokens stand.
+struct Place {
+    new: usize,
+    cos: Tensor,
+    sin: Tensor,
+    mask: Option<Tensor>,
 }
 
 /// Hides later tokens from each of the `group` queries of each new token.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::params;
 use super::tiny::{HEAD, HEADS, HIDDEN, KV_HEADS, LAYERS, Tiny};
-use crate::network::{Cache, Network};
+use crate::network::{Cache, Network, Strand};
 use crate::product::product;
 use crate::sampling::Sampling;
 
@@ -106,9 +106,13 @@ fn cached_and_branched_logits_match_the_reference() {
         assert!(matches(&network.read(&mut prompt, &[3, 4, 9, 9]).unwrap(), &[3, 4, 9, 9]));
         prompt.truncate(2).unwrap();
         assert!(matches(&network.read(&mut prompt, &[5, 6, 7]).unwrap(), &[3, 4, 5, 6, 7]));
-        network.step(&prompt, &mut rows, &[10, 11, 12]).unwrap();
+        network
+            .step(vec![Strand { shared: &prompt, own: &mut rows, tokens: &[10, 11, 12] }])
+            .unwrap();
         rows.select(&[2, 0, 2]).unwrap();
-        let logits = network.step(&prompt, &mut rows, &[20, 21, 22]).unwrap();
+        let logits = network
+            .step(vec![Strand { shared: &prompt, own: &mut rows, tokens: &[20, 21, 22] }])
+            .unwrap();
         assert!(matches(&logits[0], &[3, 4, 5, 6, 7, 12, 20]));
         assert!(matches(&logits[1], &[3, 4, 5, 6, 7, 10, 21]));
         assert!(matches(&logits[2], &[3, 4, 5, 6, 7, 12, 22]));

@@ -12,6 +12,8 @@ use crate::Engine;
 use crate::batch::Worker;
 use crate::chat::Chat;
 use crate::engine::{Job, Queue};
+use crate::network::Network;
+use crate::prompt::Recent;
 use crate::sampling::Sampling;
 
 fn engine(tiny: &Tiny, json: Value) -> Engine {
@@ -33,7 +35,7 @@ fn together(tiny: &Tiny, requests: &[Request], cache_bytes: usize) -> (Vec<Reply
     jobs.into_iter().for_each(move |job| sender.send(job).unwrap());
     let (mut queue, mut batches) = (Queue::new(inbox), 0);
     while let Some(messages) = queue.next_prompt() {
-        worker.run(&messages, &mut queue);
+        worker.run(messages, &mut queue);
         batches += 1;
     }
     let replies = replies.into_iter().map(|mut reply| untimed(reply.try_recv().unwrap().unwrap()));
@@ -51,11 +53,11 @@ fn a_batch_gives_what_each_request_gets_alone() {
     let tiny = Tiny::llama();
     let request = |seed| Request {
         max_output_tokens: Some(4 + seed),
-        ..ask(["one", "two"][seed as usize % 2], seed)
+        ..ask(["one", "two", "a longer one"][seed as usize % 3], seed)
     };
     let requests: Vec<_> = (0..20).map(request).collect();
     let (replies, batches) = together(&tiny, &requests, usize::MAX);
-    assert_eq!(batches, 2);
+    assert_eq!(batches, 1);
     assert_same_alone(&tiny, &requests, &replies);
     for stop in [Stop::Finished, Stop::Length] {
         assert!(replies.iter().any(|reply| reply.stop == stop));
@@ -85,6 +87,20 @@ fn a_reused_prefix_gives_what_a_fresh_one_does() {
         ask(&long[..99], 1),
     ];
     assert_same_alone(&tiny, &requests, &together(&tiny, &requests, usize::MAX).0);
+}
+
+#[test]
+fn a_prompt_goes_on_from_the_nearest_recent_one() {
+    let network = Network::load(&Tiny::llama().files()).unwrap();
+    for (most_tokens, reused) in [(4, &[3, 4, 5][..]), (3, &[3])] {
+        let mut recent = Recent::default();
+        for tokens in [[3, 4, 5, 6], [3, 9, 9, 9]] {
+            let mut prompt = recent.start_of(&tokens).unwrap();
+            prompt.read(&network, &tokens[prompt.tokens.len()..]).unwrap();
+            recent.add(prompt, most_tokens);
+        }
+        assert_eq!(recent.start_of(&[3, 4, 5, 7, 8]).unwrap().tokens, reused);
+    }
 }
 
 #[test]
