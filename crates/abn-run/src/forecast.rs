@@ -1,13 +1,17 @@
 //! What a run would have to buy, and what that is likely to cost. Nothing here calls a model.
 
-use abn_core::{Attempt, Certainty, Key, Limits, Message, Request, Service, Spent, Usage, Usd};
+use std::collections::BTreeSet;
+
+use abn_core::{
+    Attempt, Budget, Certainty, Key, Limits, Message, Request, Service, Spent, Usage, Usd,
+};
 use abn_store::Store;
 use serde::Serialize;
 
 use crate::bill::{Bill, add};
 use crate::cut::Cut;
 use crate::pool::Pool;
-use crate::stock::{Found, Shelf, Stock};
+use crate::stock::{Found, Gap, Shelf, Stock};
 use crate::{Inputs, Options, Plan, Result, agent, notices, road};
 
 /// Stored attempts to learn a pool's habits from, and how many of them may be of one task.
@@ -35,7 +39,7 @@ pub struct Outlook {
     pub without_reuse: u64,
     pub likely_usd: Option<Usd>,
     pub worst_usd: Option<Usd>,
-    /// What the output alone costs if every attempt uses its whole budget of output tokens.
+    /// What the output alone costs if every attempt and lead uses its whole budget of output tokens.
     pub worst_output_usd: Option<Usd>,
     pub likely_usd_without_reuse: Option<Usd>,
     pub likely_seconds: Option<f64>,
@@ -109,7 +113,7 @@ pub fn forecast(
         || plan.pools.iter().any(|pool| pool.identity.team.is_some())
     {
         notices.push(
-            "These figures leave out leads, judges and simulated users. The cap covers them."
+            "Judges and simulated users are left out, and leads count only in the cost of output. The cap covers them all."
                 .into(),
         );
     }
@@ -117,6 +121,9 @@ pub fn forecast(
         notices.push(format!(
             "If every agent uses its whole budget, their output costs {usd} at the base rate. Their input comes on top."
         ));
+        if let Some(cap) = plan.experiment.max_cost.filter(|cap| *cap < usd) {
+            notices.push(format!("`max_cost` stops the run at {cap}, with a sample to report on."));
+        }
     }
     let bill = match edition.filter(|_| !options.fresh) {
         Some(edition) => Bill::read(plan, store, edition)?,
@@ -200,11 +207,23 @@ impl Guide<'_> {
                 let in_all =
                     |each: f64| paced.max(each * missing.div_ceil(concurrency as u64) as f64);
                 outlook.to_buy += missing;
-                add(&mut outlook.worst_output_usd, self.worst_output(tier.limits, missing));
+                let tokens = tier.limits.budget.and_then(Budget::output_tokens);
+                add(&mut outlook.worst_output_usd, self.worst_output(tokens, missing));
                 add(&mut outlook.likely_usd, self.cost(tier.limits, missing));
                 add(&mut outlook.likely_seconds, mean.map(in_all));
                 add(&mut outlook.worst_seconds, worst.map(in_all));
             }
+        }
+        if pool.identity.team.is_some() && outlook.to_buy > 0 {
+            let briefs = |gaps: &Vec<Gap>| {
+                let gaps = gaps.iter().filter(|gap| gap.work.is_purchase());
+                let repeats = gaps.flat_map(|gap| {
+                    gap.samples.start / pool.width..gap.samples.end.div_ceil(pool.width)
+                });
+                BTreeSet::from_iter(repeats).len() as u64
+            };
+            let briefs = stock.gaps.iter().map(briefs).sum();
+            add(&mut outlook.worst_output_usd, self.worst_output(pool.identity.brief_cap, briefs));
         }
         for cell in pool.uses.iter().filter(|cell| !cell.is_starved()) {
             let attempts = cell.agents * pool.repeats * self.plan.order.len() as u64;
@@ -229,9 +248,9 @@ impl Guide<'_> {
         road::worst_case(&system.model, Some(price), &request).usd.filter(|_| is_single_call)
     }
 
-    fn worst_output(&self, limits: Limits, attempts: u64) -> Option<Usd> {
+    fn worst_output(&self, tokens: Option<u64>, attempts: u64) -> Option<Usd> {
         let price = self.plan.prices.get(&self.pool.system)?;
-        let each = price.cost(&Usage::plain(0, limits.budget?.output_tokens()?), Service::Standard);
+        let each = price.cost(&Usage::plain(0, tokens?), Service::Standard);
         Some(Usd(each.0 * u128::from(attempts)))
     }
 

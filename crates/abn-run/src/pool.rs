@@ -63,6 +63,9 @@ pub(crate) struct Identity {
     /// How many workers share each brief of a lead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<u64>,
+    /// The limit on a brief: the largest budget that one of its workers has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brief_cap: Option<u64>,
     /// A hash of the cell that it is bought for alone, or whose trials it merges.
     #[serde(skip_serializing_if = "Option::is_none")]
     cell: Option<Key>,
@@ -155,7 +158,15 @@ impl Pool {
         }
         self.tiers.reverse();
         self.width = self.tiers.last().map_or(0, |tier| tier.end);
-        self.identity.team = self.identity.team.map(|_| self.width);
+        if self.identity.team.is_some() {
+            let most = call_cap(&plan.experiment.systems[&self.system].model);
+            let budget = match self.tiers.first().and_then(|tier| tier.limits.budget) {
+                Some(Budget::OutputTokens(tokens) | Budget::TotalTokens(tokens)) => tokens,
+                _ => most,
+            };
+            (self.identity.team, self.identity.brief_cap) =
+                (Some(self.width), Some(budget.min(most)));
+        }
         for cell in self.uses.iter_mut().filter(|cell| !cell.is_starved()) {
             // Trials must not share a brief, and more syntheses would cost more.
             let once_a_repeat = self.identity.team.is_some() || cell.merge == Merge::Synthesis;
@@ -187,6 +198,7 @@ impl Pool {
             ))),
             call_cap: Some(call_cap(&plan.experiment.systems[&self.system].model)),
             team: None,
+            brief_cap: None,
             ..self.identity.clone()
         };
         let tiers = vec![Tier { end: 1, limits: Limits::default() }];

@@ -28,10 +28,10 @@ pub(crate) type Answers = BTreeMap<String, u64>;
 pub(crate) async fn brief(recorder: &mut Recorder<'_>) -> Result<String, Lost> {
     let Scene { shop, pool, slot, .. } = recorder.scene;
     let team = (pool.key(shop.salt), slot.task, slot.sample / pool.width);
+    let max_output_tokens = pool.identity.brief_cap;
+    let request = Request { max_output_tokens, ..after_task(recorder.scene, BRIEF) };
     // A lead that rambles or refuses is the system's doing, so any reply will do.
-    let (reply, step) = shop
-        .aside(&pool.system, after_task(recorder.scene, BRIEF), &team, |_: &Reply| true)
-        .await?;
+    let (reply, step) = shop.aside(&pool.system, request, &team, |_: &Reply| true).await?;
     recorder.attempt.lead = Some(step);
     let brief = if reply.stop == Stop::Refused { String::new() } else { reply.text };
     recorder.note(Event::Brief(brief.clone()));
