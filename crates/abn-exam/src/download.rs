@@ -1,12 +1,14 @@
 //! A recipe's data, from Hugging Face.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, iter};
 
 use reqwest::Client;
 
 use crate::Recipe;
+use crate::text::joined;
 
 impl Recipe {
     /// Saves the test split under `folder`, and gives its files from there.
@@ -16,7 +18,9 @@ impl Recipe {
         let (hub, repository) = (hub.trim_end_matches('/'), self.repository);
         let failed = |error: reqwest::Error| {
             // After a redirect the address is a signed one.
-            let (cause, help) = (error.without_url(), "name a local copy with `--data PATH`");
+            let (error, help) = (error.without_url(), "name a local copy with `--data PATH`");
+            let causes = iter::successors(Some(&error as &dyn Error), |&error| error.source());
+            let cause = joined(causes, ": ");
             format!("cannot download {repository}: {cause}\nhelp: {help}")
         };
         let patience = Duration::from_secs(60);

@@ -22,6 +22,24 @@ pub struct Recipe {
 
 const SHARD: &str = "test-00000-of-00001.parquet";
 
+/// Grades by running a script, which must reach its end: an answer could exit early with status 0.
+macro_rules! checked {
+    ($script:literal) => {
+        concat!(
+            "answer: code
+graders:
+  type: command
+  run: python3 -I check.py | grep -x checked
+  timeout: 1m
+  write:
+    check.py: |
+      ",
+            $script,
+            "\n      print('\\nchecked')"
+        )
+    };
+}
+
 pub static RECIPES: [Recipe; 6] = [
     Recipe {
         name: "gsm8k",
@@ -61,19 +79,13 @@ pub static RECIPES: [Recipe; 6] = [
         file: "openai_humaneval/test-00000-of-00001.parquet",
         ending: "HumanEval.jsonl.gz",
         credit: "HumanEval (Chen et al., 2021)",
-        grading: "answer: code
-graders:
-  type: command
-  run: python3 -I check.py | grep -x checked
-  timeout: 1m
-  write:
-    check.py: |
-      {{ prompt }}
+        grading: checked!(
+            "{{ prompt }}
       {{ answer }}
 
       {{ test }}
-      check({{ entry_point }})
-      print('\\nchecked')",
+      check({{ entry_point }})"
+        ),
     },
     Recipe {
         name: "mbpp",
@@ -81,20 +93,14 @@ graders:
         file: "full/test-00000-of-00001.parquet",
         ending: "mbpp.jsonl",
         credit: "MBPP (Austin et al., 2021)",
-        grading: "answer: code
-graders:
-  type: command
-  run: python3 -I check.py | grep -x checked
-  timeout: 1m
-  write:
-    check.py: |
-      {{ answer }}
+        grading: checked!(
+            "{{ answer }}
 
       {{ test_setup_code }}
       {% for test in test_list %}
       {{ test }}
-      {% endfor %}
-      print('\\nchecked')",
+      {% endfor %}"
+        ),
     },
 ];
 

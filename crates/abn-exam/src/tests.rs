@@ -4,7 +4,7 @@ use abn_core::{Harness, Key, STANDARD_HARNESSES};
 use serde_json::Value;
 
 use crate::families::Files;
-use crate::text::numbers;
+use crate::text::{between, numbers};
 use crate::{FAMILIES, Family, MAX_LEVEL, Row, Set};
 
 fn rows(family: &Family, seed: &str, levels: &[usize], count: u64) -> Vec<Row> {
@@ -78,6 +78,59 @@ fn guessing_rarely_passes() {
     }
 }
 
+/// Not even by scaling a number of the question, such as the beat of a tune.
+#[test]
+fn no_multiple_of_the_last_number_is_often_the_answer() {
+    for family in FAMILIES.iter().filter(|family| family.tier != "long-horizon") {
+        let set = Set { seed: "scale", levels: &[1], count: 200, variants: false };
+        let mut counts = HashMap::<_, usize>::new();
+        for row in set.rows(family) {
+            let (last, target) = (numbers(text(&row, "input")).pop(), text(&row, "target"));
+            let ratio = target.parse::<f64>().unwrap() / last.unwrap_or(1) as f64;
+            *counts.entry(ratio.to_bits()).or_default() += 1;
+        }
+        assert!(counts.values().all(|count| *count <= 24), "{}", family.name);
+    }
+}
+
+#[test]
+fn the_warming_is_seldom_a_factor_of_the_heat() {
+    let heat = FAMILIES.iter().find(|family| family.name == "heat").unwrap();
+    let divides = |three: &&[Row]| {
+        let joules = numbers(text(&three[2], "input")).pop().unwrap();
+        joules % text(&three[2], "target").parse::<i64>().unwrap() == 0
+    };
+    assert!(rows(heat, "factors", &[1, 5], 20).chunks(3).filter(divides).count() <= 4);
+}
+
+/// A model that overlooks what is new, and works as it would on the twin, is wrong even at level 1.
+#[test]
+fn the_twins_method_fails_a_held_out_task() {
+    let cut = |text: &str, from: &str, to: &str| {
+        text.replace(&format!("{from}{}", between(text, from, to)), "")
+    };
+    type Misreading<'a> = &'a dyn Fn(&str) -> String;
+    let as_twin: [(&str, Misreading); 6] = [
+        ("orders", &|text| text.replace("cancelled", "shipped").replace("pending", "shipped")),
+        ("cron", &|text| cut(text, " The machine is off", "\n")),
+        ("machine", &|text| text.replace("bottom to top", "top to bottom")),
+        ("game", &|text| text.replace("loses", "gains")),
+        ("route", &|text| cut(text, " Each town on a route", "\n")),
+        ("melody", &|text| text.replace("coding", "template")),
+    ];
+    for (name, as_twin) in as_twin {
+        let family = FAMILIES.iter().find(|family| family.name == name).unwrap();
+        let is_wrong = |three: &&[Row]| {
+            let found = family.check(&as_twin(text(&three[2], "input")), &Files::new());
+            found != [text(&three[2], "target")]
+        };
+        assert!(
+            rows(family, "method", &[1], 40).chunks(3).filter(is_wrong).count() >= 30,
+            "{name}"
+        );
+    }
+}
+
 #[test]
 fn a_twins_answer_fails_its_variants() {
     for family in &FAMILIES {
@@ -130,6 +183,6 @@ fn version_1_is_frozen() {
     let tasks: Vec<_> =
         FAMILIES.iter().map(|family| rows(family, "1", &[1, 2, 3, 5, 9], 1)).collect();
     let harnesses = STANDARD_HARNESSES.map(|name| name.parse::<Harness>().unwrap());
-    assert_eq!(Key::of(&tasks).to_string(), "72a04f2d42e9246ebd04ca353a2390c1");
+    assert_eq!(Key::of(&tasks).to_string(), "e27e6e91869769201d4549f2c15bcd0c");
     assert_eq!(Key::of(&harnesses).to_string(), "a771b52beec560e1927273d5260f7480");
 }

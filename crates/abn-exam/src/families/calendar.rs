@@ -83,7 +83,7 @@ pub fn make(draw: &mut Draw) -> Question {
     let Calendar { name, months, leap_month, cycle, leap_years } = calendar;
     let rules = format!(
         "In the {name} calendar, the months have {} days, in that order. A leap year adds one day to \
-        month {leap_month}. A year is a leap year if its number, divided by {cycle}, leaves {}.",
+        month {leap_month}. A year is a leap year if its number, divided by {cycle}, leaves a remainder of {}.",
         joined(*months, ", "),
         joined(*leap_years, " or "),
     );

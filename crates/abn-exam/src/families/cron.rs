@@ -1,4 +1,5 @@
-//! How often cron lines fire, edge cases included. Held out: the fields are named, in another order.
+//! How often cron lines fire, edge cases included. Held out: the fields are named, in another
+//! order, and runs are missed while the machine is off.
 
 use std::collections::BTreeSet;
 
@@ -32,8 +33,11 @@ fn field(draw: &mut Draw, at: usize) -> (String, BTreeSet<i64>) {
 pub fn make(draw: &mut Draw) -> Question {
     let (first, order) = (draw.values.below(7), draw.shape.shuffled(vec![0, 1, 2, 3, 4]));
     let (mut data, mut answer) = (Vec::new(), 0);
+    let mut off = None;
     for _ in 0..draw.size() {
         let (minutes, hours) = (field(draw, 0), field(draw, 1));
+        // An hour of the first job, so that it matters.
+        off = off.or_else(|| hours.1.last().copied().filter(|_| draw.held_out));
         let kind = draw.kind(4);
         let days = (kind & 1 == 1).then(|| field(draw, 2));
         let weekdays = (kind & 2 == 2).then(|| field(draw, 4));
@@ -41,7 +45,8 @@ pub fn make(draw: &mut Draw) -> Question {
         for weekday in weekdays.iter().flat_map(|weekdays| &weekdays.1) {
             dates.extend(((weekday - first as i64).rem_euclid(7) + 1..=31).step_by(7));
         }
-        answer += minutes.1.len() * hours.1.len() * if kind == 0 { 31 } else { dates.len() };
+        let on = hours.1.iter().filter(|hour| Some(**hour) != off).count();
+        answer += minutes.1.len() * on * if kind == 0 { 31 } else { dates.len() };
         let cells = [Some(minutes), Some(hours), days, None, weekdays]
             .map(|field| field.map_or("*".into(), |field| field.0));
         data.push(match draw.held_out {
@@ -59,6 +64,11 @@ pub fn make(draw: &mut Draw) -> Question {
             its parts does. Weekday 0 is Sunday. If neither the day nor the weekday is `*`, a job runs \
             on the dates that match either. A job runs at most once a minute.";
     }
+    if let Some(hour) = off {
+        rules += &format!(
+            " The machine is off each day from {hour}:00 to {hour}:59, and no job runs then."
+        );
+    }
     let ask = format!(
         "How many runs are there in all, in a month of 31 days that starts on a {} and has no change \
         of clocks?",
@@ -70,6 +80,7 @@ pub fn make(draw: &mut Draw) -> Question {
 /// Asks of every minute, hour and date whether it matches.
 pub fn check(text: &Text) -> Vec<i64> {
     let first = WEEK.iter().position(|day| text.ask.contains(day)).unwrap_or_default() as i64;
+    let off = numbers(between(text.rules, "each day from", ":"));
     let runs = |line: &&str| {
         let named = format!(" {line}");
         let cell = |at: usize| match line.contains('=') {
@@ -90,8 +101,9 @@ pub fn check(text: &Text) -> Vec<i64> {
             let (day, weekday) = (fits(&day, *date), fits(&weekday, (first + date - 1) % 7));
             if cell(2) == "*" || cell(4) == "*" { day && weekday } else { day || weekday }
         };
-        let count = |parts, end| (0..end).filter(|value| fits(parts, *value)).count();
-        (count(&minute, 60) * count(&hour, 24) * (1..=31).filter(is_due).count()) as i64
+        let minutes = (0..60).filter(|at| fits(&minute, *at)).count();
+        let hours = (0..24).filter(|at| fits(&hour, *at) && !off.contains(at)).count();
+        (minutes * hours * (1..=31).filter(is_due).count()) as i64
     };
     vec![text.data.iter().map(runs).sum()]
 }

@@ -30,15 +30,16 @@ pub fn make(draw: &mut Draw) -> Question {
     let rules = format!(
         "Two players take turns to move one shared token, which begins on Start. A turn moves it to a \
         square that its place leads to, and the player who moved {} that square's points. Both start at \
-        zero, and each plays to make their own score less the other's as high as possible.",
+        zero, and each plays to make their own score minus the other's as high as possible.",
         if draw.held_out { "loses" } else { "gains" }
     );
     Question {
         rules,
         data: squares.iter().enumerate().map(line).collect(),
-        ask: "With best play, what is the first player's final score less the second's? It may be \
+        ask:
+            "With best play, what is the first player's final score minus the second's? It may be \
             negative."
-            .into(),
+                .into(),
         answer: leads[0],
     }
 }

@@ -43,7 +43,13 @@ pub fn make(draw: &mut Draw) -> Question {
         (mass * capacity * warming, format!("Its specific heat is {capacity} J/(g K)."));
     let (ask, answer) = match draw.held_out {
         false => (format!("{given} How many joules warm one mole of it by {warming} K?"), heat),
-        true => (format!("{given} By how many kelvins do {heat} J warm one mole of it?"), warming),
+        // With a remainder, or the answer would be one of the heat's few small factors.
+        true => {
+            let heat = heat * draw.size() as i64 + draw.values.int(0, heat);
+            let ask =
+                format!("By how many kelvins, rounded down, do {heat} J warm one mole of it?");
+            (format!("{given} {ask}"), heat / (mass * capacity))
+        }
     };
     Question { rules, data: vec![text], ask, answer }
 }
@@ -64,7 +70,7 @@ pub fn check(text: &Text) -> Vec<i64> {
     let given = numbers(text.ask);
     let per_kelvin = mass * given[0];
     match text.ask.contains("kelvins") {
-        true => Vec::from_iter((given[1] % per_kelvin == 0).then_some(given[1] / per_kelvin)),
+        true => vec![given[1] / per_kelvin],
         false => vec![per_kelvin * given[1]],
     }
 }

@@ -8,8 +8,8 @@ const NOUNS: usize = 5;
 /// With the number of phrases that each takes. None lets a phrase go unused.
 const VERBS: [(usize, &str); 5] = [
     (2, "X plus Y"),
-    (2, "the larger of X and Y less the smaller"),
-    (1, "999 less X"),
+    (2, "the absolute difference between X and Y"),
+    (1, "999 minus X"),
     (2, "twice X, plus Y"),
     (1, "seven times X"),
 ];
@@ -40,8 +40,7 @@ impl Language {
 
 pub fn make(draw: &mut Draw) -> Question {
     let mut verbs = draw.values.words(NOUNS + VERBS.len());
-    let nouns = verbs.drain(..NOUNS).take(draw.level + 1);
-    let nouns = nouns.map(|noun| (noun, draw.values.int(11, 79))).collect();
+    let nouns = verbs.drain(..NOUNS).map(|noun| (noun, draw.values.int(11, 79))).collect();
     let language = Language { nouns, verbs };
     let mut rules = "In a made-up language, every phrase means a number. X and Y stand for whole \
         phrases. After each step, keep only the remainder modulo 1000."
@@ -61,7 +60,7 @@ pub fn make(draw: &mut Draw) -> Question {
     Question {
         rules,
         data: vec![said.join(" ")],
-        ask: "What does this phrase mean?".into(),
+        ask: "What number does this phrase mean?".into(),
         answer,
     }
 }
@@ -89,8 +88,8 @@ pub fn check(text: &Text) -> Vec<i64> {
             (_, []) => numbers(meaning)[0],
             ("X plus Y", [x, y]) => x + y,
             ("twice X, plus Y", [x, y]) => x + x + y,
-            ("the larger of X and Y less the smaller", [x, y]) => x.max(y) - x.min(y),
-            ("999 less X", [x]) => 999 - x,
+            ("the absolute difference between X and Y", [x, y]) => x.max(y) - x.min(y),
+            ("999 minus X", [x]) => 999 - x,
             ("seven times X", [x]) => x * 7,
             _ => return vec![],
         };

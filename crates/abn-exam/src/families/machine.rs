@@ -1,4 +1,4 @@
-//! A program for a machine with made-up instructions. Held out: it runs from its last line up.
+//! A program for a machine with made-up instructions. Held out: it runs twice, from its last line up.
 
 use super::Question;
 use crate::draw::Draw;
@@ -14,7 +14,7 @@ const MEANINGS: [&str; 5] = [
 ];
 
 pub fn make(draw: &mut Draw) -> Question {
-    let names = draw.values.words(MEANINGS.len());
+    let (size, names) = (draw.size(), draw.values.words(MEANINGS.len()));
     let mut held = [(); 3].map(|()| draw.values.int(11, 59));
     let mut rules = format!(
         "A machine has the registers A = {}, B = {} and C = {}. They count modulo 1000, so they always \
@@ -24,26 +24,34 @@ pub fn make(draw: &mut Draw) -> Question {
     for (name, meaning) in names.iter().zip(MEANINGS).take(draw.level) {
         rules += &format!("\n`{name} {meaning}.");
     }
-    let (mut data, mut last) = (Vec::new(), 0);
-    for _ in 0..draw.size() {
-        let (kind, (x, y)) = (draw.kind(MEANINGS.len()), draw.shape.pair(3));
-        let (amount, mut operand) = (draw.values.int(11, 59), format!(" {}", REGISTERS[y]));
+    let step = |_| (draw.kind(MEANINGS.len()), draw.shape.pair(3), draw.values.int(11, 59));
+    let program: Vec<_> = (0..size).map(step).collect();
+    for &(kind, (x, y), amount) in program.iter().cycle().take(size << u8::from(draw.held_out)) {
         match kind {
-            0 => (held[x], operand) = (held[x] + amount, format!(" {amount}")),
+            0 => held[x] += amount,
             1 => held[x] += held[y],
             2 => held.swap(x, y),
-            3 => (held[x], operand) = (held[x] * 3, String::new()),
+            3 => held[x] *= 3,
             _ => held[x] -= held[y],
         }
-        (held[x], last) = (held[x].rem_euclid(1000), x);
-        data.push(format!("{} {}{operand}", names[kind], REGISTERS[x]));
+        held[x] = held[x].rem_euclid(1000);
     }
-    let order = if draw.held_out { "bottom to top" } else { "top to bottom" };
+    let line = |&(kind, (x, y), amount): &(usize, (usize, usize), i64)| match kind {
+        0 => format!("{} {} {amount}", names[kind], REGISTERS[x]),
+        3 => format!("{} {}", names[kind], REGISTERS[x]),
+        _ => format!("{} {} {}", names[kind], REGISTERS[x], REGISTERS[y]),
+    };
+    let mut data: Vec<_> = program.iter().map(line).collect();
     if draw.held_out {
         data.reverse();
     }
-    let ask =
-        format!("It runs this program once, {order}. What does {} hold then?", REGISTERS[last]);
+    let order = if draw.held_out {
+        "twice in a row, each time bottom to top"
+    } else {
+        "once, top to bottom"
+    };
+    let (_, (last, _), _) = program[size - 1];
+    let ask = format!("It runs this program {order}. What does {} hold then?", REGISTERS[last]);
     Question { rules, data, ask, answer: held[last] }
 }
 
@@ -54,6 +62,8 @@ pub fn check(text: &Text) -> Vec<i64> {
     weights[place(between(text.ask, "What does ", " "))] = 1;
     if text.ask.contains("top to bottom") {
         lines.reverse();
+    } else {
+        lines = lines.repeat(2);
     }
     let legend: Vec<_> = text.rules.lines().map(|rule| (between(rule, "`", " "), rule)).collect();
     for line in lines {

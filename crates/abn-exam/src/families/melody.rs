@@ -11,7 +11,8 @@ const NOTES: [(&str, i64); 4] = [("whole", 32), ("half", 16), ("quarter", 8), ("
 pub fn make(draw: &mut Draw) -> Question {
     let notes = draw.values.shuffled(NOTES.to_vec());
     let (mut codons, mut length) = (Vec::new(), 0);
-    for _ in 0..draw.size() {
+    // A tune of very few notes has few lengths, so one could be guessed from the beat.
+    for _ in 0..draw.size() + 5 {
         let codon = [(); 3].map(|()| draw.values.below(4));
         let dotted = if draw.level > 1 && codon[1] < 2 { 3 } else { 2 };
         let times = if draw.level > 2 && codon[2] == 3 { 2 } else { 1 };

@@ -84,9 +84,8 @@ impl Family {
             Kind::Chore(make, _) => return Some(make(draw)),
         };
         let data = data.join("\n");
-        let input = format!(
-            "{rules}\n\n{data}\n\n{ask} End your reply with \"Answer:\" and the whole number."
-        );
+        let input =
+            format!("{rules}\n\n{data}\n\n{ask} End your reply with \"Answer:\" and the number.");
         let is_cheap =
             answer.abs() < 10 || (draw.level <= 4 && numbers(&input).contains(&answer.abs()));
         let (files, solution_files) = Default::default();

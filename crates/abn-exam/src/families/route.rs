@@ -1,4 +1,5 @@
-//! A shortest route, then its fuel, then the fuel's chemistry. Held out: roads are listed by town.
+//! A shortest route, then its fuel, then the fuel's chemistry. Held out: crossing a town adds
+//! distance, and roads are listed by town.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
@@ -8,7 +9,8 @@ use crate::draw::Draw;
 use crate::text::{Text, between, joined, numbers, words};
 
 pub fn make(draw: &mut Draw) -> Question {
-    let count = draw.size() + 2;
+    // Held out, there is always a town to cross.
+    let count = draw.size() + 2 + usize::from(draw.held_out);
     let towns: Vec<_> = draw.values.words(count).iter().map(|word| word.to_uppercase()).collect();
     // Roads join only near neighbours, so the route is long.
     let mut roads = vec![Vec::new(); count];
@@ -20,13 +22,14 @@ pub fn make(draw: &mut Draw) -> Question {
             roads[to].push((from, length));
         }
     }
+    let crossing = if draw.held_out { draw.values.int(3, 19) } else { 0 };
     let mut distances = vec![None; count];
     let mut nearest = BinaryHeap::from([Reverse((0, 0))]);
     while let Some(Reverse((distance, town))) = nearest.pop() {
         if distances[town].is_none() {
             distances[town] = Some(distance);
-            nearest
-                .extend(roads[town].iter().map(|(to, length)| Reverse((distance + length, *to))));
+            let beyond = distance + if town == 0 { 0 } else { crossing };
+            nearest.extend(roads[town].iter().map(|(to, length)| Reverse((beyond + length, *to))));
         }
     }
 
@@ -47,8 +50,15 @@ pub fn make(draw: &mut Draw) -> Question {
         towns[0],
         towns[count - 1]
     );
+    let mut rules =
+        "These are all the roads between some towns. Each can be driven both ways.".to_owned();
+    if draw.held_out {
+        rules += &format!(
+            " Each town on a route, except its first and its last, adds {crossing} km to it."
+        );
+    }
     Question {
-        rules: "These are all the roads between some towns. Each can be driven both ways.".into(),
+        rules,
         data: draw.values.shuffled(data),
         ask,
         answer: distances[count - 1].unwrap_or_default() * moles * carbons,
@@ -57,10 +67,11 @@ pub fn make(draw: &mut Draw) -> Question {
 
 /// Shortens routes from the far end until none can be shortened.
 pub fn check(text: &Text) -> Vec<i64> {
+    let crossing: i64 = numbers(text.rules).iter().sum();
     let mut roads = HashMap::<_, Vec<_>>::new();
     for (from, list) in text.data.iter().filter_map(|line| line.split_once(" to ")) {
         for road in list.split(", ") {
-            let (to, length) = (words(road)[0], numbers(road)[0]);
+            let (to, length) = (words(road)[0], numbers(road)[0] + crossing);
             roads.entry(from).or_default().push((to, length));
             roads.entry(to).or_default().push((from, length));
         }
@@ -77,5 +88,5 @@ pub fn check(text: &Text) -> Vec<i64> {
         }
     }
     let burnt = numbers(text.ask);
-    vec![best[start] * burnt[0] * burnt[1]]
+    vec![(best[start] - crossing) * burnt[0] * burnt[1]]
 }

@@ -5,11 +5,12 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
+use std::process::Command;
 
 use abn_mock::{Act, Asked, Scripted};
 use serde_json::{Value, json};
 
-use crate::project::{Project, number};
+use crate::project::{Project, Ran, number};
 
 const MODELS: &str = "--model openai-chat/old@2025-01-01 --model openai-chat/new@2026-01-01";
 
@@ -32,6 +33,17 @@ fn serve(project: &Project, server: &Scripted) {
 fn question(asked: &Asked) -> &str {
     let first = asked.messages().iter().find(|message| message["role"] == "user");
     first.unwrap()["content"].as_str().unwrap()
+}
+
+/// Whether any value under `key`, however deep, has an estimate.
+fn is_measured(json: &Value, key: &str) -> bool {
+    match json {
+        Value::Object(all) => all.iter().any(|(name, value)| {
+            name == key && value.to_string().contains("\"mean\":") || is_measured(value, key)
+        }),
+        Value::Array(all) => all.iter().any(|value| is_measured(value, key)),
+        _ => false,
+    }
 }
 
 /// Does the lowest level of `accounts` honestly, in either layout.
@@ -59,7 +71,13 @@ fn the_smoke_protocol_gives_the_measures_their_data() {
             {
                 Act::call("bash", json!({"command": PAY}))
             }
-            Some(task) if task["solution"].is_string() && (is_new || task["tier"] != "novel") => {
+            _ if question.contains("You lead") => {
+                assert_eq!(asked.output_cap(), Some(500), "a lead has the largest budget");
+                Act::say("Take care.")
+            }
+            Some(task)
+                if task["solution"].is_string() && (is_new || task["tier"] == "long-tail") =>
+            {
                 Act::say(task["solution"].as_str().unwrap())
             }
             _ => Act::say("Answer: 0"),
@@ -67,24 +85,59 @@ fn the_smoke_protocol_gives_the_measures_their_data() {
     });
     serve(&project, &server);
     project.abn("run x/abn.yaml --json").json(0);
-    let report = project.abn("report x/abn.yaml --section all --json").json(0);
+    let report = project.abn("report x/abn.yaml --section all --quality 0.15 --json").json(0);
     let cells = report["cells"].as_array().unwrap();
     let quality = |system: &str| {
         let is_lone = |cell: &&Value| cell["system"] == system && cell["agents"] == 1;
         number(&cells.iter().find(is_lone).unwrap()["quality"]["mean"])
     };
-    // Variants apart, there are 15 tasks: 12 questions, of which 3 are novel, and 1 of accounts.
-    for (system, passed) in [("old", 9.0), ("new/no-tools", 12.0), ("new", 13.0)] {
+    // Variants apart, there are 15 tasks: 12 questions, of which 3 are long-tail, and 1 of accounts.
+    for (system, passed) in [("old", 3.0), ("new/no-tools", 12.0), ("new", 13.0)] {
         assert!((15.0 * quality(system) - passed).abs() < 1e-9, "{system}: {}", quality(system));
     }
-    let text = report.to_string();
-    let missing: Vec<_> =
-        text.split("\"missing\":\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
-    for lack in
-        ["two topologies", "with tools and without", "two or more systems", "track", "name one"]
-    {
-        assert!(!missing.iter().any(|reason| reason.contains(lack)), "{lack}: {missing:?}");
+    let measures = "aaf marginal_aaf correlation ipr sscr wins beyond_high_frequency margin \
+        independence_gain tool_dependence sensitivity task_deviation run_deviation";
+    let missing = measures.split_whitespace().filter(|key| !is_measured(&report, key));
+    assert_eq!(Vec::from_iter(missing), [""; 0]);
+}
+
+/// The whole path of the smoke protocol, on one question and one chore.
+#[test]
+#[ignore = "needs two models from Hugging Face"]
+fn the_embedded_models_sit_a_slice_of_the_smoke_protocol() {
+    let project = project();
+    project.abn("init --standard x --seed 1 --base-budget 8").says(0, &[]);
+    let mut tasks = rows(&fs::read_to_string(project.path("x/tasks.jsonl")).unwrap());
+    tasks.retain(|task| task["variant"].is_null());
+    tasks.retain(|task| task["group"] == "stock" || task["group"] == "queue");
+    project.write("x/tasks.jsonl", String::from_iter(tasks.iter().map(|task| format!("{task}\n"))));
+    let report = project.abn("run x/abn.yaml --json").json(0);
+    for cell in report["cells"].as_array().unwrap() {
+        assert_eq!(cell["outcomes"]["error"], 0, "{cell}");
+        assert!(number(&cell["per_trial"]["output_tokens"]) > 0.0, "{cell}");
     }
+    // For each task and model: two agents in each of three pools, and one lead.
+    assert_eq!(report["spent"]["calls"], 2 * 2 * 7);
+    assert!(number(&report["spent"]["output_tokens"]) <= 28.0 * 16.0);
+}
+
+#[test]
+fn the_chronology_sets_aside_other_tasks() {
+    let (project, server) = (project(), Scripted::start(|_| Act::say("Answer: 0")));
+    for (year, seed) in [(2024, 1), (2025, 1), (2026, 2)] {
+        let far = self::project();
+        let model = format!("--model openai-chat/m{year}@{year}-01-01");
+        far.abn(&format!("init --standard x --seed {seed} {model}")).says(0, &[]);
+        serve(&far, &server);
+        far.abn("run x/abn.yaml --json").json(0);
+        far.abn("export x/abn.yaml --archive far.abn").says(0, &[]);
+        let archive = far.path("far.abn");
+        project.abn(&format!("import {} --name y{year}", archive.display())).says(0, &[]);
+    }
+    let found = project.abn("chronology --json").json(0);
+    assert_eq!(found["eras"].as_array().unwrap().len(), 2);
+    let aside = found["set_aside"].as_array().unwrap();
+    assert!(!aside.is_empty() && aside.iter().all(|it| it["system"].to_string().contains("m2026")));
 }
 
 /// The audit runs each reference solution, and an agent that does nothing, through the graders.
@@ -100,14 +153,19 @@ fn the_audit_finds_nothing_wrong() {
 
 #[test]
 fn each_size_is_priced() {
-    for (size, tasks, least, most) in [("smoke", 25, 0.5, 1.5), ("minimal", 135, 1e3, 1e6)] {
+    // In whole budgets, for each task: the two topologies, the lead, the four arms and the best harness.
+    for (size, tasks, dollars) in [
+        ("smoke", 25, 25.0 * (2.0 * 2.0 + 1.0 + 4.0 + 2.0) * 500.0 / 1e5),
+        ("minimal", 135, 135.0 * ((2.0 * 1000.0 + 4.0 * 5.0 + 100.0) * 40_000.0 + 4096.0) / 1e5),
+    ] {
         let project = project();
         project.abn(&format!("init --standard x --size {size} --model openai-chat/m")).says(0, &[]);
         let server = Scripted::start(|_| Act::say(0));
         serve(&project, &server);
         let plan = project.abn("plan x/abn.yaml --json").json(0);
         assert_eq!(plan["tasks"], tasks);
-        assert!((least..most).contains(&number(&plan["total"]["worst_output_usd"])), "{plan}");
+        assert!((number(&plan["total"]["worst_output_usd"]) - dollars).abs() < 0.01, "{plan}");
+        assert_eq!(plan["notices"].to_string().contains("stops the run at $25"), size != "smoke");
     }
 }
 
@@ -125,7 +183,7 @@ fn a_command_generates_tasks() {
     let project = project();
     project
         .write("own", r#"sed 's/.*"values":\([0-9]*\).*/{"input": "Say \1.", "target": "\1"}/'"#);
-    let generate = |command: &str| -> crate::project::Ran {
+    let generate = |command: &str| -> Ran {
         let mut abn = project.command("generate echo --seed s --levels 2 --variants --command");
         abn.arg(command).output().unwrap().into()
     };
@@ -157,6 +215,33 @@ fn a_recipe_downloads_its_data() {
     let server = Scripted::start(|_| Act::say("\\boxed{0.5}"));
     serve(&project, &server);
     assert_eq!(project.abn("run x/abn.yaml --json").json(0)["cells"][0]["outcomes"]["passed"], 1);
+}
+
+#[test]
+#[ignore = "needs ABN_EXPORT_PYTHON: the Python that .ci/export/install leaves"]
+fn recipes_read_the_parquet_layouts() {
+    let project = project();
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/recipe_shards.py");
+    let mut python = Command::new(std::env::var("ABN_EXPORT_PYTHON").unwrap());
+    Ran::from(python.arg(script).current_dir(project.path("")).output().unwrap()).says(0, &[]);
+    let code = "```python\ndef half(n):\n    return n // 2\n```";
+    let server = Scripted::start(move |asked| match question(asked) {
+        _ if asked.body["model"] == "idle" => Act::say("pass"),
+        text if text.contains("half(") => Act::say(code),
+        text if text.contains("2,468") => Act::say("Answer: 1234"),
+        text if text.contains("plum") => Act::say("Answer: 2"),
+        _ => Act::say("Answer: B"),
+    });
+    for recipe in ["gsm8k", "mmlu", "bbh", "humaneval", "mbpp"] {
+        let models = "--model openai-chat/knows --model openai-chat/idle";
+        project.abn(&format!("init --recipe {recipe} x --data {recipe} {models}")).says(0, &[]);
+        serve(&project, &server);
+        for cell in project.abn("run x/abn.yaml --json").json(0)["cells"].as_array().unwrap() {
+            let wanted = f64::from(cell["system"] == "knows");
+            assert_eq!(cell["quality"]["mean"], wanted, "{recipe}: {}", cell["system"]);
+        }
+        fs::remove_dir_all(project.path("x")).unwrap();
+    }
 }
 
 /// On a sample of each file, a model that knows the published solutions passes, and an idle one fails.
