@@ -1,33 +1,32 @@
 //! An ablation: what was found, the arms, then each measure's effects.
 
 use abn_analysis::{Ablation, Delta, Direction, Effect, EffectKind, Unit};
-use abn_core::{Spent, Study};
+use abn_core::{Cell, Spent, Study};
 use serde_json::{Value, json};
 
+use crate::chapter::{Chapter, chapters_page};
 use crate::figures::{UNKNOWN, amount, count, counted, difference, score, signed};
-use crate::html::frame;
 use crate::spend::spend;
 use crate::table::Table;
 use crate::text::{hang, plain, wrap};
 
-/// Each imports only from those before it.
-const MODULES: [&str; 4] = [
-    include_str!("../web/dom.js"),
-    include_str!("../web/sheet.js"),
-    include_str!("../web/figure.js"),
-    include_str!("../web/ablation.js"),
-];
-
 pub struct AblationView<'a> {
     name: &'a str,
     cells: &'a [Ablation],
+    grid: &'a [Cell],
     spent: &'a Spent,
     notices: &'a [String],
 }
 
 /// There is at least one of `cells`, which are the study's.
 pub fn ablation<'a>(cells: &'a [Ablation], study: &'a Study) -> AblationView<'a> {
-    AblationView { name: &study.name, cells, spent: &study.spent, notices: &study.notices }
+    AblationView {
+        name: &study.name,
+        cells,
+        grid: &study.cells,
+        spent: &study.spent,
+        notices: &study.notices,
+    }
 }
 
 /// A title, the unit of all but quality, and which of an effect's figures it is.
@@ -49,13 +48,30 @@ impl AblationView<'_> {
 
     /// One file that loads nothing else.
     pub fn html(&self) -> String {
-        let cell = |found: &Ablation| {
+        let mut chapters = self.chapters();
+        chapters[0].details = spend(self.spent).join(" ");
+        chapters_page(self.name, &self.terminal(), &chapters)
+    }
+
+    /// One for each point of the grid.
+    pub fn chapters(&self) -> Vec<Chapter> {
+        let chapter = |found: &Ablation| {
             let arms = found.arms.iter().map(|arm| {
                 let text = arm.quality.map_or(UNKNOWN.into(), score);
-                json!({"label": plain(&arm.system), "text": text, "estimate": arm.quality, "shown": true})
+                let own = Cell { system: arm.system.clone(), ..found.cell.clone() };
+                json!({
+                    "label": plain(&arm.system),
+                    "text": text,
+                    "estimate": arm.quality,
+                    "shown": true,
+                    "cell": self.grid.iter().position(|cell| *cell == own),
+                })
             });
-            let mut plots =
-                vec![json!({"title": "Quality of each arm", "rows": Value::from_iter(arms)})];
+            let note = "An arm is the system with some of its factors switched on. Lines are 95% intervals.";
+            let mut plots = vec![
+                json!({"title": "Quality of each arm", "note": note, "rows": Value::from_iter(arms)}),
+            ];
+            let note = "What each factor changes. The upright line is zero, and a hollow point is an effect whose direction is undecided.";
             for (title, unit, measure) in measures(found) {
                 let rows = found.effects.iter().filter_map(|effect| {
                     let delta = measure(effect)?;
@@ -67,18 +83,19 @@ impl AblationView<'_> {
                     }))
                 });
                 plots.push(
-                    json!({"title": format!("{title}: effects"), "rows": Value::from_iter(rows)}),
+                    json!({"title": format!("{title}: effects"), "note": note, "rows": Value::from_iter(rows)}),
                 );
             }
-            json!({"headline": plain(&self.headline(found)), "method": method(found), "plots": plots})
+            Chapter {
+                title: "Ablation",
+                headline: plain(&self.headline(found)),
+                conditions: method(found),
+                notices: self.notes().iter().map(|note| plain(note)).collect(),
+                plots,
+                ..Chapter::default()
+            }
         };
-        let view = json!({
-            "name": plain(self.name),
-            "cells": Value::from_iter(self.cells.iter().map(cell)),
-            "notes": Value::from_iter(self.notes().iter().map(|note| plain(note))),
-            "spend": spend(self.spent).join(" "),
-        });
-        frame(self.name, &self.terminal(), &view, &MODULES)
+        self.cells.iter().map(chapter).collect()
     }
 
     fn headline(&self, found: &Ablation) -> String {
@@ -139,13 +156,20 @@ fn finding(found: &Ablation) -> String {
         let subject = match effect.kind {
             EffectKind::Alone => format!("On its own, {of}"),
             EffectKind::Interaction => format!("The interaction of {of}"),
+            EffectKind::Last => format!("Added last, {of}"),
             EffectKind::Model => "In the upgrade, the model".into(),
             EffectKind::Harness => "In the upgrade, the harness".into(),
             _ => return None,
         };
         Some(format!("{subject} {verb} quality by {size:.3}."))
     };
-    let sentences = Vec::from_iter(found.effects.iter().filter_map(sentence));
+    let (last, others): (Vec<_>, Vec<_>) =
+        found.effects.iter().partition(|effect| effect.kind == EffectKind::Last);
+    let mut sentences = Vec::from_iter(others.into_iter().filter_map(sentence));
+    // It repeats what those say, if they say anything.
+    if sentences.is_empty() {
+        sentences.extend(last.into_iter().filter_map(sentence));
+    }
     if sentences.is_empty() {
         let none = "No factor on its own, and no interaction, is shown to change quality.";
         return format!("{none} The intervals say how large an effect could have been missed.");

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use abn_analysis::{CellReport, Report, Unit};
+use abn_analysis::{CellReport, Curve, Report, Unit};
 use abn_core::Budget;
 use serde_json::{Value, json};
 
 use crate::axes::{Axes, Axis, FEW_SYSTEMS, merge_phrase};
 use crate::figures::{amount, between, score, spelt, tilde};
 use crate::finding::Summary;
-use crate::further::{further, sweeps};
+use crate::further::{further, reliability, sweeps};
+use crate::page::{Account, Page, categories, linked};
 use crate::sections::sections;
 use crate::slices::slices;
 use crate::spend::spend;
@@ -19,7 +20,7 @@ use crate::text::plain;
 const MOST_DRAWN_SLICES: usize = 100;
 
 /// Each imports only from those before it.
-pub(crate) const MODULES: [&str; 10] = [
+pub(crate) const MODULES: [&str; 15] = [
     include_str!("../web/dom.js"),
     include_str!("../web/scale.js"),
     include_str!("../web/sheet.js"),
@@ -27,14 +28,20 @@ pub(crate) const MODULES: [&str; 10] = [
     include_str!("../web/grid.js"),
     include_str!("../web/bars.js"),
     include_str!("../web/slices.js"),
+    include_str!("../web/slider.js"),
+    include_str!("../web/choice.js"),
     include_str!("../web/figure.js"),
     include_str!("../web/lines.js"),
+    include_str!("../web/ablation.js"),
+    include_str!("../web/race.js"),
+    include_str!("../web/chapter.js"),
     include_str!("../web/page.js"),
 ];
 
-/// The report as one HTML file that loads nothing else.
+/// The report alone, as one HTML file that loads nothing else.
 pub fn html(report: &Report) -> String {
-    frame(&report.name, &terminal(report), &view(report), &MODULES)
+    let page = Page { report: report.clone(), explains_gaps: true, ..Page::default() };
+    frame(&report.name, &terminal(report), &view(&page), &MODULES)
 }
 
 /// A page on which `modules` draw `view`. Without scripts, it shows `text`.
@@ -44,10 +51,14 @@ pub(crate) fn frame(title: &str, text: &str, view: &Value, modules: &[&str]) -> 
         title = escape(&plain(title)),
         style = concat!(include_str!("../web/page.css"), include_str!("../web/browse/browse.css")),
         text = escape(text),
-        // Only `<` can end a script element, and in JSON it only occurs within strings.
-        view = view.to_string().replace('<', "\\u003c"),
+        view = embedded(view),
         script = joined(modules),
     )
+}
+
+/// Only `<` can end a script element, and in JSON it only occurs within strings.
+pub(crate) fn embedded(view: &Value) -> String {
+    view.to_string().replace('<', "\\u003c")
 }
 
 /// Joined into one module, they need no imports, which are the first lines of each.
@@ -61,7 +72,8 @@ fn escape(text: &str) -> String {
 }
 
 /// The `View` of `web/view.d.ts`.
-pub fn view(report: &Report) -> Value {
+pub fn view(page: &Page) -> Value {
+    let report = &page.report;
     let axes = Axes::of(report);
     let places = report.systems.iter().enumerate();
     let places: BTreeMap<_, _> = places.map(|(place, s)| (&s.system, place)).collect();
@@ -72,16 +84,22 @@ pub fn view(report: &Report) -> Value {
         let estimated = report.cells.iter().any(|cell| !tilde(unit, cell).is_empty());
         json!({"id": unit, "name": unit.to_string(), "estimated": estimated})
     });
+    let scaling = report.sections.scaling.as_ref().and_then(|it| it.agents.known());
+    let ends = |curve: &Curve| Some((*curve.cells.last()?, curve.sweet_spot?));
+    let spots: BTreeMap<_, _> = scaling.into_iter().flatten().filter_map(ends).collect();
+    let curve = |cells: &Vec<usize>| {
+        let spot = cells.iter().rev().find(|cell| report.cells[**cell].quality.is_some());
+        let spot = spot.and_then(|last| spots.get(last));
+        Value::from_iter(
+            cells.iter().map(|cell| json!({"cell": cell, "sweet": Some(cell) == spot})),
+        )
+    };
     let systems = report.systems.iter().map(|system| {
-        json!({
-            "name": plain(&system.system),
-            "frontier": system.frontier,
-            "curves": system.curves,
-        })
+        json!({"name": plain(&system.system), "curves": Value::from_iter(system.curves.iter().map(curve))})
     });
     let cells = report.cells.iter().map(|row| cell(&axes, row, places.get(&row.cell.system)));
     let runs = axes.runs().into_iter().map(|run| json!({"cell": run.cell, "name": run.name}));
-    let levels = report.cce.iter().map(|cce| {
+    let levels = report.cce.iter().filter(|cce| cce.cell.is_some()).map(|cce| {
         json!({
             "system": places.get(&cce.system),
             "quality": cce.quality,
@@ -90,15 +108,19 @@ pub fn view(report: &Report) -> Value {
             "high": cce.high,
         })
     });
-    let scale = axes.scale;
     let is_drawn = report.systems.len() <= FEW_SYSTEMS && report.slices.len() <= MOST_DRAWN_SLICES;
     // Each system's top cell is picked on all the tasks, so that no label's noise flatters it.
     let drawn = report.slices.iter().filter(|_| is_drawn).map(|slice| {
         let points = report.systems.iter().enumerate().filter_map(|(place, system)| {
-            Some(json!({"system": place, "quality": slice.report.cells[system.best?].quality?}))
+            let quality = slice.report.cells[system.best?].quality?;
+            Some(json!({"system": place, "cell": system.best, "quality": quality}))
         });
         json!({"facet": slice.facet, "label": plain(&slice.label), "points": Value::from_iter(points)})
     });
+    let mut more = further(&axes);
+    more.retain(|section| page.explains_gaps || !section.is_missing);
+    let categories = Some(categories(&axes, &page.categories)).filter(|it| !it.is_empty());
+    let accounts = page.accounts.iter().map(|it| Account { name: plain(&it.name), ..it.clone() });
     json!({
         "name": plain(&report.name),
         "summary": Summary::of(&axes),
@@ -109,14 +131,19 @@ pub fn view(report: &Report) -> Value {
         "cells": Value::from_iter(cells),
         "runs": Value::from_iter(runs),
         "levels": Value::from_iter(levels),
-        "cce": {"scale": scale, "per": spelt(report.unit, scale)},
+        "level": report.finding.as_ref().and_then(|finding| finding.quality),
+        "least_gain": report.sections.scaling.as_ref().map(|scaling| scaling.least_gain),
         "sections": sections(&axes, false),
-        "further": further(&axes),
-        "charts": Vec::from_iter(sweeps(&axes)),
+        "further": linked(&axes, more),
+        "categories": categories,
+        "charts": Vec::from_iter([reliability(&axes), sweeps(&axes)].into_iter().flatten()),
+        "chapters": page.chapters,
         "slices": Value::from_iter(drawn),
-        "sliced": slices(&axes, false),
+        "sliced": linked(&axes, slices(&axes, false)),
         "spent": report.spent,
         "spend": spend(&report.spent),
+        "accounts": Vec::from_iter(accounts),
+        "hints": Value::from_iter(page.hints.iter().map(|hint| plain(hint))),
     })
 }
 

@@ -6,7 +6,7 @@ mod replayed;
 
 use abn_race::{Policy, Rules};
 pub use live::live;
-pub use page::page;
+pub use page::chapter;
 pub use replayed::{league, replayed};
 
 use crate::figures::number;

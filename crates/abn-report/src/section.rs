@@ -23,6 +23,9 @@ pub(crate) struct Section {
     /// Whether each column of figures can be read without the others.
     #[serde(skip)]
     pub is_separable: bool,
+    /// Whether it only says what the data lacks.
+    #[serde(skip)]
+    pub is_missing: bool,
 }
 
 impl Section {
@@ -36,13 +39,14 @@ impl Section {
             notes,
             gaps: Vec::new(),
             is_separable: false,
+            is_missing: false,
         }
     }
 
     /// For a measure that has no figure at all.
     pub fn missing(title: &str, meaning: &str, reason: &str) -> Self {
         let gaps = vec![plain(&format!("Not measured: {reason}."))];
-        Self { gaps, ..Self::new(title, Table::default(), meaning) }
+        Self { gaps, is_missing: true, ..Self::new(title, Table::default(), meaning) }
     }
 
     pub fn saying(mut self, sentences: impl IntoIterator<Item = String>) -> Self {

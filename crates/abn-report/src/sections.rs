@@ -9,7 +9,7 @@ use crate::figures::{
     UNKNOWN, amount, between, count, number, quantity, score, span, spelt, tilde,
 };
 use crate::section::{Section, measures};
-use crate::table::Table;
+use crate::table::{Link, Table};
 use crate::text::plain;
 
 pub(crate) const HEADLINE_FIGURES: [&str; 3] = ["Quality", "Interval", "Cost"];
@@ -61,7 +61,7 @@ pub(crate) fn by_cell(
     let mut table = Table::new(&axes.headings(), headings);
     for run in runs {
         if let Some(figures) = figures(&axes.report.cells[run.cell]) {
-            table.row(run.entries.iter().chain(&figures)).cells.push(run.cell);
+            table.row(run.entries.iter().chain(&figures)).link(Link::cell(run.cell));
         }
     }
     table
@@ -187,7 +187,8 @@ fn least_cost(axes: &Axes, abridged: bool) -> Section {
         };
         let nobody = abridged && first.status == Status::NotReached;
         let system = several.then(|| if nobody { "all".into() } else { first.system.clone() });
-        table.row(system.into_iter().chain([levels]).chain(figures(first)));
+        let link = first.cell.map(Link::cell).unwrap_or_default();
+        table.row(system.into_iter().chain([levels]).chain(figures(first))).link(link);
     }
 
     let mut note = format!(
@@ -216,7 +217,9 @@ fn reliability(axes: &Axes, runs: &[Run]) -> Section {
         for k in cell.pass_at.keys() {
             let figures = [&cell.pass_at_intervals, &cell.pass_all_intervals]
                 .map(|by_k| by_k.get(k).copied().map_or("too few trials".into(), score));
-            table.row(run.entries.iter().chain([&count(*k)]).chain(&figures)).cells.push(run.cell);
+            table
+                .row(run.entries.iter().chain([&count(*k)]).chain(&figures))
+                .link(Link::cell(run.cell));
         }
     }
     let note = "pass@k is the chance that at least one of k trials of a task passes; pass^k, that \

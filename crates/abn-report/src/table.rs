@@ -18,9 +18,33 @@ pub struct Table {
     labels: usize,
     header: Vec<String>,
     rows: Vec<Vec<String>>,
-    /// For each row, if they are about cells, its position in the report's.
+    /// For each of the first rows, the trials that it is about.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) cells: Vec<usize>,
+    links: Vec<Link>,
+}
+
+/// The trials that have all of these.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Link {
+    /// A position in the report's cells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cell: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+}
+
+impl Link {
+    pub fn cell(cell: usize) -> Self {
+        Self { cell: Some(cell), ..Self::default() }
+    }
+
+    pub fn task(id: &str) -> Self {
+        Self { task: Some(plain(id)), ..Self::default() }
+    }
 }
 
 impl Table {
@@ -38,6 +62,24 @@ impl Table {
         row.resize(row.len().max(self.header.len()), String::new());
         self.rows.push(row);
         self
+    }
+
+    /// Of the last row.
+    pub(crate) fn link(&mut self, link: Link) {
+        self.links.resize(self.rows.len() - 1, Link::default());
+        self.links.push(link);
+    }
+
+    /// Gives each row that has no cell the one that `find` sees in it.
+    pub(crate) fn link_cells(&mut self, find: impl Fn(&[String]) -> Option<usize>) {
+        self.links.resize(self.rows.len(), Link::default());
+        for (link, row) in self.links.iter_mut().zip(&self.rows) {
+            link.cell = link.cell.or_else(|| find(row));
+        }
+    }
+
+    pub(crate) fn label_headings(&self) -> &[String] {
+        &self.header[..self.labels]
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -64,7 +106,7 @@ impl Table {
                 self.rows.iter_mut().for_each(|row| row.push("-".into()));
             }
         }
-        for row in &part.rows {
+        for (place, row) in part.rows.iter().enumerate() {
             let figure = |heading: &String| {
                 let mut figures = part.header.iter().zip(row).skip(part.labels);
                 figures.find(|(own, _)| *own == heading).map_or("-", |(_, figure)| figure)
@@ -72,6 +114,8 @@ impl Table {
             let labels = [label].into_iter().chain(row[..part.labels].iter().map(String::as_str));
             let figures = self.header[self.labels..].iter().map(figure);
             self.rows.push(labels.chain(figures).map(String::from).collect());
+            let link = part.links.get(place).cloned().unwrap_or_default();
+            self.link(Link { tag: Some(label.to_owned()), ..link });
         }
     }
 
@@ -99,7 +143,7 @@ impl Table {
                 labels: self.labels,
                 header: pick(&self.header),
                 rows: self.rows.iter().map(pick).collect(),
-                cells: self.cells.clone(),
+                links: Vec::new(),
             }
         };
         parts.iter().map(part).collect()
@@ -158,7 +202,7 @@ impl fmt::Display for Table {
                 labels: self.labels - 1,
                 header: self.header[1..].to_vec(),
                 rows: group.iter().map(|row| row[1..].to_vec()).collect(),
-                cells: Vec::new(),
+                links: Vec::new(),
             };
             let heading = wrap(&format!("{}: {}", self.header[0], group[0][0]));
             format!("{heading}\n{part}")

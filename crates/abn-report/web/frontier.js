@@ -37,7 +37,7 @@ function unbeaten(points) {
  * @param {Unit} unit
  * @param {number[]} costs
  */
-function costless(unit, costs) {
+export function costless(unit, costs) {
   if (costs.some((cost) => cost > 0)) return;
   const others = "If another unit was recorded, choose it, or report in it with `--unit`.";
   if (costs.length) return `Every cell costs 0 ${unit.name}. ${others}`;
@@ -72,10 +72,10 @@ function label(sheet, plot, points) {
       (b) => a.right < b.left || b.right < a.left || a.bottom < b.top || b.bottom < a.top,
     );
   for (const { x, y, text, strong } of points.filter((point) => point.text)) {
-    const short = fit(text, 230);
+    const short = fit(text, Math.min(250, sheet.width / 2));
     const width = measure(short);
     const [before, after] = [x - 7 - width, x + 7];
-    const spots = [-11, 11].flatMap((dy) =>
+    const spots = [-11, -14, 14, 11].flatMap((dy) =>
       [before, after].map((left) => ({
         left,
         right: left + width,
@@ -141,26 +141,37 @@ export function drawFrontier(sheet, view, unit) {
   for (const own of bySystem.length > 1 ? bySystem : []) {
     const path = unbeaten(own).map(({ cost, quality }) => [x(cost.mean), y(quality.mean)]);
     if (!path.length) continue;
-    sheet.line(path, sheet.hue(own[0].cell.system), { opacity: 0.45, "stroke-width": 2 });
+    sheet.line(path, sheet.hue(own[0].cell.system), {
+      opacity: 0.45,
+      "stroke-width": 2,
+      "data-hue": own[0].cell.system,
+    });
   }
   const ordered = [...points.filter((point) => !pareto.has(point)), ...front];
   for (const point of ordered) {
     const { cell, cost, quality } = point;
     const upright = `M${x(cost.mean)} ${y(quality.low)}V${y(quality.high)}`;
     const level = `M${x(cost.low)} ${y(quality.mean)}H${x(cost.high ?? Number.POSITIVE_INFINITY)}`;
-    const opacity = pareto.has(point) ? 0.6 : 0.25;
+    const opacity = pareto.has(point) ? 0.6 : points.length > 24 ? 0.12 : 0.3;
     const stroke = sheet.hue(cell.system);
-    sheet.add("path", { d: upright + level, stroke, opacity, "stroke-width": 1.4 });
+    sheet.add("path", {
+      d: upright + level,
+      stroke,
+      opacity,
+      "stroke-width": 1.4,
+      "data-hue": cell.system,
+    });
   }
   for (const point of ordered) {
     const options = { cell: point.place, hollow: !pareto.has(point), bound: point.cell.bound };
     sheet.marker(x(point.cost.mean), y(point.quality.mean), point.cell.system, options);
   }
+  const isRoomy = points.length <= sheet.width / 50;
   const labels = ordered.reverse().map((point) => ({
     x: x(point.cost.mean),
     y: y(point.quality.mean),
     text:
-      pareto.has(point) || points.length <= sheet.width / 80
+      isRoomy || pareto.has(point)
         ? point.cell.setting || view.systems[point.cell.system].name
         : "",
     strong: pareto.has(point),
@@ -168,37 +179,44 @@ export function drawFrontier(sheet, view, unit) {
   label(sheet, plot, labels);
 
   const absent = view.cells.length - all.length;
-  if (absent) {
-    sheet.text(0, sheet.height + 12, `Not drawn, for want of a score or a cost: ${absent}`);
-    sheet.height += 22;
-  }
+  if (absent) sheet.footnote(`Not drawn, for want of a score or a cost: ${absent}`);
 }
 
 /**
- * The levels whose intervals are drawn. Those of many systems would hide the lines.
- * @param {View} view
+ * The spend that CCE(q) is given for, so that it is not a string of zeros.
+ * @param {Unit} unit
+ * @param {number[]} costs
+ * @returns {[number, string]}
  */
-export const barred = (view) =>
-  view.systems.length > 4 ? [] : view.levels.filter((level) => level.cell !== null);
+function fixedSpend(unit, costs) {
+  if (unit.id === "usd") return [1, "$1"];
+  if (unit.id === "seconds") return [3600, "an hour"];
+  const size =
+    1000 ** Math.ceil(Math.log10(Math.max(1, Math.min(...costs.filter((cost) => cost)))) / 3);
+  return [size, `${brief(size)} ${unit.name}`];
+}
 
 /**
  * C*(q), or with `inverse`, CCE(q).
  * @param {Sheet} sheet
  * @param {View} view
- * @param {Unit} unit The report's own, which the intervals are in.
+ * @param {Unit} unit
  * @param {boolean} inverse
  */
 export function drawLeastCost(sheet, view, unit, inverse) {
-  const all = new Map(priced(view, unit.id).map((point) => [point.place, point]));
-  const fronts = view.systems.map((s) => s.frontier.flatMap((place) => all.get(place) ?? []));
+  const bySystem = grouped(priced(view, unit.id), (point) => point.cell.system);
+  const fronts = bySystem.map(unbeaten).filter((front) => front.length);
   const points = fronts.flat();
   const costs = points.map((point) => point.cost.mean);
   const reason = costless(unit, costs);
   if (reason) return reason;
-  const value = (/** @type {number} */ cost) => (inverse ? view.cce.scale / cost : cost);
+  sheet.svg.setAttribute("data-unit", unit.id);
+  const [spend, spelt] = fixedSpend(unit, costs);
+  const value = (/** @type {number} */ cost) => (inverse ? spend / cost : cost);
   const systems = points.map((point) => point.cell.system);
 
-  const levels = barred(view);
+  // The intervals of many systems would hide the lines.
+  const levels = view.systems.length > 4 || unit.id !== view.unit ? [] : view.levels;
   const ends = levels.flatMap((level) => [level.low ?? 0, level.high ?? 0]).filter((end) => end);
   const qualities = [...points.map((p) => p.quality.mean), ...levels.map((l) => l.quality)];
   const { x, y, left } = sheet.axes(
@@ -209,24 +227,28 @@ export function drawLeastCost(sheet, view, unit, inverse) {
       inverse ? brief : writer(unit.id),
     ),
     "quality to reach, q",
-    inverse ? `Tasks for ${view.cce.per} (log scale)` : `Least ${costTitle(unit)}`,
+    inverse ? `Tasks for ${spelt} (log scale)` : `Least ${costTitle(unit)}`,
   );
   for (const { system, quality, low, high } of levels) {
-    const at = x(quality) + 7 * (system - (fronts.length - 1) / 2);
+    const at = x(quality) + 7 * (system - (view.systems.length - 1) / 2);
     const [from, to] = [low ?? 0, high ?? Number.POSITIVE_INFINITY].map((end) => y(value(end)));
     const end = high === null ? `h-3l6 ${inverse ? 8 : -8}l6 ${inverse ? -8 : 8}h-3` : "h6";
     const d = `M${at - 3} ${from}V${to}${end}V${from}z`;
     sheet.add("path", { d, fill: sheet.hue(system), opacity: 0.28 });
   }
-  fronts.forEach((front, system) => {
-    if (!front.length) return;
+  for (const front of fronts) {
+    const { system } = front[0].cell;
     const steps = front.flatMap(({ cost, quality }, place) => [
       [place ? x(front[place - 1].quality.mean) : left, y(value(cost.mean))],
       [x(quality.mean), y(value(cost.mean))],
     ]);
-    sheet.line(steps, sheet.hue(system), { "stroke-width": fronts.length > 7 ? 1 : 2 });
-  });
+    sheet.line(steps, sheet.hue(system), {
+      "stroke-width": fronts.length > 7 ? 1.2 : 2,
+      "data-hue": system,
+    });
+  }
   for (const { cell, place, cost, quality } of points) {
     sheet.marker(x(quality.mean), y(value(cost.mean)), cell.system, { cell: place });
   }
+  if (levels.length) sheet.footnote("Bars are 95% intervals; an arrow: q may be out of reach.");
 }

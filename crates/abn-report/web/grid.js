@@ -39,12 +39,12 @@ const named = (view, axes) => [
  * @param {View} view
  */
 export function curves(view) {
-  const scored = (/** @type {number} */ place) => {
+  const scored = (/** @type {CurvePoint} */ { cell: place, sweet }) => {
     const cell = view.cells[place];
-    return cell.quality ? [{ cell, place, quality: cell.quality }] : [];
+    return cell.quality ? [{ cell, place, sweet, quality: cell.quality }] : [];
   };
   const all = view.systems.flatMap((system) => system.curves.map((curve) => curve.flatMap(scored)));
-  return all.filter((curve) => curve.length);
+  return all.filter((curve) => curve.length > 1);
 }
 
 /**
@@ -64,7 +64,22 @@ export function drawAgents(sheet, view, time) {
   const total = shown.find((curve) => divided(curve[0].cell))?.[0].cell.regime.phrase;
   const systems = shown.map((curve) => curve[0].cell.system);
   const keys = sheet.systemKeys(view, systems);
-  sheet.legend(total ? [...keys, sheet.dashedKey(total, sheet.theme.muted)] : keys);
+  /** @type {(cx: number, cy: number) => void} */
+  const ring = (cx, cy) => {
+    sheet.add("circle", {
+      cx,
+      cy,
+      r: 8.5,
+      fill: "none",
+      stroke: sheet.theme.ink,
+      "stroke-width": 1.5,
+    });
+  };
+  sheet.legend([
+    ...keys,
+    ...(total ? [sheet.dashedKey(total, sheet.theme.muted)] : []),
+    ...(shown.flat().some((point) => point.sweet) ? [{ name: "sweet spot", draw: ring }] : []),
+  ]);
 
   // Every panel and every time limit has the same axes, so that they can be compared.
   const cells = all.flat().map((point) => point.cell);
@@ -72,29 +87,36 @@ export function drawAgents(sheet, view, time) {
   const across = { ...logScale(ticks, (agents) => agents.toLocaleString("en")), ticks };
   const up = qualityScale(all.flat().flatMap(({ quality }) => [quality.low, quality.high]));
   const below = ["agents, N (log scale)", ...varying(view, ["time"]).map(() => time)].join("; ");
-  sheet.panels(panels.length, 220, panels.length > 1 ? 250 : 330).forEach((box, panel) => {
-    const lines = panels[panel];
-    const above = facets.length
-      ? `Quality: ${title(lines[0][lines[0].length - 1].cell)}`
-      : "Quality";
-    const { x, y } = sheet.axes(box, across, up, below, above);
-    /** @type {(curve: typeof lines[0], end: "low" | "mean" | "high") => number[][]} */
-    const path = (curve, end) => curve.map((p) => [x(p.cell.agents.size ?? 1), y(p.quality[end])]);
-    for (const curve of lines) {
-      const d = trace([...path(curve, "low"), ...path(curve, "high").reverse()]);
-      const fill = sheet.hue(curve[0].cell.system);
-      sheet.add("path", { d, fill, "fill-opacity": Math.min(0.14, 0.4 / lines.length) });
-    }
-    for (const curve of lines) {
-      const { cell } = curve[0];
-      const means = path(curve, "mean");
-      sheet.line(means, sheet.hue(cell.system), divided(cell) ? DASHED : { "stroke-width": 2 });
-      means.forEach(([atX, atY], step) => {
-        const [place, { bound }] = [curve[step].place, curve[step].cell];
-        sheet.marker(atX, atY, cell.system, { cell: place, hollow: divided(cell), bound });
-      });
-    }
-  });
+  sheet
+    .panels(panels.length, 220, panels.length > 1 ? 250 : shown.length > 4 ? 420 : 330)
+    .forEach((box, panel) => {
+      const lines = panels[panel];
+      const above = facets.length
+        ? `Quality: ${title(lines[0][lines[0].length - 1].cell)}`
+        : "Quality";
+      const { x, y } = sheet.axes(box, across, up, below, above);
+      /** @type {(curve: typeof lines[0], end: "low" | "mean" | "high") => number[][]} */
+      const path = (curve, end) =>
+        curve.map((p) => [x(p.cell.agents.size ?? 1), y(p.quality[end])]);
+      for (const curve of lines) {
+        const d = trace([...path(curve, "low"), ...path(curve, "high").reverse()]);
+        const fill = sheet.hue(curve[0].cell.system);
+        // Many bands would make one blur, so each waits until its line is pointed at.
+        const band = { d, fill, "fill-opacity": 0.13, opacity: lines.length > 4 ? 0 : 1 };
+        sheet.add("path", { ...band, class: "band", "data-hue": curve[0].cell.system });
+      }
+      for (const curve of lines) {
+        const { cell } = curve[0];
+        const means = path(curve, "mean");
+        const style = divided(cell) ? DASHED : { "stroke-width": 2 };
+        sheet.line(means, sheet.hue(cell.system), { ...style, "data-hue": cell.system });
+        means.forEach(([atX, atY], step) => {
+          const [place, { bound }] = [curve[step].place, curve[step].cell];
+          if (curve[step].sweet) ring(atX, atY);
+          sheet.marker(atX, atY, cell.system, { cell: place, hollow: divided(cell), bound });
+        });
+      }
+    });
 }
 
 /**

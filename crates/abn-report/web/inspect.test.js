@@ -17,10 +17,17 @@ function inspect() {
 }
 
 inspect();
+for (const slider of document.querySelectorAll("input")) {
+  for (const value of ["0", "1", slider.value]) {
+    slider.value = value;
+    slider.dispatchEvent(new Event("input"));
+    inspect();
+  }
+}
 for (const select of document.querySelectorAll("select")) {
   for (const choice of [...Array(select.length).keys(), select.selectedIndex]) {
     select.selectedIndex = choice;
-    select.dispatchEvent(new Event("change"));
+    select.dispatchEvent(new Event("input"));
     inspect();
   }
 }

@@ -15,28 +15,31 @@ function scaleOf({ scale }, values) {
   if (scale === "share") return qualityScale(values);
   if (scale === "years") return yearScale(values);
   if (scale === "linear" || !(most > 0)) return linearScale(most || 1, write);
-  return logScale(values, write);
+  const log = logScale(values, write);
+  return scale === "counts" ? { ...log, ticks: [...new Set(values)].sort((a, b) => a - b) } : log;
 }
 
 /**
  * @param {Sheet} sheet
  * @param {Line} line
  * @param {ReturnType<Sheet["axes"]>} frame
+ * @param {boolean} isCrowded
  */
-function drawLine(sheet, { hue, steps, dots }, { x, y, top }) {
+function drawLine(sheet, { hue, steps, dots }, { x, y, top }, isCrowded) {
   const colour = sheet.hue(hue);
   const points = dots.map((dot) => [x(dot.x), y(dot.mean)]);
   const stairs = points.flatMap((to, at) => [[to[0], (points[at - 1] ?? to)[1]], to]);
-  sheet.line(steps ? stairs : points, colour, { "stroke-width": 2 });
+  sheet.line(steps ? stairs : points, colour, { "stroke-width": 2, "data-hue": hue });
   for (const dot of dots) {
     const ends = [y(dot.low), dot.high === null ? top : y(dot.high)];
     const bar = ends.map((end) => [x(dot.x), end]);
     // An interval with no top is dashed.
     sheet.line(bar, colour, {
-      opacity: 0.5,
+      opacity: isCrowded ? 0.15 : 0.5,
+      "data-hue": hue,
       ...(dot.high === null ? DASHED : { "stroke-width": 1.5 }),
     });
-    sheet.marker(x(dot.x), y(dot.mean), hue);
+    sheet.marker(x(dot.x), y(dot.mean), hue, { cell: dot.cell });
   }
 }
 
@@ -70,9 +73,12 @@ function drawChart(sheet, { across, panels }) {
   const lines = panels.flatMap((panel) => panel.lines);
   const named = new Map(lines.filter((line) => line.name).map((line) => [line.name, line.hue]));
   sheet.legend(
-    [...named].map(([name, hue]) => ({ name, draw: (x, y) => sheet.marker(x, y, hue) })),
+    [...named].map(([name, hue]) => ({ name, hue, draw: (x, y) => sheet.marker(x, y, hue) })),
   );
-  const places = lines.flatMap((line) => line.dots.map((dot) => dot.x));
+  const all = lines.flatMap((line) => line.dots);
+  const places = all.map((dot) => dot.x);
+  // Shares side by side invite comparison, so they get one axis.
+  const isShared = panels.every((panel) => panel.up.scale === "share");
   const boxes = sheet.panels(
     panels.length,
     panels.length === 4 ? 380 : 320,
@@ -80,10 +86,11 @@ function drawChart(sheet, { across, panels }) {
   );
   panels.forEach(({ up, lines }, place) => {
     const dots = lines.flatMap((line) => line.dots);
-    const values = dots.flatMap((dot) => [dot.mean, dot.low || dot.mean, dot.high ?? dot.mean]);
+    const spanned = isShared ? all : dots;
+    const values = spanned.flatMap((dot) => [dot.mean, dot.low || dot.mean, dot.high ?? dot.mean]);
     const scales = [scaleOf(across, places), scaleOf(up, values)];
     const frame = sheet.axes(boxes[place], scales[0], scales[1], across.title, up.title);
-    for (const line of lines) drawLine(sheet, line, frame);
+    for (const line of lines) drawLine(sheet, line, frame, lines.length > 4);
     nameDots(sheet, dots, frame);
   });
 }

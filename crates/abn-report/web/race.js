@@ -1,27 +1,14 @@
-// The page of a race: evidence against spend, by policy.
-import { element } from "./dom.js";
-import { card, figure, prose } from "./figure.js";
+// A race: evidence against spend, by policy.
 import { brief, linearScale, logScale, writer } from "./scale.js";
 import { DASHED } from "./sheet.js";
 
 /** @import { Sheet } from "./sheet.js" */
 
 /**
- * What `src/race/page.rs` writes.
- * @typedef {object} RaceView
- * @property {string} headline
- * @property {string} text The whole result, as the terminal shows it.
- * @property {string} note
- * @property {string} unit
- * @property {number} goal
- * @property {{name: string, hue: number, dashed: boolean, points: number[][]}[]} lines
- */
-
-/**
  * @param {Sheet} sheet
- * @param {RaceView} view
+ * @param {Evidence} evidence
  */
-function drawEvidence(sheet, { lines, goal, unit }) {
+export function drawEvidence(sheet, { lines, goal, unit }) {
   const all = lines.flatMap((line) => line.points);
   const most = Math.max(...all.map(([spent]) => spent));
   if (!(most > 0)) return "Nothing was bought.";
@@ -48,18 +35,4 @@ function drawEvidence(sheet, { lines, goal, unit }) {
     const [endX, endY] = placed[placed.length - 1];
     sheet.marker(endX, endY, hue, { hollow: points[points.length - 1][1] < goal });
   }
-}
-
-const [embedded, main] = [document.getElementById("view"), document.querySelector("main")];
-if (embedded && main) {
-  /** @type {RaceView} */
-  const view = JSON.parse(embedded.textContent);
-  main.replaceChildren(
-    element("header", { class: "opening" }, [
-      element("p", { class: "name" }, [element("b", {}, ["abn"]), "race"]),
-      element("h1", {}, prose(view.headline)),
-    ]),
-    figure("Evidence against spend", view.note, (sheet) => drawEvidence(sheet, view)),
-    card("The figures", "", [element("pre", {}, [view.text])]),
-  );
 }

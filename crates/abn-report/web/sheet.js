@@ -119,6 +119,12 @@ export class Sheet {
     this.add("path", { d: trace(points), stroke, fill: "none", ...attributes });
   }
 
+  /** @param {string} text */
+  footnote(text) {
+    this.text(0, this.height + 12, fit(text, this.width));
+    this.height += 22;
+  }
+
   /** @param {number} system */
   hue(system) {
     return this.theme.hues[system % this.theme.hues.length];
@@ -129,16 +135,18 @@ export class Sheet {
    * @param {number} x
    * @param {number} y
    * @param {number} system
-   * @param {{cell?: number, hollow?: boolean, bound?: boolean}} options
+   * @param {{cell?: number | null, tag?: string, hollow?: boolean, bound?: boolean}} options
    */
-  marker(x, y, system, { cell, hollow, bound } = {}) {
+  marker(x, y, system, { cell, tag, hollow, bound } = {}) {
     const colours = [this.hue(system), this.theme.paper];
     const [fill, stroke] = hollow ? colours.reverse() : colours;
     const d = trace([[x, y]]) + SHAPES[system % SHAPES.length];
+    const own = { "data-hue": system };
     if (bound) this.ceiling(x, y, this.hue(system));
-    else this.add("path", { d, fill, stroke, "stroke-width": hollow ? 1.4 : 0.8 });
-    if (cell === undefined) return;
-    this.add("circle", { cx: x, cy: y, r: 10, "fill-opacity": 0, "data-cell": cell });
+    else this.add("path", { d, fill, stroke, "stroke-width": hollow ? 1.4 : 0.8, ...own });
+    if (typeof cell !== "number") return;
+    const target = { cx: x, cy: y, r: 9, "fill-opacity": 0, "data-cell": cell, ...own };
+    this.add("circle", tag ? { ...target, "data-tag": tag } : target);
   }
 
   /**
@@ -153,12 +161,13 @@ export class Sheet {
   }
 
   /**
-   * @param {{name: string, draw: (x: number, y: number) => void}[]} keys
+   * @param {{name: string, hue?: number, draw: (x: number, y: number) => void}[]} keys
    */
   legend(keys) {
     if (!keys.length) return;
-    const names = keys.map((key) => fit(key.name, this.width - 26));
-    // A long legend reads better in columns.
+    // A long legend reads better in columns, of which even a phone gets two.
+    const room = keys.length > LONG_LEGEND ? this.width / 2 - 32 : this.width - 26;
+    const names = keys.map((key) => fit(key.name, room));
     const column = keys.length > LONG_LEGEND ? Math.max(...names.map(measure)) : 0;
     let x = 0;
     keys.forEach((key, place) => {
@@ -166,6 +175,10 @@ export class Sheet {
       if (x > 0 && x + width > this.width) [x, this.height] = [0, this.height + 19];
       key.draw(x + 9, this.height + 9);
       this.text(x + 22, this.height + 9, names[place], { fill: this.theme.ink });
+      if (key.hue !== undefined) {
+        const area = { x, y: this.height, width, height: 19, "fill-opacity": 0 };
+        this.add("rect", { ...area, "data-hue": key.hue });
+      }
       x += width + 14;
     });
     this.height += 28;
@@ -187,11 +200,13 @@ export class Sheet {
   /**
    * @param {View} view
    * @param {number[]} systems
+   * @returns {Parameters<Sheet["legend"]>[0]}
    */
   systemKeys(view, systems) {
     const sorted = [...new Set(systems)].sort((a, b) => a - b);
     return sorted.map((system) => ({
       name: view.systems[system].name,
+      hue: system,
       draw: (/** @type {number} */ x, /** @type {number} */ y) => this.marker(x, y, system),
     }));
   }

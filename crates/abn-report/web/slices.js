@@ -31,11 +31,17 @@ export function drawSlices(sheet, view) {
       stroke: sheet.theme.rule,
     });
     sheet.text(0, middle, fit(label, left - 16), { fill: sheet.theme.ink });
-    points.forEach(({ system, quality }, place) => {
+    points.forEach(({ system, cell, quality }, place) => {
       const y = middle + 11 * (place - (points.length - 1) / 2);
       const d = `M${x(quality.low)} ${y}H${x(quality.high)}`;
-      sheet.add("path", { d, stroke: sheet.hue(system), opacity: 0.6, "stroke-width": 2 });
-      sheet.marker(x(quality.mean), y, system);
+      sheet.add("path", {
+        d,
+        stroke: sheet.hue(system),
+        opacity: 0.6,
+        "stroke-width": 2,
+        "data-hue": system,
+      });
+      sheet.marker(x(quality.mean), y, system, { cell, tag: label });
     });
   });
   const ticks = scale.ticks.map((tick) => ({ x: x(tick), text: scale.write(tick) }));

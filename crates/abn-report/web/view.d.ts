@@ -3,25 +3,76 @@ interface View {
   name: string;
   summary: { caveats: string[]; headline: string; details: string[]; conditions: string };
   notices: string[];
-  /** The unit of `pareto`, `frontier` and `levels`. */
+  /** The unit of `pareto` and `levels`. */
   unit: string;
   units: Unit[];
-  systems: { name: string; frontier: number[]; curves: number[][] }[];
+  systems: { name: string; curves: CurvePoint[][] }[];
   cells: Cell[];
   /** The rows of the table of cells. */
   runs: { cell: number; name: string }[];
   levels: Level[];
-  /** CCE(q) is shown as `scale` over C*(q): tasks for `per`. */
-  cce: { scale: number; per: string };
+  /** The quality that the finding speaks of. */
+  level: number | null;
+  /** Null if sweet spots were not looked for. */
+  least_gain: number | null;
   sections: Section[];
   /** The measures that were asked for. */
   further: Section[];
+  categories: Section | null;
   charts: Chart[];
+  chapters: Chapter[];
   /** Empty if there are too many labels or systems to draw. */
-  slices: { facet: string; label: string; points: { system: number; quality: Quality }[] }[];
+  slices: {
+    facet: string;
+    label: string;
+    points: { system: number; cell: number; quality: Quality }[];
+  }[];
   sliced: Section[];
   spent: Spent;
   spend: string[];
+  accounts: Account[];
+  hints: string[];
+  /** What was cut to keep a file small. */
+  left_out?: string;
+}
+
+type CurvePoint = { cell: number; sweet: boolean };
+type Account = { name: string; usd: number | null; input: number | null; output: number | null };
+type RowLink = { cell?: number; task?: string; tag?: string; category?: string };
+
+/** What `src/chapter.rs` writes. */
+interface Chapter {
+  title: string;
+  /** Whose it is and when it was made, if it was kept in a store. */
+  dated?: string;
+  caveats: string[];
+  headline: string;
+  details: string;
+  conditions: string;
+  notices: string[];
+  plots: Plot[];
+  evidence: Evidence | null;
+  charts: Chart[];
+  sections: Section[];
+  figures: string;
+}
+
+type Plot = { title: string; note: string; rows: EffectRow[] };
+
+interface EffectRow {
+  label: string;
+  text: string;
+  estimate: Estimate | null;
+  shown: boolean;
+  cell?: number | null;
+}
+
+/** A race's. Each point is a spend and a wealth. */
+interface Evidence {
+  note: string;
+  unit: string;
+  goal: number;
+  lines: { name: string; hue: number; dashed: boolean; points: number[][] }[];
 }
 
 interface Unit {
@@ -66,7 +117,7 @@ interface Cell extends Record<Axis, Place> {
 interface Level {
   system: number;
   quality: number;
-  cell: number | null;
+  cell: number;
   low: number | null;
   high: number | null;
 }
@@ -76,7 +127,13 @@ interface Section {
   sentences: string[];
   notes: string[];
   gaps: string[];
-  table: { labels: number; header: string[]; rows: string[][]; cells?: number[] };
+  table: {
+    labels: number;
+    header: string[];
+    rows: string[][];
+    links?: RowLink[];
+    omitted?: number;
+  };
 }
 
 interface Spent {
@@ -99,12 +156,12 @@ interface Chart {
 
 interface ChartAxis {
   title: string;
-  scale: "share" | "linear" | "log" | "dollars" | "years";
+  scale: "share" | "linear" | "log" | "counts" | "dollars" | "years";
 }
 
 interface Line {
   name: string;
   hue: number;
   steps: boolean;
-  dots: (Estimate & { x: number; label: string | null })[];
+  dots: (Estimate & { x: number; label: string | null; cell: number | null })[];
 }

@@ -21,6 +21,10 @@ const GLANCE_CHARS: usize = 240;
 pub(crate) struct Filter {
     cell: Option<String>,
     task: Option<String>,
+    /// A suite, tier, group or tag.
+    tag: Option<String>,
+    /// Of a trial that did not pass.
+    category: Option<String>,
     outcome: Option<Outcome>,
     search: String,
     /// Whether `search` looks in transcripts, rather than in ids, tags and failure categories.
@@ -52,13 +56,20 @@ impl Browser<'_> {
         let cell = filter.cell.as_deref().map(|key| self.cell(key)).transpose()?;
         let words = filter.search.trim().to_lowercase();
         let (mut rows, mut counts) = (Vec::new(), [0_u64; 5]);
+        let is_wanted = |row: &&Row| {
+            let category = row.category.as_deref().filter(|_| row.outcome != Outcome::Passed);
+            cell.is_none_or(|cell| row.cell == cell)
+                && filter.category.as_deref().is_none_or(|wanted| category == Some(wanted))
+        };
         for own in self.rows.chunk_by(|a, b| a.task == b.task) {
             let task = self.task(&own[0]);
-            if filter.task.as_ref().is_some_and(|id| *id != task.id) {
+            if filter.task.as_ref().is_some_and(|id| *id != task.id)
+                || filter.tag.as_ref().is_some_and(|tag| tags(task).all(|own| own != tag))
+            {
                 continue;
             }
             let is_named = filter.deep || mentions(task, &words);
-            for row in own.iter().filter(|row| cell.is_none_or(|cell| row.cell == cell)) {
+            for row in own.iter().filter(is_wanted) {
                 if is_named
                     || row.category.as_ref().is_some_and(|it| it.to_lowercase().contains(&words))
                 {

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use abn_analysis::Report;
 use abn_core::{Key, Trial, mix};
-use abn_logs::Collection;
-use abn_sources::Source;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, columns, keys};
 use crate::detail::votes;
+use crate::digest::{Digest, Reading};
 use crate::list::glance;
 use crate::row::Row;
 
@@ -31,6 +29,7 @@ const BATCH: usize = 250;
 pub struct Sample {
     rows: Vec<Row>,
     trials: u64,
+    digest: Digest,
 }
 
 /// What is left of the file.
@@ -48,6 +47,7 @@ impl Room {
 impl Sample {
     pub fn add(&mut self, trial: &Trial) {
         self.trials += 1;
+        self.digest.add(trial);
         self.rows.push(Row::of(trial));
         if self.rows.len() == 2 * MOST_ROWS {
             self.thin();
@@ -69,21 +69,15 @@ impl Sample {
         self.rows = first;
     }
 
-    /// The report as one HTML file. `experiments` has, for each source, its experiment if it is one.
-    pub fn html(
-        mut self,
-        report: &Report,
-        found: &Collection,
-        experiments: &[Option<&Source>],
-        with_transcripts: bool,
-    ) -> Result<String> {
+    /// The report as one HTML file.
+    pub fn html(mut self, reading: &Reading<'_>) -> Result<String> {
+        let Reading { found, experiments, with_transcripts, .. } = *reading;
         self.thin();
-        let keys = keys(found);
+        let (keys, shown) = (keys(found), self.digest.page(reading)?);
         let browser = Browser::new(found, &[], &keys, experiments)?;
-        abn_report::browse::report(report, |used| {
-            let (mut room, columns) =
-                (Room(MOST_BYTES.saturating_sub(used)), columns(found, &keys));
-            room.take(&columns);
+        abn_report::browse::report(&shown, columns(found, &keys), |used, cells| {
+            let mut room = Room(MOST_BYTES.saturating_sub(used));
+            self.rows.retain(|row| cells.binary_search(&(row.cell as usize)).is_ok());
             // Rows get a third of the room at most.
             let (page, versions) = loop {
                 let parts = (browser.pack(&self.rows), versions(&browser, &self.rows));
@@ -99,7 +93,6 @@ impl Sample {
             let wanted = if with_transcripts { &readable[..] } else { &[] };
             let (teams, readings) = transcripts(&browser, wanted, room)?;
             Ok(json!({
-                "columns": columns,
                 "trials": self.trials,
                 "page": page,
                 "versions": versions,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, panic, thread};
 
-use abn_analysis::{Options, Report, Tally};
+use abn_analysis::{Options, Tally};
 use abn_core::Study;
 use abn_logs::{Collection, Origin};
 use abn_run::{Plan, Reader};
@@ -16,6 +16,7 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, columns, keys};
+use crate::digest::{Digest, Reading};
 use crate::labels::{Desk, queue};
 use crate::row::Row;
 
@@ -166,14 +167,22 @@ impl Watch {
             let (found, rows) = preview(source)?;
             self.publish(found, rows, Value::Null, &homes);
         }
-        let (mut tally, mut rows) = (Tally::default(), Vec::new());
+        let (mut tally, mut digest, mut rows) = (Tally::default(), Digest::default(), Vec::new());
         let found = self.sources.read(&self.store, |trial| {
             tally.add(trial);
+            digest.add(trial);
             rows.push(Row::of(trial));
             self.counted.store(rows.len() as u64, Relaxed);
         })?;
-        let report =
-            abn_report::browse::view(&Report::new(&found.study, &tally, &Options::default()));
+        let sources = homes.open()?;
+        let report = abn_report::browse::view(&digest.page(&Reading {
+            found: &found,
+            tally: &tally,
+            options: &Options::default(),
+            experiments: &Vec::from_iter(sources.iter().map(Option::as_ref)),
+            filings: &homes.filings,
+            with_transcripts: true,
+        })?);
         rows.sort_unstable_by_key(Row::place);
         self.publish(found, rows, report, &homes);
         Ok(())

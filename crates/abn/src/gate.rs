@@ -15,6 +15,7 @@ use abn_logs::{Collection, Collector};
 use abn_report::GateView;
 use abn_run::Scope;
 use abn_store::Store;
+use abn_view::Check;
 use anyhow::{Error, Result, anyhow, bail};
 use clap::Args;
 use serde::Serialize;
@@ -22,6 +23,7 @@ use serde::Serialize;
 use self::record::Configuration;
 use self::terms::Terms;
 use crate::attribute::{self, is_failure};
+use crate::report::{html_file, keep};
 use crate::run::{Buying, DEFAULT_CONCURRENCY, Prepared};
 use crate::source::{Source, is_experiment_file};
 use crate::sources::Sources;
@@ -53,6 +55,9 @@ pub struct Gate {
     /// The verdict, for a CI server
     #[arg(long, value_name = "FILE", help_heading = FILES)]
     junit: Option<PathBuf>,
+    /// The verdict, as one HTML file
+    #[arg(long, value_name = "FILE", value_parser = html_file, help_heading = FILES)]
+    html: Option<PathBuf>,
     /// If it passes: the candidate's results, as a source for later gates
     #[arg(long, value_name = "NAME.baseline", help_heading = FILES)]
     save_baseline: Option<PathBuf>,
@@ -280,6 +285,11 @@ impl Gate {
         global.print(&printed, |_| view.terminal())?;
         self.markdown.iter().try_for_each(|path| write(path, &view.markdown()))?;
         self.junit.iter().try_for_each(|path| write(path, &view.junit()))?;
+        let chapter = view.chapter();
+        keep(Check::Gate, source(case.candidate), &chapter, global);
+        if let Some(path) = &self.html {
+            write(path, &abn_report::chapters_page(view.candidate, &view.terminal(), &[chapter]))?;
+        }
         match gate.verdict {
             Ruling::Fail => return Ok(Status::Failed),
             Ruling::Undecided => return Ok(Status::Incomplete),

@@ -1,4 +1,3 @@
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use abn_core::{Study, Usd};
@@ -6,13 +5,14 @@ use abn_logs::{Collection, Collector, Labels};
 use abn_race::{Contest, League, MOST_ENTRANTS, Policy, Replay, Row, Rules, Table, Trace, Verdict};
 use abn_report::race::{self as views, Account};
 use abn_run::{Entry, Options, Scope};
+use abn_view::Check;
 use anyhow::{Error, Result, anyhow, bail};
 use clap::{Args, value_parser};
 use serde_json::{Value, json};
 
 use crate::compare::Rivals;
 use crate::labels::Filing;
-use crate::report::{html_file, share};
+use crate::report::{html_file, keep, share, write_page};
 use crate::run::{DEFAULT_CONCURRENCY, Prepared};
 use crate::source::{Source, is_experiment_file};
 use crate::{Global, Status, complain};
@@ -110,9 +110,15 @@ impl Race {
                 .await
         })?;
 
-        let chart = || ("This race.".into(), vec![raced.trace.clone()], raced.is_traced_in_dollars);
+        let chart = || -> Chart {
+            ("This race.".into(), vec![raced.trace.clone()], raced.is_traced_in_dollars)
+        };
         let mut account = views::live(&raced, &names);
         account.notices.extend(found.study.notices);
+        let (subject, traces, is_priced) = chart();
+        let goal = self.rules().goal(names.len());
+        let chapter = views::chapter(&account, &subject, &traces, goal, is_priced);
+        keep(Check::Race, &file.to_string_lossy(), &chapter, global);
         self.show(json!(raced), &names, account, (names.len(), chart), global)?;
         if raced.standing.verdict != Verdict::Undecided {
             return Ok(Status::Done);
@@ -266,8 +272,9 @@ impl Race {
         global.print(&result, |_| account.text())?;
         let Some(path) = &self.html else { return Ok(()) };
         let (subject, traces, is_priced) = chart();
-        let page = views::page(&account, &subject, &traces, self.rules().goal(entrants), is_priced);
-        fs::write(path, page).map_err(|error| anyhow!("cannot write {}: {error}", path.display()))
+        let goal = self.rules().goal(entrants);
+        let chapter = views::chapter(&account, &subject, &traces, goal, is_priced);
+        write_page(path, &abn_report::chapters_page("Race", &account.text(), &[chapter]))
     }
 }
 

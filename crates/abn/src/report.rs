@@ -1,17 +1,19 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use abn_analysis::{Facet, Options, Scope, Section, Tally, Thresholds, Unit, Weighting};
 use abn_core::{Trial, Usd};
 use abn_logs::{Collection, Collector, Selector};
-use abn_view::Sample;
+use abn_report::Chapter;
+use abn_sources::Filing;
+use abn_view::{Check, Reading, Sample};
 use anyhow::{Error, Result, anyhow};
 use clap::Args;
 
 use crate::source::Source;
 use crate::sources::Sources;
-use crate::{Global, Status};
+use crate::{Global, Status, complain};
 
 const MORE: &str = "More measures";
 
@@ -88,13 +90,16 @@ impl Report {
         let experiments = self.view.html.as_ref().map(|_| self.sources.experiments(global));
         let experiments = experiments.transpose()?.unwrap_or_default();
         let experiments = Vec::from_iter(experiments.iter().map(Option::as_ref));
-        self.view.present(global, &experiments, |emit| self.sources.read(global, emit))
+        let names = self.sources.sources.iter().filter(|_| self.view.html.is_some());
+        let filings = names.map(|name| Filing::of(name, global)).collect::<Result<Vec<_>>>()?;
+        self.view.present(global, (&experiments, &filings), |emit| self.sources.read(global, emit))
     }
 }
 
 impl View {
-    pub fn show(&self, source: &Source, global: &Global) -> Result<Status> {
-        self.present(global, &[Some(source)], |emit| {
+    pub fn show(&self, source: &Source, store: &Path, global: &Global) -> Result<Status> {
+        let filing = Filing { store: store.into(), name: source.plan.experiment.name.clone() };
+        self.present(global, (&[Some(source)], &[filing]), |emit| {
             let mut collector = Collector::new(emit);
             source.collect("", &[], &mut collector)?;
             collector.finish(&[]).map_err(Error::msg)
@@ -104,7 +109,7 @@ impl View {
     fn present(
         &self,
         global: &Global,
-        experiments: &[Option<&Source>],
+        (experiments, filings): (&[Option<&Source>], &[Filing]),
         read: impl FnOnce(&mut dyn FnMut(&Trial)) -> Result<Collection>,
     ) -> Result<Status> {
         let usual = Thresholds::default();
@@ -124,8 +129,10 @@ impl View {
         let report = abn_analysis::Report::new(&found.study, &tally, &options);
         global.print(&report, abn_report::terminal)?;
         if let Some((path, sample)) = page {
-            fs::write(path, sample.html(&report, &found, experiments, !self.no_transcripts)?)
-                .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
+            let (found, tally, options) = (&found, &tally, &options);
+            let with_transcripts = !self.no_transcripts;
+            let reading = Reading { found, tally, options, experiments, filings, with_transcripts };
+            write_page(path, &sample.html(&reading)?)?;
         }
         let is_complete = found.origins.iter().all(|origin| origin.is_complete);
         Ok(if is_complete && !has_errors { Status::Done } else { Status::Incomplete })
@@ -151,6 +158,18 @@ impl View {
                 .map(|cell| found.select(cell))
                 .collect::<Result<_, _>>()?,
         })
+    }
+}
+
+pub fn write_page(path: &Path, page: &str) -> Result<()> {
+    fs::write(path, page).map_err(|error| anyhow!("cannot write {}: {error}", path.display()))
+}
+
+/// Keeps a result for the report of `source`, if that is an experiment. The result has been printed
+/// already, so a store that cannot be written does not change the command's status.
+pub fn keep(check: Check, source: &str, chapter: &Chapter, global: &Global) {
+    if let Err(error) = Filing::of(source, global).and_then(|filing| check.keep(&filing, chapter)) {
+        complain("note", &format!("reports will not show this result: {error}"));
     }
 }
 

@@ -98,7 +98,7 @@ fn run_and_report(
         edition,
         notices: Vec::new(),
     };
-    let status = view.show(&source, global);
+    let status = view.show(&source, &prepared.store, global);
     match halted {
         Some(reason) => {
             complain("stopped", &reason.to_string());

@@ -34,7 +34,9 @@ pub(crate) enum Scale {
     /// From zero.
     Linear,
     Log,
-    /// The same, with a sign before each tick.
+    /// The same, with a tick at each dot.
+    Counts,
+    /// Logarithmic, with a sign before each tick.
     Dollars,
     /// Of the common era, with fractions.
     Years,
@@ -56,6 +58,8 @@ pub(crate) struct Dot {
     #[serde(flatten)]
     y: Estimate,
     label: Option<String>,
+    /// The one whose trials it stands for.
+    cell: Option<usize>,
 }
 
 impl Chart {
@@ -90,7 +94,11 @@ impl Line {
 
 impl Dot {
     pub fn of(x: f64, y: Estimate) -> Self {
-        Self { x, y, label: None }
+        Self { x, y, label: None, cell: None }
+    }
+
+    pub fn at(self, cell: Option<usize>) -> Self {
+        Self { cell, ..self }
     }
 
     pub fn named(self, name: &str) -> Self {

@@ -3,94 +3,82 @@
 mod charts;
 
 use abn_analysis::{AtQuality, Gain, History, Measure, Progress, Unit};
-use serde::Serialize;
-use serde_json::json;
+use abn_core::Cell;
+use serde_json::{Value, json};
 
 use super::generations::{claims, generations};
 use crate::axes::Axes;
+use crate::chapter::{Chapter, chapters_page};
 use crate::figures::{amount, count, counted, difference, number, quantity, score};
 use crate::finding::Summary;
-use crate::html::frame;
+use crate::page::renumber;
 use crate::section::{Section, figure, measures};
 use crate::table::Table;
 use crate::terminal::body;
 use crate::text::{hang, plain, wrap};
 
-const MODULES: [&str; 6] = [
-    include_str!("../../web/dom.js"),
-    include_str!("../../web/scale.js"),
-    include_str!("../../web/sheet.js"),
-    include_str!("../../web/figure.js"),
-    include_str!("../../web/lines.js"),
-    include_str!("../../web/history.js"),
-];
-
-#[derive(Serialize)]
-struct Account {
-    caveats: Vec<String>,
-    headline: String,
-    details: String,
-    conditions: String,
-    notices: Vec<String>,
-    sections: Vec<Section>,
-}
-
 /// Within 80 columns.
 pub fn history(found: &History) -> String {
-    Account::of(found).text()
+    text(&chapter(found))
 }
 
 /// One HTML file that loads nothing else.
 pub fn history_page(found: &History) -> String {
-    let account = Account::of(found);
-    let mut view = json!(account);
-    view["charts"] = json!(charts::all(found));
-    frame("Chronology", &account.text(), &view, &MODULES)
+    let chapter = chapter(found);
+    chapters_page("Chronology", &text(&chapter), &[chapter])
 }
 
-impl Account {
-    fn of(found: &History) -> Self {
-        let (report, axes) = (&found.report, Axes::of(&found.report));
-        let mut caveats = Summary::of(&axes).caveats;
-        if !found.set_aside.is_empty() {
-            caveats.push(
-                "Some results cannot be compared with the rest, and are listed under Set aside."
-                    .into(),
-            );
-        }
-        let mut sections = Vec::from_iter(report.sections.claims.as_deref().map(claims));
-        sections.extend([progress(found), tracks(found)]);
-        sections.extend(report.sections.generations.iter().flat_map(|it| generations(&axes, it)));
-        sections.extend([frontiers(&axes, found), set_aside(found)]);
-        sections.retain(|section| !section.is_empty());
+/// For a report of `cells`, among which are the chronology's.
+pub fn history_chapter(found: &History, cells: &[Cell]) -> Value {
+    let place = |own: usize| cells.iter().position(|cell| *cell == found.report.cells[own].cell);
+    let mut chapter = json!(chapter(found));
+    renumber(&mut chapter, "cell", &place);
+    chapter
+}
 
-        let verdict = found.overall.result().map(verdict);
-        let verdict =
-            verdict.unwrap_or_else(|missing| format!("There is no chronology yet: {missing}."));
-        let is_real = found.overall.known().is_some_and(|step| step.verdict == Gain::Real);
-        let (headline, details) = match halving(found) {
-            Some(halving) if is_real => (halving, verdict),
-            halving => (verdict, halving.unwrap_or_default()),
-        };
-        Self {
-            caveats,
-            headline: plain(&headline),
-            details: plain(&details),
-            conditions: plain(&conditions(found)),
-            notices: report.notices.iter().map(|notice| plain(notice)).collect(),
-            sections,
-        }
+fn chapter(found: &History) -> Chapter {
+    let (report, axes) = (&found.report, Axes::of(&found.report));
+    let mut caveats = Summary::of(&axes).caveats;
+    if !found.set_aside.is_empty() {
+        caveats.push(
+            "Some results cannot be compared with the rest, and are listed under Set aside.".into(),
+        );
     }
+    let mut sections = Vec::from_iter(report.sections.claims.as_deref().map(claims));
+    sections.extend([progress(found), tracks(found)]);
+    sections.extend(report.sections.generations.iter().flat_map(|it| generations(&axes, it)));
+    sections.extend([frontiers(&axes, found), set_aside(found)]);
+    sections.retain(|section| !section.is_empty());
 
-    fn text(&self) -> String {
-        let finding = format!("{} {}", self.headline, self.details);
-        let mut blocks =
-            [&self.caveats.join(" "), &finding, &self.conditions].map(|it| wrap(it)).to_vec();
-        blocks.extend(self.sections.iter().map(|it| format!("{}\n{}", it.title, body(it))));
-        blocks.push(Vec::from_iter(self.notices.iter().map(|it| hang("Note: ", it))).join("\n"));
-        blocks.retain(|block| !block.is_empty());
-        blocks.join("\n\n") + "\n"
+    let verdict = found.overall.result().map(verdict);
+    let verdict =
+        verdict.unwrap_or_else(|missing| format!("There is no chronology yet: {missing}."));
+    let is_real = found.overall.known().is_some_and(|step| step.verdict == Gain::Real);
+    let (headline, details) = match halving(found) {
+        Some(halving) if is_real => (halving, verdict),
+        halving => (verdict, halving.unwrap_or_default()),
+    };
+    Chapter {
+        title: "Chronology",
+        caveats,
+        headline: plain(&headline),
+        details: plain(&details),
+        conditions: plain(&conditions(found)),
+        notices: report.notices.iter().map(|notice| plain(notice)).collect(),
+        charts: charts::all(found),
+        sections,
+        ..Chapter::default()
     }
+}
+
+fn text(chapter: &Chapter) -> String {
+    let Chapter { caveats, headline, details, conditions, sections, notices, .. } = chapter;
+    let finding = format!("{headline} {details}");
+    let mut blocks = [&caveats.join(" "), &finding, conditions].map(|it| wrap(it)).to_vec();
+    blocks.extend(sections.iter().map(|it| format!("{}\n{}", it.title, body(it))));
+    blocks.push(Vec::from_iter(notices.iter().map(|it| hang("Note: ", it))).join("\n"));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
 }
 
 /// At the lowest level that has a halving time, as most generations reach that.

@@ -7,11 +7,14 @@ mod exam;
 mod generations;
 mod harness;
 mod history;
+mod reliability;
 mod scaling;
 mod selection;
 mod variants;
 
-pub use history::{history, history_page};
+pub(crate) use chart::Chart;
+pub use history::{history, history_chapter, history_page};
+pub(crate) use reliability::reliability;
 pub(crate) use variants::sweeps;
 
 use crate::axes::Axes;

@@ -124,7 +124,8 @@ pub(crate) fn sweeps(axes: &Axes) -> Option<Chart> {
         let line = |(hue, sweep): (usize, &&Sweep)| {
             let dot =
                 |at: &AtLength| Some(Dot::of(at.length.unwrap_or(0) as f64, *of(at).known()?));
-            Line::new(&sweep_name(axes, all, sweep), hue, sweep.lengths.iter().filter_map(dot))
+            let dots = sweep.lengths.iter().filter_map(dot).map(|dot| dot.at(Some(sweep.cell)));
+            Line::new(&sweep_name(axes, all, sweep), hue, dots)
         };
         Panel {
             up: Axis::new(title, scale),

@@ -1,6 +1,9 @@
 use abn_analysis::Ruling;
 
-use super::{GateView, blockers, demand, finding, word};
+use super::{GateView, SHOWN, blockers, demand, finding, word};
+use crate::chapter::Chapter;
+use crate::section::Section;
+use crate::table::{Link, Table};
 use crate::text::{hang, plain, wrap};
 
 impl GateView<'_> {
@@ -15,6 +18,30 @@ impl GateView<'_> {
         lines.push(String::new());
         lines.extend(self.notes(plain).iter().map(|note| hang("Note: ", note)));
         lines.join("\n")
+    }
+
+    pub fn chapter(&self) -> Chapter {
+        let mut checks = Table::new(&["Verdict", "Check", "Found"], &[]);
+        let mut tasks = Table::new(&["Task", "Check"], &[]);
+        for check in self.checks() {
+            checks.row([word(check.found.verdict), &demand(&check.rule), &finding(check)]);
+            let decisive = check.found.tasks.iter().filter(|it| it.verdict == check.found.verdict);
+            let mut links = decisive.take(SHOWN).map(|it| Link::task(&it.task));
+            for line in blockers(check, plain) {
+                tasks.row([line, demand(&check.rule)]).link(links.next().unwrap_or_default());
+            }
+        }
+        let note = "A check passes or fails only when its interval settles it. The gate passes if every check does.";
+        let mut sections =
+            vec![Section::new("Checks", checks, note), Section::new("Deciding tasks", tasks, "")];
+        sections.retain(|section| !section.is_empty());
+        Chapter {
+            title: "Gate",
+            headline: format!("{}: {}", word(self.gate.verdict), self.subject(plain)),
+            notices: self.notes(plain),
+            sections,
+            ..Chapter::default()
+        }
     }
 
     /// Names stay out of the table, where a `|` would end a cell even in a code span.

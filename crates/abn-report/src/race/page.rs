@@ -2,25 +2,17 @@ use abn_race::{Policy, Trace};
 use serde_json::{Value, json};
 
 use super::Account;
-use crate::html::frame;
+use crate::chapter::Chapter;
 use crate::text::plain;
 
-const MODULES: [&str; 5] = [
-    include_str!("../../web/dom.js"),
-    include_str!("../../web/scale.js"),
-    include_str!("../../web/sheet.js"),
-    include_str!("../../web/figure.js"),
-    include_str!("../../web/race.js"),
-];
-
-/// One HTML file with a chart of `traces`, which `subject` describes. A race ends at wealth `goal`.
-pub fn page(
+/// With a chart of `traces`, which `subject` describes. A race ends at wealth `goal`.
+pub fn chapter(
     account: &Account,
     subject: &str,
     traces: &[Trace],
     goal: f64,
     is_priced: bool,
-) -> String {
+) -> Chapter {
     let line = |Trace { policy, points }: &Trace| {
         let label = match policy {
             Policy::CostAware | Policy::Uniform => "",
@@ -31,13 +23,17 @@ pub fn page(
         json!({"name": format!("{policy}{label}"), "hue": hue, "dashed": dashed, "points": points})
     };
     let note = "Evidence is for whichever verdict is nearest, right or wrong. The further left a line reaches the top, the less its verdict cost.";
-    let view = json!({
-        "headline": plain(&account.headline),
-        "text": account.text().split_once("\n\n").map(|(_, rest)| rest),
+    let evidence = json!({
         "note": plain(&format!("{subject} {note}")),
         "unit": if is_priced { "usd" } else { "trials" },
         "goal": goal,
         "lines": Value::from_iter(traces.iter().map(line)),
     });
-    frame("Race", &account.text(), &view, &MODULES)
+    Chapter {
+        title: "Race",
+        headline: plain(&account.headline),
+        evidence: Some(evidence),
+        figures: account.text().split_once("\n\n").map_or("", |(_, rest)| rest).into(),
+        ..Chapter::default()
+    }
 }

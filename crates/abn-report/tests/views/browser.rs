@@ -3,8 +3,9 @@ use std::path::Path;
 use std::process::Command;
 
 use abn_race::{Contest, Policy, Replay, Row, Rules, Table};
-use abn_report::{html, race};
+use abn_report::{chapters_page, html, race};
 
+use crate::size::{crowd, file};
 use crate::worlds::all;
 
 /// Tries every choice on the page, and complains of a chart with broken or overlapping text.
@@ -40,7 +41,7 @@ fn open(name: &str, page: &str) -> (String, Vec<String>) {
 #[test]
 #[ignore = "needs chromium on PATH"]
 fn every_page_draws_its_charts_with_a_clean_console() {
-    for ((name, report), charts) in all().into_iter().zip([2, 5, 7, 4, 5, 0, 5, 6]) {
+    for ((name, report), charts) in all().into_iter().zip([2, 6, 8, 3, 6, 0, 6, 7]) {
         let (main, console) = open(name, &html(&report).replace("</body>", INSPECT));
         assert_eq!(console, [""; 0], "{name}");
         assert!(main.contains("<h1>"), "{name}");
@@ -50,6 +51,15 @@ fn every_page_draws_its_charts_with_a_clean_console() {
             assert!(main.contains(&format!("data-cell=\"{place}\"")), "{name} lacks cell {place}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn a_page_that_was_cut_down_still_draws() {
+    let (main, console) = open("crowd", &file(crowd(4000)).0);
+    assert_eq!(console, [""; 0]);
+    assert!(main.contains("of the 4,000 cells") && main.contains("Left out of this file"));
+    assert_eq!(main.matches("<svg").count(), 3);
 }
 
 #[test]
@@ -82,7 +92,8 @@ fn a_race_page_draws_a_line_for_each_policy_with_a_clean_console() {
     let traces = Policy::ALL.map(|policy| contest.trace(policy, &replay));
     let names = ["old".into(), "<img src=x>".into()];
     let account = race::replayed(&policies, &policies[0], rules, &names);
-    let page = race::page(&account, "", &traces, rules.goal(2), true);
+    let chapter = race::chapter(&account, "", &traces, rules.goal(2), true);
+    let page = chapters_page("Race", &account.text(), &[chapter]);
     let (main, console) = open("race", &page.replace("</body>", INSPECT));
     assert_eq!(console, [""; 0]);
     assert_eq!(main.matches("<svg").count(), 1);

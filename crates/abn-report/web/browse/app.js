@@ -28,7 +28,7 @@ const [BUSY_MS, IDLE_MS] = [250, 1000];
 const root = document.querySelector("main") ?? document.body;
 const [tabs, status, alarm] = [box("div", "tabs"), box("span", "status"), box("div", "alarm")];
 const sourceName = box("span", "source");
-/** @type {(View & {held: Held}) | null} */
+/** @type {(View & {columns: Column[], held: Held}) | null} */
 const file = JSON.parse(document.getElementById("view")?.textContent ?? "null");
 
 /** @type {Scene | undefined} */
@@ -51,23 +51,22 @@ function reportPane(scene) {
   const [node, isNew] = [box("div", "report"), changes()];
   node.onclick = ({ target }) => {
     if (!(target instanceof Element) || getSelection()?.toString()) return;
-    const place = target.closest("[data-cell]")?.getAttribute("data-cell");
-    const column = target.closest("[data-column]")?.getAttribute("data-column")?.toLowerCase();
+    /** @param {string} name */
+    const read = (name) => target.closest(`[data-${name}]`)?.getAttribute(`data-${name}`) ?? "";
+    const column = read("column").toLowerCase();
     const outcome = OUTCOMES.find((name) => name === column || `${name}s` === column);
-    if (place)
-      location.hash = address("trials", { cell: scene.study.columns[Number(place)].key, outcome });
+    const [place, task, tag, category] = ["cell", "task", "tag", "category"].map(read);
+    const cell = place && scene.study.columns[Number(place)].key;
+    if (cell || task || tag) {
+      location.hash = address("trials", { cell, task, tag, category, outcome });
+    }
   };
   function update() {
     const now = scene.study.report;
     if (!now || !isNew(file ? "" : now)) return;
-    // Charts are drawn afresh, and keep the page's height and their choices meanwhile.
-    const chosen = [...node.querySelectorAll("select")].map((menu) => menu.value);
+    // Charts are drawn afresh, and the page keeps its height meanwhile.
     node.style.minHeight = `${node.offsetHeight}px`;
     show(now, node);
-    node.querySelectorAll("select").forEach((menu, place) => {
-      if ([...menu.options].some((option) => option.value === chosen[place]))
-        menu.value = chosen[place];
-    });
     requestAnimationFrame(() => node.style.removeProperty("min-height"));
     const hint = `Click a point, a bar or a row for its trials. ${scene.caveat}`;
     node.querySelector(".opening")?.append(box("p", "note", ...prose(hint)));
@@ -208,8 +207,8 @@ addEventListener("hashchange", () => {
 });
 if (file)
   adopt(
-    embedded(file.held),
-    { columns: file.held.columns, report: file, wanted: 0 },
+    embedded(file.held, file.columns),
+    { columns: file.columns, report: file, wanted: 0 },
     leftOut(file.held),
   );
 route();

@@ -71,11 +71,12 @@ function square(trials) {
 /**
  * Answers as `abn view` does, from what a file holds.
  * @param {Held} held
+ * @param {Column[]} columns
  * @returns {Backend}
  */
-export function embedded(held) {
+export function embedded(held, columns) {
   const { tasks, rows } = held.page;
-  const places = new Map(held.columns.map((column, place) => [column.key, place]));
+  const places = new Map(columns.map((column, place) => [column.key, place]));
   const place = (/** @type {string} */ key) => places.get(key) ?? 0;
   rows.sort((a, b) => a[1] - b[1] || place(a[0]) - place(b[0]) || a[2] - b[2]);
   const all = unpack(held.page).map((trial, at) => ({ ...trial, packed: rows[at] }));
@@ -106,11 +107,13 @@ export function embedded(held) {
   };
 
   return {
-    async list({ cell, task, outcome, search, deep, order, from }) {
+    async list({ cell, task, tag, category, outcome, search, deep, order, from }) {
       const words = search.trim().toLowerCase();
       const counts = { passed: 0, failed: 0, refused: 0, limit: 0, error: 0 };
       const found = all.filter((it) => {
         if ((cell && it.cell !== cell) || (task && it.task !== task)) return false;
+        if (tag && !it.heading.tags.includes(tag)) return false;
+        if (category && (it.category !== category || it.outcome === "passed")) return false;
         const fits = () =>
           deep ? says(it, words) : has(words, it.task, it.category, ...it.heading.tags);
         if (words && !fits()) return false;

@@ -44,6 +44,8 @@ interface Trial extends Link {
 interface Filter {
   cell?: string;
   task?: string;
+  tag?: string;
+  category?: string;
   outcome?: string;
   search: string;
   deep: boolean;
@@ -163,7 +165,6 @@ type News = { version: number; reading: Known; error: string | null; study?: Stu
 
 /** What one file holds of its trials. */
 interface Held {
-  columns: Column[];
   /** How many there are in all. */
   trials: number;
   page: Page;

@@ -116,8 +116,8 @@ export function trialsPane(scene) {
 
   /** @returns {Filter} */
   const filter = () => {
-    const { cell, task, outcome, search = "", deep, order = "task" } = here();
-    return { cell, task, outcome, search, deep: !!deep, order, from: 0 };
+    const { cell, task, tag, category, outcome, search = "", deep, order = "task" } = here();
+    return { cell, task, tag, category, outcome, search, deep: !!deep, order, from: 0 };
   };
 
   /** @param {number} from */
@@ -179,7 +179,7 @@ export function trialsPane(scene) {
     });
 
   function drawMenus() {
-    const { cell = "", task, deep, order } = filter();
+    const { cell = "", task, tag, category, deep, order } = filter();
     const cells = scene.study.columns.map(({ key }) => [key, cellName(scene, key)]);
     const scopes = [
       ["", "in ids and tags"],
@@ -191,11 +191,14 @@ export function trialsPane(scene) {
         menu("Order", ORDERS, order, (order) => adjust({ order, on: "" })),
         cells.length > 1 &&
           menu("Cell", [["", "All cells"], ...cells], cell, (cell) => adjust({ cell, on: "" })),
-        task &&
-          button([`Task ${visible(task)} ✕`], () => adjust({ task: "" }), {
-            class: "choice",
-            "aria-pressed": "true",
-          }),
+        ...Object.entries({ task, tag, category }).map(
+          ([name, value]) =>
+            value &&
+            button([`${name} ${visible(value)} ✕`], () => adjust({ [name]: "" }), {
+              class: "choice",
+              "aria-pressed": "true",
+            }),
+        ),
       ]),
     );
   }

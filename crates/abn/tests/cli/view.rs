@@ -3,6 +3,7 @@
 mod chromium;
 mod logs;
 mod pages;
+mod report;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -105,12 +106,17 @@ fn rivals(tasks: u64) -> (Scripted, Project) {
     (server, project)
 }
 
-fn held(project: &Project, flags: &str) -> (usize, Value) {
+/// The size of the HTML report, and the data in it.
+fn embedded(project: &Project, flags: &str) -> (usize, Value) {
     project.abn(&format!("report test --html page.html {flags}")).says(0, &[]);
     let page = std::fs::read_to_string(project.path("page.html")).unwrap();
     let (_, data) = page.split_once("type=\"application/json\">").unwrap();
-    let mut view: Value = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
-    (page.len(), view["held"].take())
+    (page.len(), serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap())
+}
+
+fn held(project: &Project, flags: &str) -> (usize, Value) {
+    let (bytes, mut view) = embedded(project, flags);
+    (bytes, view["held"].take())
 }
 
 #[test]

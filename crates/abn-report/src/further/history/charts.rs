@@ -50,7 +50,7 @@ fn least(releases: &[Release], up: Axis, of: fn(&Release) -> &Vec<Least>) -> Pan
             let (cce, day) = (&of(release)[level].cce, release.released);
             let high = cce.high.unwrap_or(f64::INFINITY);
             let cost = Estimate { mean: cce.min_cost?, low: cce.low?, high };
-            let dot = Dot::of(year(day.year(), day.day_of_year()), cost);
+            let dot = Dot::of(year(day.year(), day.day_of_year()), cost).at(cce.cell);
             Some(if level == 0 { dot.named(&release.generation) } else { dot })
         };
         let name = format!("q = {}", number(first.cce.quality));
@@ -62,7 +62,9 @@ fn least(releases: &[Release], up: Axis, of: fn(&Release) -> &Vec<Least>) -> Pan
 fn frontiers(found: &History) -> Option<Chart> {
     let cells = &found.report.cells;
     let line = |(hue, era): (usize, &Era)| {
-        let dot = |&cell: &usize| Some(Dot::of(cells[cell].cost?.mean, cells[cell].quality?));
+        let dot = |&cell: &usize| {
+            Some(Dot::of(cells[cell].cost?.mean, cells[cell].quality?).at(Some(cell)))
+        };
         let name = format!("{} ({})", era.generation, era.released.year());
         Line::new(&name, hue, era.frontier.iter().filter_map(dot)).in_steps()
     };
