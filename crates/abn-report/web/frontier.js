@@ -87,9 +87,8 @@ function label(sheet, plot, points) {
     const spot = (strong ? spots : spots.reverse()).find(free);
     if (!spot) continue;
     taken.push({ ...spot, left: spot.left - 4, right: spot.right + 4 });
-    const { ink, muted, paper } = sheet.theme;
-    const halo = { stroke: paper, "stroke-width": 3, "paint-order": "stroke" };
-    sheet.text(spot.left, spot.top + 7, short, { fill: strong ? ink : muted, ...halo });
+    const { ink, muted } = sheet.theme;
+    sheet.text(spot.left, spot.top + 7, short, { fill: strong ? ink : muted, ...sheet.halo });
   }
 }
 

@@ -61,7 +61,7 @@ function nameDots(sheet, dots, { x, y, left, right, top, bottom }) {
       start < to + 4 && from < start + width + 4 && Math.abs(level - at) < 16;
     if (start < left || taken.some(covers)) continue;
     taken.push([start, start + width, level]);
-    sheet.text(start, level, label, { fill: sheet.theme.ink });
+    sheet.text(start, level, label, { fill: sheet.theme.ink, ...sheet.halo });
   }
 }
 

@@ -85,8 +85,7 @@ function gridCards(view) {
   const times = places(swept, "time").map((place) => place.phrase);
   if (times.length) {
     const time = oneOf("Time limit", times, times.length - 1);
-    const bands =
-      all.length > 4 ? "Point at a line for its 95% interval." : "Bands are 95% intervals.";
+    const crowded = all.length > 4 ? "; in a crowded panel, point at a line for its own" : "";
     const spot = all.flat().some((point) => point.sweet)
       ? `Past a sweet spot, every gain is shown to be below ${view.least_gain}.`
       : view.least_gain === null
@@ -95,7 +94,7 @@ function gridCards(view) {
     cards.push(
       figure(
         "Quality against agents",
-        `Q(N): what more agents on the same task add. ${bands} ${spot}`,
+        `Q(N): what more agents on the same task add. Bands are 95% intervals${crowded}. ${spot}`,
         (sheet) => drawAgents(sheet, view, times[time.value()]),
         [time],
       ),

@@ -11,7 +11,8 @@ import { DASHED } from "./sheet.js";
 export function drawEvidence(sheet, { lines, goal, unit }) {
   const all = lines.flatMap((line) => line.points);
   const most = Math.max(...all.map(([spent]) => spent));
-  if (!(most > 0)) return "Nothing was bought.";
+  if (!(most > 0))
+    return "Nothing was bought, so there is no path to draw. `abn race --fresh` uses no stored attempt.";
   const style = (/** @type {boolean} */ dashed) => (dashed ? DASHED : { "stroke-width": 2 });
   const keys = lines.map(({ name, hue, dashed }) => ({
     name,

@@ -78,6 +78,8 @@ export class Sheet {
   constructor(width, theme) {
     this.width = width;
     this.theme = theme;
+    /** For text that a line may cross. */
+    this.halo = { stroke: theme.paper, "stroke-width": 3, "paint-order": "stroke" };
     /** The height used so far. */
     this.height = 0;
     /** @type {SVGElement} */

@@ -35,7 +35,7 @@ fn titles(view: &Value) -> Value {
 
 fn check(project: &Project) {
     let cells = "--baseline new,agents=1 --candidate base,agents=1";
-    project.abn(&format!("race abn.yaml {cells} --max-cost 1")).says(0, &["Worse"]);
+    project.abn(&format!("race abn.yaml {cells} --fresh")).says(0, &["Worse"]);
     project.abn(&format!("gate test {cells} --margin 0.01 --html gate.html")).says(1, &["Fail"]);
 }
 
