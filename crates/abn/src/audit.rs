@@ -1,10 +1,14 @@
 mod experiment;
 mod logs;
 
+use std::path::PathBuf;
+
 use abn_run::Reason;
+use abn_view::Check;
 use anyhow::{Result, bail};
 use clap::Args;
 
+use crate::report::{html_file, keep, write_page};
 use crate::source::is_experiment_file;
 use crate::sources::Sources;
 use crate::{Global, Status, complain};
@@ -18,6 +22,9 @@ pub struct Audit {
     /// How many suspect tasks to print; --json has them all
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
+    /// Also write the findings to one HTML file
+    #[arg(long, value_name = "FILE", value_parser = html_file)]
+    html: Option<PathBuf>,
 }
 
 /// How far an audit goes beyond the stored results.
@@ -36,6 +43,14 @@ impl Audit {
     pub fn execute(&self, global: &Global) -> Result<Status> {
         let (audit, halted) = audit(&self.sources, &self.depth, global)?;
         global.print(&audit, |audit| abn_report::audit(audit, self.top))?;
+        let chapter = abn_report::audit_chapter(&audit);
+        if let [source] = &self.sources.sources[..] {
+            keep(Check::Audit, source, &chapter, global);
+        }
+        if let Some(path) = &self.html {
+            let text = abn_report::audit(&audit, self.top);
+            write_page(path, &abn_report::chapters_page(&audit.source, &text, &[chapter]))?;
+        }
         let Some(reason) = halted else { return Ok(Status::Done) };
         complain("stopped", &reason.to_string());
         Ok(Status::Incomplete)

@@ -37,6 +37,7 @@ fn check(project: &Project) {
     let cells = "--baseline new,agents=1 --candidate base,agents=1";
     project.abn(&format!("race abn.yaml {cells} --fresh")).says(0, &["Worse"]);
     project.abn(&format!("gate test {cells} --margin 0.01 --html gate.html")).says(1, &["Fail"]);
+    project.abn("audit abn.yaml --html audit.html").says(0, &[]);
 }
 
 #[test]
@@ -55,7 +56,7 @@ fn a_page_gathers_the_last_gate_race_and_audit_and_says_when_they_are_old() {
 
     check(&project);
     let (_, view) = embedded(&project, "");
-    assert_eq!(titles(&view), json!(["Gate", "Race", "Chronology"]));
+    assert_eq!(titles(&view), json!(["Gate", "Race", "Audit", "Chronology"]));
     assert!(view["chapters"][0]["headline"].as_str().unwrap().starts_with("Fail"));
     assert_eq!(view["chapters"][0]["caveats"], json!([]));
     assert_eq!(Viewer::start(&project, "").study()["report"]["chapters"], view["chapters"]);
@@ -123,7 +124,7 @@ fn every_kind_of_point_leads_to_its_trials_and_the_controls_act_together() {
         [saved.filter((it) => parse(it).querySelector('svg text')).length, document.querySelectorAll('svg').length] }";
     let saved = page.evaluate(saved);
     assert!(saved[0] == saved[1] && saved[0].as_u64() > Some(10), "{saved}");
-    for (name, headline) in [("gate.html", "Fail: "), ("page.html", "best")] {
+    for (name, headline) in [("gate.html", "Fail: "), ("audit.html", "The audit of")] {
         page.call("Page.navigate", json!({"url": file(name)}));
         page.sees("h1", headline);
     }
