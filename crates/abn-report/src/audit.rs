@@ -85,10 +85,11 @@ pub fn audit_chapter(audit: &Audit) -> Chapter {
         Section::new("Scores without the suspect tasks", scores(audit), ""),
     ];
     sections.retain(|section| !section.is_empty());
+    let checked = Section::new("What was checked", Table::default(), "");
+    sections.push(Section { notes: coverage(audit), ..checked });
     Chapter {
         title: "Audit",
         headline: plain(&headline(audit)),
-        conditions: coverage(audit).join(" "),
         notices: audit.notices.iter().map(|notice| plain(notice)).collect(),
         sections,
         ..Chapter::default()

@@ -173,7 +173,7 @@ fn each_cell_of_a_grid_is_ablated_at_its_own_budget() {
     // Six effects, on three measures, in two cells.
     assert_eq!(found["cells"][1]["comparisons"], 36);
     assert_eq!(server.bill().calls, 4 * TASKS);
-    project.abn("report test --html report.html").says(0, &[]);
+    project.abn("report abn.yaml --html report.html").says(0, &[]);
     for name in ["a.html", "report.html"] {
         let page = std::fs::read_to_string(project.path(name)).unwrap();
         assert!(page.contains(r#""label":"memory alone""#) && !page.contains("</script><b>"));
