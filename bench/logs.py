@@ -11,82 +11,34 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-SYSTEMS = 10
-REPEATS = 10
+from inputs import REPEATS, SYSTEMS, write_table
+from meter import Command, Process, Usage
+
 SAMPLES = 10_000
 # How much more than its share a table ten times as large may take, for noise and cache misses.
 SLACK = 1.25
 
 
-@dataclass(frozen=True)
-class Usage:
-    wall: float
-    cpu: float
-    mib: float
-    stdout: str
-
-
 def measure(
-    label: str, command: list[str | Path], runs: int, env: dict[str, str] | None = None
-) -> Usage:
-    """The fastest of several runs."""
+    label: str, command: Command, runs: int, env: dict[str, str] | None = None
+) -> tuple[Usage, Any]:
+    """The fastest of several runs, and the JSON that was printed."""
     usages = []
     for _ in range(runs):
-        with tempfile.TemporaryFile("w+") as out:
-            start = time.monotonic()
-            process = subprocess.Popen(
-                command, stdout=out, env=os.environ | (env or {})
-            )
-            _, status, used = os.wait4(process.pid, 0)
-            wall = time.monotonic() - start
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode != 0:
-                sys.exit(f"{label} ended with {process.returncode}")
-            out.seek(0)
-            usages.append(
-                Usage(
-                    wall,
-                    used.ru_utime + used.ru_stime,
-                    used.ru_maxrss / 1024,
-                    out.read(),
-                )
-            )
+        with Process(command, env=os.environ | (env or {})) as process:
+            usages.append(process.finish())
+            printed = json.loads(process.stdout.read_text())
     best = min(usages, key=lambda usage: usage.wall)
     print(
         f"| {label} | {best.wall:.2f} | {best.cpu:.2f} | {best.mib:.0f} |", flush=True
     )
-    return best
-
-
-def write_table(path: Path, tasks: int) -> int:
-    """Returns how many of its trials pass."""
-    draw, passed = random.Random(0), 0
-    with path.open("w") as table:
-        table.write(
-            "task,group,model,score,input_tokens,output_tokens,cost_usd,trial\n"
-        )
-        for task in range(tasks):
-            ease = draw.random()
-            for system in range(SYSTEMS):
-                for trial in range(REPEATS):
-                    score, tokens = (
-                        draw.random() < ease * (0.6 + system / 25),
-                        100 + draw.getrandbits(10),
-                    )
-                    passed += score
-                    cost = tokens * (system + 1) / 1e6
-                    table.write(
-                        f"t{task},g{task % 50},m{system},{score:d},200,{tokens},{cost:.6f},{trial}\n"
-                    )
-    return passed
+    return best, printed
 
 
 def report(abn: Path, work: Path, trials: int, runs: int) -> Usage:
@@ -100,11 +52,8 @@ def report(abn: Path, work: Path, trials: int, runs: int) -> Usage:
         "--section=all",
         "--json",
     ]
-    usage = measure(f"abn report, {trials:,} trials", command, runs)
-    if (
-        sum(cell["outcomes"]["passed"] for cell in json.loads(usage.stdout)["cells"])
-        != passed
-    ):
+    usage, printed = measure(f"abn report, {trials:,} trials", command, runs)
+    if sum(cell["outcomes"]["passed"] for cell in printed["cells"]) != passed:
         sys.exit("the report does not match the table")
     return usage
 
@@ -116,17 +65,16 @@ def speed_up(abn: Path, work: Path, peers: Path, runs: int) -> float:
     ]
     logs = [work / "old.eval", work / "new.eval"]
     subprocess.run([*inspect, "write", str(SAMPLES), *logs], check=True)
-    ours = measure(
+    ours, compared = measure(
         f"abn compare, 2 logs of {SAMPLES:,} samples",
         [abn, "compare", *logs, "--json"],
         runs,
     )
     libraries = {"PYTHONPATH": str(peers / "dataframes")}
-    theirs = measure(
+    _, loaded = measure(
         "Inspect's samples_df, the same logs", [*inspect, "load", *logs], 1, libraries
     )
-    loaded = json.loads(theirs.stdout)
-    if abs(json.loads(ours.stdout)["difference"]["mean"] - loaded["difference"]) > 1e-9:
+    if abs(compared["difference"]["mean"] - loaded["difference"]) > 1e-9:
         sys.exit("abn and Inspect disagree about the difference")
     print(
         f"| The same, without Python's start and imports | {loaded['wall']:.2f} | {loaded['cpu']:.2f} | |"

@@ -6,12 +6,9 @@ if abn needs more than a fifth of Inspect's CPU.
 """
 
 import argparse
-import ctypes
 import json
 import os
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
@@ -21,8 +18,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from meter import Process
+
 GOAL = 1 / 5
-PR_SET_CHILD_SUBREAPER = 36
 
 INSPECT_TASK = """\
 from inspect_ai import Task, task
@@ -91,21 +89,9 @@ class Job:
             "LOCAL_API_KEY": "unused",
             "LOCAL_BASE_URL": self.base_url,
         }
-        before = children_cpu()
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True, check=False)
-        if done.returncode:
-            sys.exit(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
-        return done.stdout, children_cpu() - before
-
-
-def children_cpu() -> float:
-    """Waits for orphans first, as a process counts only once it has been waited for."""
-    try:
-        while True:
-            os.wait()
-    except ChildProcessError:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+        with Process(command, self.folder, env) as process:
+            cpu = process.finish().cpu
+            return process.stdout.read_text(), cpu
 
 
 def run_abn(program: Path, job: Job) -> tuple[int, float]:
@@ -155,9 +141,6 @@ def main() -> int:
     if options.attempts < 2 or options.rounds < 1:
         parser.error("give at least 2 attempts and 1 round")
 
-    # Otherwise a process that outlives its parent would go to init, and its time with it.
-    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
-        sys.exit("this benchmark needs Linux")
     server = Server(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     base_url = f"http://127.0.0.1:{server.server_port}/v1"

@@ -11,20 +11,18 @@ start of the process, and leave out the browser's drawing. It exits with 1 if a 
 from __future__ import annotations
 
 import argparse
-import asyncio
 import http.client
 import json
-import multiprocessing
 import random
-import re
-import socket
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+
+import model
+from meter import Failure, Process, Usage
+from project import Project
 
 FIRST_PAGE_SECONDS = 1.0
 TRANSCRIPT_SECONDS = 0.1
@@ -33,111 +31,74 @@ REPORT_BYTES = 10_000_000
 POOL = {"agents": [1, 10, 100, 1000], "output_tokens": [100, 200, 1000, 10000]}
 POOL_TRIALS = 4444
 
-
-async def reply(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    try:
-        while True:
-            head = await reader.readuntil(b"\r\n\r\n")
-            length = re.search(rb"(?i)content-length: (\d+)", head)
-            await reader.readexactly(int(length[1]) if length else 0)
-            text = "Let me think. " * 20 + random.choice("1112")
-            choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-            usage = {"prompt_tokens": 20, "completion_tokens": 80}
-            body = json.dumps({"choices": [choice], "usage": usage}).encode()
-            start = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
-            writer.write(start % len(body) + body)
-    except (asyncio.IncompleteReadError, ConnectionError):
-        writer.close()
+FIRST_PAGE = "first page of trials"
+EARLY, LATE = "slowest transcript, while reading", "slowest transcript, afterwards"
 
 
-def model(listener: socket.socket) -> None:
-    async def serve() -> None:
-        await (await asyncio.start_server(reply, sock=listener)).serve_forever()
+class Page:
+    """Asks what the viewer's page would."""
 
-    random.seed(0)
-    asyncio.run(serve())
+    def __init__(self, viewer: Process) -> None:
+        self.viewer = viewer
+        self.connection = http.client.HTTPConnection(viewer.wait_for(r"127\.0\.0\.1:\d+(?=\D)"))
 
-
-def fill(abn: Path, folder: Path, port: int, tasks: int, grid: dict[str, list[int]]) -> None:
-    with (folder / "tasks.jsonl").open("w") as file:
-        for task in range(tasks):
-            print(json.dumps({"id": f"t{task}", "input": f"Say 1, {task}.", "target": 1}), file=file)
-    url, price = f"http://127.0.0.1:{port}/v1", {"input": 1, "output": 1}
-    system = {"model": {"provider": "openai-chat", "name": "m", "base_url": url, "price": price}}
-    experiment = {
-        "name": "big",
-        "tasks": [{"file": "tasks.jsonl"}],
-        "graders": [{"type": "numeric"}],
-        "systems": {"base": system},
-        "grid": grid,
-        "max_cost": 10_000,
-    }
-    (folder / "abn.yaml").write_text(json.dumps(experiment))
-    run = [str(abn), "run", "abn.yaml", "--concurrency", "64", "--html", "report.html"]
-    subprocess.run(run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-
-def measure(abn: Path, folder: Path, tasks: int) -> bool:
-    start = time.perf_counter()
-    view = [str(abn), "view", "--port", "0", "--by", "bench"]
-    with subprocess.Popen(view, cwd=folder, stdout=subprocess.PIPE, text=True) as viewer:
-        try:
-            assert viewer.stdout
-            address = urlsplit(viewer.stdout.readline().split()[-1]).netloc
-            return look(http.client.HTTPConnection(address), start, tasks)
-        finally:
-            viewer.terminate()
-
-
-def look(connection: http.client.HTTPConnection, start: float, tasks: int) -> bool:
-    def ask(name: str, **question: object) -> Any:
-        body = json.dumps({"ask": name, "source": "big", **question})
-        connection.request("POST", "/ask", body, {"content-type": "application/json"})
-        answer = json.load(connection.getresponse())
-        assert "error" not in answer, answer
+    def ask(self, name: str, **question: object) -> Any:
+        body = json.dumps({"ask": name, "source": "exam", **question})
+        self.connection.request("POST", "/ask", body, {"content-type": "application/json"})
+        answer = json.load(self.connection.getresponse())
+        if "error" in answer:
+            raise Failure(f"the viewer refused {body}: {answer['error']}")
         return answer["answer"]
 
-    def timed(name: str, **question: object) -> float:
-        before = time.perf_counter()
-        ask(name, **question)
-        return time.perf_counter() - before
+    def timed(self, name: str, **question: object) -> Usage:
+        before = self.viewer.so_far()
+        self.ask(name, **question)
+        after = self.viewer.so_far()
+        return Usage(after.wall - before.wall, after.cpu - before.cpu, after.mib)
 
-    def transcripts() -> float:
-        """The slowest of 100, over all the cells."""
-        draw = random.Random(0)
-        links = (
-            {"cell": draw.choice(cells), "task": f"t{draw.randrange(tasks)}", "number": 0}
-            for _ in range(100)
-        )
-        return max(timed("trial", link=link) for link in links)
+    def news(self, seen: int) -> Any:
+        time.sleep(0.005)
+        news = self.ask("news", seen=seen)
+        if news["error"]:
+            raise Failure(news["error"])
+        return news
 
-    connection.request("GET", "/")
-    connection.getresponse().read()
-    ask("catalog")
-    while "study" not in (news := ask("news", seen=0)):
-        assert news["error"] is None, news
-        time.sleep(0.05)
-    assert ask("list")["page"]["rows"]
-    first = time.perf_counter() - start
-    cells = [column["key"] for column in news["study"]["columns"]]
-    early = transcripts()
-    while ask("news", seen=news["version"])["reading"] is not None:
-        time.sleep(0.05)
-    whole, late = time.perf_counter() - start, transcripts()
 
-    print(f"  {ask('list')['total']:,} trials on {tasks:,} tasks")
-    for name, seconds in {
-        "first page of trials": first,
-        "whole report": whole,
-        "slowest transcript, while reading": early,
-        "slowest transcript, afterwards": late,
-        "list of failures": timed("list", outcome="failed"),
-        "list by cost": timed("list", order="cost"),
-        "search of ids": timed("list", search="t1"),
-        "grid": timed("grid", cells=cells, show="differ", search="", **{"from": 0}),
-    }.items():
-        print(f"  {name:<36}{seconds * 1000:>9,.0f} ms")
-    return first < FIRST_PAGE_SECONDS and max(early, late) < TRANSCRIPT_SECONDS
+def browse(project: Project, tasks: int) -> dict[str, Usage]:
+    """Each of the viewer's queries."""
+    with project.start("view --port 0 --by model:bench") as viewer:
+        page = Page(viewer)
+        page.connection.request("GET", "/")
+        page.connection.getresponse().read()
+        page.ask("catalog")
+        while "study" not in (news := page.news(0)):
+            pass
+        if not page.ask("list")["page"]["rows"]:
+            raise Failure("the first page is empty")
+        used = {FIRST_PAGE: viewer.so_far()}
+
+        cells, draw = [column["key"] for column in news["study"]["columns"]], random.Random(project.seed)
+        links = [{"cell": draw.choice(cells), "task": f"t{draw.randrange(tasks)}", "number": 0} for _ in range(100)]
+
+        def slowest(links: list[dict[str, Any]]) -> Usage:
+            return max((page.timed("trial", link=link) for link in links), key=lambda usage: usage.wall)
+
+        used[EARLY] = slowest(links[:50])
+        while page.news(news["version"])["reading"] is not None:
+            pass
+        grid = {"search": "", "from": 0}
+        return used | {
+            "whole report": viewer.so_far(),
+            LATE: slowest(links[50:]),
+            "list of failures": page.timed("list", outcome="failed"),
+            "list by cost": page.timed("list", order="cost"),
+            "search of ids": page.timed("list", search="t1"),
+            "search of transcripts": page.timed("list", search=model.WORDS[6], deep=True),
+            "grid": page.timed("grid", cells=cells, show="differ", **grid),
+            "replies in the grid": page.timed("glances", links=links),
+            "two cells compared": page.timed("grid", cells=[cells[0], cells[-1]], show="lost", **grid),
+            "next to label": page.timed("blind", skip=0),
+        }
 
 
 def main() -> int:
@@ -146,25 +107,25 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=1_000_000)
     parser.add_argument("--cells", type=int, default=4, help="of the store with many tasks")
     options = parser.parse_args()
-    abn, is_met = options.abn.resolve(), True
+    base_url, is_met = model.start(), True
     budgets = [100 * (1 + cell) for cell in range(options.cells)]
     shapes = {
-        "A grid over one pool": (-(-options.trials // POOL_TRIALS), POOL),
-        "Many tasks": (-(-options.trials // options.cells), {"output_tokens": budgets}),
+        "A grid over one pool": (POOL_TRIALS, POOL),
+        "Many tasks": (options.cells, {"output_tokens": budgets}),
     }
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = multiprocessing.Process(target=model, args=(listener,), daemon=True)
-        server.start()
-        for name, (tasks, grid) in shapes.items():
-            with tempfile.TemporaryDirectory() as temporary:
-                folder = Path(temporary)
-                fill(abn, folder, listener.getsockname()[1], tasks, grid)
-                print(name)
-                is_met &= measure(abn, folder, tasks)
-                size = (folder / "report.html").stat().st_size
-                print(f"  {'HTML report':<36}{size / 1e6:>9.1f} MB")
-                is_met &= size < REPORT_BYTES
-        server.terminate()
+    for shape, (trials, grid) in shapes.items():
+        with tempfile.TemporaryDirectory() as folder:
+            project, tasks = Project(options.abn.resolve(), Path(folder), base_url), -(-options.trials // trials)
+            project.write_tasks(tasks)
+            project.write_experiment(grid=grid)
+            project.run(tasks * trials, "--html report.html")
+            used, size = browse(project, tasks), Path(folder, "report.html").stat().st_size
+        print(f"{shape}: {tasks * trials:,} trials on {tasks:,} tasks")
+        for name, usage in used.items():
+            print(f"  {name:<36}{usage.wall * 1000:>9,.0f} ms")
+        print(f"  {'HTML report':<36}{size / 1e6:>9.1f} MB")
+        is_met &= used[FIRST_PAGE].wall < FIRST_PAGE_SECONDS and size < REPORT_BYTES
+        is_met &= max(used[EARLY].wall, used[LATE].wall) < TRANSCRIPT_SECONDS
     print("Every goal is met." if is_met else "A goal is missed.")
     return 0 if is_met else 1
 

@@ -1,5 +1,7 @@
 //! Input past a limit in docs/limits.md is refused, with the limit and a fix.
 
+#[cfg(target_os = "linux")]
+mod growth;
 #[cfg(unix)]
 mod open_files;
 
