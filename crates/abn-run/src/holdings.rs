@@ -79,7 +79,17 @@ impl Bought<'_> {
     }
 }
 
+/// `visit` may read the store, and must not write to it.
 pub fn attempts<E: From<Error>>(
+    plan: &Plan,
+    store: &Store,
+    edition: Edition,
+    visit: impl FnMut(&Bought) -> Result<(), E>,
+) -> Result<(), E> {
+    store.snapshot(|| walk(plan, store, edition, visit))
+}
+
+fn walk<E: From<Error>>(
     plan: &Plan,
     store: &Store,
     edition: Edition,

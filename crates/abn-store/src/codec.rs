@@ -1,12 +1,14 @@
 //! How values become columns.
 
 use std::cell::RefCell;
+use std::io::Read;
 
 use abn_core::Key;
 use rusqlite::Row;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zstd::bulk::Compressor;
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use crate::Result;
 
@@ -17,6 +19,8 @@ thread_local! {
     /// Making a context costs more than compressing a short reply.
     static COMPRESSORS: RefCell<[Compressor<'static>; 2]> =
         RefCell::new([-1, 1].map(|level| Compressor::new(level).expect("the level is valid")));
+    /// Likewise for reading one.
+    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
 pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
@@ -37,7 +41,14 @@ pub fn parse<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
 }
 
 pub fn decompress(row: &Row<'_>, column: usize) -> Result<Vec<u8>> {
-    Ok(zstd::decode_all(bytes(row, column)?)?)
+    let packed = bytes(row, column)?;
+    DECOMPRESSOR.with_borrow_mut(|context| {
+        // A damaged record leaves it in the middle of a frame.
+        let _ = context.reset(ResetDirective::SessionOnly);
+        let mut plain = Vec::with_capacity(2 * packed.len());
+        zstd::Decoder::with_context(packed, context).read_to_end(&mut plain)?;
+        Ok(plain)
+    })
 }
 
 /// Big-endian, so that SQLite orders keys as Rust does.

@@ -46,7 +46,6 @@ impl Store {
     /// The bytes of one file of a state, or the JSON of anything else.
     pub fn content_bytes(&self, key: Key) -> Result<Vec<u8>> {
         let mut select = self.db.prepare_cached("SELECT body FROM contents WHERE key = ?")?;
-        let body: Vec<u8> = select.query_row([blob(key)], |row| row.get(0))?;
-        Ok(zstd::decode_all(&*body)?)
+        select.query_row([blob(key)], |row| Ok(codec::decompress(row, 0)))?
     }
 }

@@ -119,9 +119,11 @@ impl Store {
         }
     }
 
-    /// Runs `read` on the store as it is now, whatever other processes write meanwhile.
+    /// Runs `read` on the store as it is now, whatever other processes write meanwhile. That also
+    /// spares each of its queries the locking of the file.
     pub fn snapshot<T, E: From<Error>>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        let _frozen = self.db.unchecked_transaction().map_err(Error::from)?;
+        let frozen = self.db.is_autocommit().then(|| self.db.unchecked_transaction());
+        let _frozen = frozen.transpose().map_err(Error::from)?;
         read()
     }
 

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::attribute::{self, is_failure};
 use crate::labels::{By, Filing};
+use crate::show::place_of;
 use crate::source::Source;
 use crate::sources::Reading;
 use crate::{Global, Status};
@@ -94,14 +95,18 @@ impl Label {
     /// The one attempt that is meant, of those that made a trial of the task fail.
     fn find(&self, id: &str, global: &Global) -> Result<Subject> {
         let (sources, mut trials) = (self.sources(), Vec::new());
-        let found = sources.read(global, |it| trials.extend(is_failure(it).then(|| it.clone())))?;
+        let is_experiment = matches!(kind(&self.source, global)?, Kind::Experiment);
+        let experiments =
+            [is_experiment.then(|| Source::find(&self.source, global)).transpose()?];
+        let known = experiments[0].as_ref().and_then(|source| place_of(source, id));
+        let found = sources.read(global, |it| {
+            let is_wanted = is_failure(it) && known.is_none_or(|task| task == it.task);
+            trials.extend(is_wanted.then(|| it.clone()));
+        })?;
         let Some(task) = found.study.tasks.iter().position(|task| task.id == id) else {
             let like = found.study.tasks.first().map_or("", |task| &task.id);
             bail!("there is no task `{id}`\nhelp: ids look like `{like}`");
         };
-        let is_experiment = matches!(kind(&self.source, global)?, Kind::Experiment);
-        let experiments =
-            [is_experiment.then(|| Source::find(&self.source, global)).transpose()?];
         let mut failed = Vec::new();
         let own = trials.iter().filter(|trial| trial.task == task);
         attribute::each(&found, (&sources.names, &experiments), own, global, |failure| {

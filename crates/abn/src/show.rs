@@ -61,9 +61,20 @@ impl Show {
     pub fn execute(&self, global: &Global) -> Result<Status> {
         let (names, options) = (vec![self.source.clone()], self.reading.options());
         let sources = Sources { names, options, ..Sources::default() };
+        let is_experiment = matches!(kind(&self.source, global)?, Kind::Experiment);
+        let experiment = is_experiment.then(|| Source::find(&self.source, global)).transpose()?;
+        let known =
+            experiment.as_ref().zip(self.task.as_ref()).and_then(|(of, id)| place_of(of, id));
+        let mut trials = Vec::new();
+        let mut keep = |trial: &Trial, task| {
+            if Some(trial.task) == task && (self.cell.is_some() || trial.number < self.attempts) {
+                trials.push(trial.clone());
+            }
+        };
         // By cell. Which cells are wanted is known only once all have been read.
         let mut first_failures = BTreeMap::new();
         let found = sources.read(global, |trial| {
+            keep(trial, known);
             if trial.outcome != Outcome::Passed && self.trial.is_none_or(|it| it == trial.number) {
                 let first = first_failures.entry(trial.cell).or_insert(trial.task);
                 *first = trial.task.min(*first);
@@ -77,21 +88,18 @@ impl Show {
             None => *cells.iter().filter_map(|cell| first_failures.get(cell)).min().unwrap_or(&0),
         };
 
-        let mut trials = Vec::new();
-        sources.read(global, |trial| {
-            let is_early = self.cell.is_some() || trial.number < self.attempts;
-            if trial.task == task && is_early && cells.contains(&trial.cell) {
-                trials.push(trial.clone());
-            }
-        })?;
+        if known != Some(task) {
+            sources.read(global, |trial| keep(trial, Some(task)))?;
+        }
+        trials.retain(|trial| trial.task == task && cells.contains(&trial.cell));
         trials.sort_by_key(|trial| (trial.cell, trial.number));
         if self.cell.is_some() {
             trials = vec![self.one(trials, &study.tasks[task])?];
         }
         let mut task = study.tasks[task].clone();
-        let attempts = match kind(&self.source, global)? {
-            Kind::Experiment => self.stored(&found, &trials, &task, global)?,
-            _ => logged(&found, &trials, &mut task)?,
+        let attempts = match &experiment {
+            Some(source) => self.stored(source, &found, &trials, &task)?,
+            None => logged(&found, &trials, &mut task)?,
         };
         let row = |trial: Trial| {
             let cell = &study.cells[trial.cell];
@@ -130,23 +138,27 @@ impl Show {
     /// An experiment's attempts: those of the one trial, or else the first of each pool.
     fn stored(
         &self,
+        source: &Source,
         found: &Collection,
         trials: &[Trial],
         task: &Task,
-        global: &Global,
     ) -> Result<Vec<Transcript>> {
-        let Source { plan, store, edition, .. } = Source::find(&self.source, global)?;
-        let reader = Reader::new(&plan, &store, edition)?;
+        let reader = Reader::new(&source.plan, &source.store, source.edition)?;
         if let (Some(_), [trial]) = (&self.cell, trials) {
             return Ok(reader.of_trial(trial.cell, trial.task, trial.number, self.attempts)?);
         }
-        let task = plan.roster.tasks.iter().position(|own| own.id == task.id);
+        let task = place_of(source, &task.id);
         let mut attempts =
             task.map_or(Ok(Vec::new()), |task| reader.of_task(task, self.attempts))?;
         let cells = self.cells(found).map_err(Error::msg)?;
         attempts.retain(|it| cells.iter().any(|&cell| found.origins[cell].name == it.system));
         Ok(attempts)
     }
+}
+
+/// A task's position, which it keeps when the experiment is the only source read.
+pub fn place_of(source: &Source, id: &str) -> Option<usize> {
+    source.plan.roster.tasks.iter().position(|task| task.id == id)
 }
 
 /// A log's transcripts, each graded as its trial is. They also tell the task's target.
@@ -206,6 +218,15 @@ fn text(shown: &Shown<'_>) -> String {
             let agents =
                 format!("{} of {} would have passed alone", count(passed), count(cell.agents));
             quote(&mut text, "agents", &agents);
+            let printed = shown.attempts.iter().filter(|it| !it.is_synthesis).count() as u64;
+            if (1..cell.agents).contains(&printed) {
+                let (printed, all) = (count(printed), cell.agents);
+                quote(
+                    &mut text,
+                    "below",
+                    &format!("{printed} of them; --attempts {all} shows all"),
+                );
+            }
         }
     }
     if shown.attempts.is_empty() {
