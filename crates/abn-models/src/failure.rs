@@ -217,6 +217,7 @@ impl Complaint {
             _ if matches!(status, 404 | 405) || self.says(&NO_MODEL) => {
                 (Fatal, "check the model's `name`, `provider` and `base_url`")
             }
+            407 => (Fatal, "check the user and password in the proxy variables"),
             300..400 => (
                 Fatal,
                 "abn follows no redirect, as that could pass the key on: set `base_url` to the \

@@ -14,9 +14,9 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use hyper::header::{CONTENT_LENGTH, HeaderMap, PROXY_AUTHORIZATION};
+use hyper::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Method, Request, StatusCode};
-use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use ureq_proto::BodyMode;
 use ureq_proto::client::state::{RecvBody, RecvResponse};
 use ureq_proto::client::{Call, RecvBodyResult, RecvResponseResult, SendRequestResult};
@@ -59,6 +59,8 @@ pub(crate) struct Response {
 struct Connection {
     stream: Box<dyn Stream>,
     unread: Vec<u8>,
+    /// Whether the whole of its last request went out.
+    has_sent_all: bool,
 }
 
 impl Outgoing {
@@ -74,6 +76,8 @@ impl Outgoing {
 impl Http {
     pub fn new(dialer: Dialer, mut headers: HeaderMap) -> Self {
         headers.extend(dialer.forwarding().flatten().map(|key| (PROXY_AUTHORIZATION, key.clone())));
+        // Nothing here decompresses, and a request that is silent on this accepts any coding.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         Self { dialer, headers, idle: Arc::default() }
     }
 
@@ -82,11 +86,17 @@ impl Http {
         let (bytes, call) = self.write(request).map_err(|error| {
             Failure::new(FailureKind::Fatal, format!("the request is malformed: {error}"))
         })?;
-        let connection = match self.idle.take() {
+        let mut connection = match self.idle.take() {
             Some(connection) => connection,
-            None => Connection { stream: Box::pin(self.dialer.dial()).await?, unread: Vec::new() },
+            None => {
+                let stream = Box::pin(self.dialer.dial()).await?;
+                Connection { stream, unread: Vec::new(), has_sent_all: false }
+            }
         };
-        self.exchange(connection, bytes, call).await.map_err(lost)
+        let maybe_billed = connection.send(bytes).await;
+        // No model works on part of a request.
+        let response = self.read_head(connection, call).await;
+        response.map_err(|cause| Failure { maybe_billed, ..lost(cause) })
     }
 
     fn write(
@@ -121,19 +131,11 @@ impl Http {
         Ok((bytes, call.ok_or("its headers are too long, or expect a go-ahead")?.into()))
     }
 
-    async fn exchange(
+    async fn read_head(
         &self,
         mut connection: Connection,
-        request: Vec<u8>,
         mut call: Box<Call<RecvResponse>>,
     ) -> io::Result<Response> {
-        let written = async {
-            connection.stream.write_all(&request).await?;
-            connection.stream.flush().await
-        };
-        // A server that turns a long request away may hang up before its end, and has said why.
-        let _ = written.await;
-        drop(request);
         let head = loop {
             let (used, head) = call.try_response(&connection.unread, false).map_err(garbled)?;
             connection.unread.drain(..used);
@@ -204,6 +206,7 @@ impl Response {
         if let Some((call, connection)) = self.rest.take().map(|rest| *rest)
             && let Some(RecvBodyResult::Cleanup(call)) = call.proceed()
             && !call.must_close_connection()
+            && connection.has_sent_all
             && connection.unread.is_empty()
         {
             self.idle.put(connection);
@@ -212,6 +215,36 @@ impl Response {
 }
 
 impl Connection {
+    /// Returns whether all of `request` went out. A server that turns a long request away says why
+    /// before its end, and may then hang up or just stop reading.
+    async fn send(&mut self, request: Vec<u8>) -> bool {
+        let mut rest = &request[..];
+        self.has_sent_all = poll_fn(|context| {
+            loop {
+                let stream = Pin::new(&mut self.stream);
+                let written = match rest {
+                    [] => stream.poll_flush(context).map_ok(|()| 0),
+                    _ => stream.poll_write(context, rest),
+                };
+                match written {
+                    Poll::Ready(Ok(0)) => return Poll::Ready(rest.is_empty()),
+                    Poll::Ready(Ok(count)) => rest = &rest[count..],
+                    Poll::Ready(Err(_)) => return Poll::Ready(false),
+                    Poll::Pending if self.unread.len() > MAX_HEAD_BYTES => return Poll::Pending,
+                    Poll::Pending => {
+                        let is_open = matches!(ready!(self.poll_fill(context)), Ok(1..));
+                        let status = self.unread.get("HTTP/1.1 ".len());
+                        if !is_open || matches!(status, Some(b'3'..=b'5')) {
+                            return Poll::Ready(false);
+                        }
+                    }
+                }
+            }
+        })
+        .await;
+        self.has_sent_all
+    }
+
     /// Waits for more bytes, and counts them. There are none once the server has hung up.
     fn fill(&mut self) -> impl Future<Output = io::Result<usize>> {
         poll_fn(|context| self.poll_fill(context))

@@ -74,6 +74,8 @@ impl Dialer {
     async fn connect(&self) -> Result<Box<dyn Stream>, Cause> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
+        // It is shared out among a name's addresses, so one that is silent does not use it all.
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
         tcp.set_keepalive_interval(Some(KEEPALIVE));

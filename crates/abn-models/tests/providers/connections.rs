@@ -105,6 +105,57 @@ async fn a_refusal_before_the_end_of_a_long_request_is_heard() {
     assert!(failure.kind == FailureKind::Fatal && failure.message.contains("no such key"));
 }
 
+/// Reads the start of each request, and sends what `reply` makes of it. It reads no more, and never
+/// hangs up.
+async fn deaf(reply: fn(&str) -> String, keys: serde_json::Value) -> Client {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let mut held = Vec::new();
+        loop {
+            let (mut socket, mut start) = (listener.accept().await.unwrap().0, [0; 4096]);
+            let length = socket.read(&mut start).await.unwrap();
+            let reply = reply(&String::from_utf8_lossy(&start[..length]));
+            socket.write_all(reply.as_bytes()).await.unwrap();
+            held.push(socket);
+        }
+    });
+    client(&url, keys).await
+}
+
+#[tokio::test]
+async fn a_refusal_is_heard_from_a_server_that_stops_reading_and_its_connection_is_dropped() {
+    let client = deaf(|_| sized("429 Too Many Requests", "wait"), json!({"timeout": "20s"})).await;
+    for text in ["long ".repeat(4_000_000), "Hi".into()] {
+        let failure = client.send(&ask(&text)).await.result.unwrap_err();
+        assert_eq!((failure.kind, failure.maybe_billed), (FailureKind::Throttled, false));
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_never_went_out_whole_is_not_billed() {
+    let (client, _) = serving("HTTP".into(), true, 0).await;
+    let failure = client.send(&ask(&"long ".repeat(4_000_000))).await.result.unwrap_err();
+    assert_eq!((failure.kind, failure.maybe_billed), (FailureKind::Transient, false));
+}
+
+#[tokio::test]
+async fn no_reply_is_asked_for_in_a_coding_that_could_not_be_read() {
+    let reply = |request: &str| {
+        let is_plain = request.contains("accept-encoding: identity") && !request.contains("gzip");
+        sized("200 OK", if is_plain { BODY } else { "\x1f\x08" })
+    };
+    for keys in [json!({}), json!({"headers": {"Accept-Encoding": "gzip"}})] {
+        assert_eq!(deaf(reply, keys).await.send(&ask("Hi")).await.result.unwrap().text, "héllo");
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_that_wants_a_password_stops_the_run() {
+    let (client, _) = serving(sized("407 Proxy Authentication Required", ""), false, 0).await;
+    assert_eq!(client.send(&ask("Hi")).await.result.unwrap_err().kind, FailureKind::Fatal);
+}
+
 #[tokio::test]
 async fn headers_that_never_end_are_refused() {
     let (client, _) =
