@@ -1,8 +1,9 @@
-//! Messages of any size, carried once and in order by small queries that may be lost or repeated.
+//! Large messages, carried once and in order by small queries that may be lost or repeated.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use abn_run::Line;
 use prost::{Enumeration, Message};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
@@ -94,12 +95,18 @@ impl Incoming {
         while let Some((length, rest)) = self.bytes[used..].split_first_chunk()
             && let Some(packed) = rest.get(..u64::from_be_bytes(*length) as usize)
         {
-            // An empty message is understood by nobody, which ends the shift.
-            let _ = self.sink.send(zstd::decode_all(packed).unwrap_or_default());
+            let _ = self.sink.send(unpack(packed, Line::MAX_MESSAGE_BYTES).unwrap_or_default());
             used += length.len() + packed.len();
         }
         self.bytes.drain(..used);
     }
+}
+
+/// Takes no more memory than `packed` says that it needs, and none if that is over `most`.
+fn unpack(packed: &[u8], most: u64) -> Option<Vec<u8>> {
+    let size =
+        zstd::zstd_safe::get_frame_content_size(packed).ok()?.filter(|size| *size <= most)?;
+    zstd::bulk::decompress(packed, size.try_into().ok()?).ok()
 }
 
 #[cfg(test)]
@@ -108,6 +115,16 @@ mod tests {
     use tokio::sync::mpsc::unbounded_channel;
 
     use super::*;
+
+    #[test]
+    fn a_message_cannot_grow_past_the_limit() {
+        let packed = zstd::bulk::compress(&[7; 1000], 1).unwrap();
+        assert_eq!(unpack(&packed, 1000), Some(vec![7; 1000]));
+        assert_eq!(unpack(&packed, 999), None);
+        assert_eq!(unpack(&packed.repeat(2), 1000), None);
+        let without_size = zstd::encode_all(&[7; 1000][..], 1).unwrap();
+        assert_eq!(unpack(&without_size, 999), None);
+    }
 
     #[tokio::test]
     async fn messages_arrive_once_and_in_order_though_packets_are_lost_and_repeated() {

@@ -13,6 +13,7 @@ mod rows;
 mod shift;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 pub(crate) use baggage::check_portable;
@@ -31,6 +32,9 @@ pub struct Line {
 pub type Arrivals = UnboundedReceiver<Line>;
 
 impl Line {
+    /// A message that is larger, or damaged, must be replaced with an empty one.
+    pub const MAX_MESSAGE_BYTES: u64 = 4 << 30;
+
     pub fn pair() -> (Self, Self) {
         let ((there, from_here), (here, from_there)) = (unbounded_channel(), unbounded_channel());
         (Self { out: there, inbox: from_there }, Self { out: here, inbox: from_here })
@@ -39,6 +43,16 @@ impl Line {
 
 fn encode(message: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(message).expect("messages are plain data")
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    if bytes.is_empty() {
+        return Err(format!(
+            "a message was damaged, or over {} GiB with its files\nhelp: put large files in an image",
+            Line::MAX_MESSAGE_BYTES >> 30
+        ));
+    }
+    serde_json::from_slice(bytes).map_err(|error| format!("a message is unreadable: {error}"))
 }
 
 /// A line that has closed shows where it is read.

@@ -14,7 +14,7 @@ use tokio::task::{JoinHandle, spawn_local};
 
 use super::crew::{Crew, Order};
 use super::message::{Answer, Blob, Down, Hello, Terms, Up, VERSION, unanswered, unsent};
-use super::{Line, tell};
+use super::{Line, decode, tell};
 use crate::halt::Lost;
 use crate::job::Workshop;
 use crate::road::{Errand, Write};
@@ -65,9 +65,9 @@ pub(super) async fn serve(crew: &Crew, Line { out, mut inbox }: Line, observer: 
                 desk.jobs.insert(serial, done);
                 tell(&desk.out, &Down::Job(serial, job, &start));
             }
-            bytes = inbox.recv() => match bytes.map(|bytes| serde_json::from_slice(&bytes)) {
+            bytes = inbox.recv() => match bytes.map(|bytes| decode(&bytes)) {
                 Some(Ok(message)) => desk.hear(message).await,
-                Some(Err(error)) => break desk.unfit(format!("it cannot be understood: {error}")),
+                Some(Err(cause)) => break desk.unfit(cause),
                 None => break,
             },
         }

@@ -13,7 +13,7 @@ use tokio::task::{JoinSet, LocalSet};
 
 use super::baggage::Baggage;
 use super::message::{Down, Hello, Up, VERSION};
-use super::{Line, Link, tell};
+use super::{Line, Link, decode, tell};
 use crate::endpoint::Endpoint;
 use crate::halt::Lost;
 use crate::job::{Bench, Workshop};
@@ -58,7 +58,7 @@ async fn open(
     scratch: &Path,
     link: Link,
 ) -> Result<Workshop, Box<dyn Error>> {
-    let unpacked: Baggage = serde_json::from_slice(&baggage)?;
+    let unpacked: Baggage = decode(&baggage)?;
     drop(baggage);
     let (salt, asides) = (unpacked.salt, unpacked.asides.clone());
     let (plan, inputs) = unpacked.unpack(scratch, shift.observer).await?;
@@ -133,7 +133,7 @@ async fn work(
             }
             bytes = inbox.recv() => {
                 let Some(bytes) = bytes else { break };
-                match serde_json::from_slice::<Down>(&bytes)? {
+                match decode::<Down>(&bytes)? {
                     Down::Job(id, ..) if is_halted => link.tell(&Up::Done(id, Err(Lost::Halted))),
                     Down::Job(id, job, start) => {
                         let shop = shop.clone();

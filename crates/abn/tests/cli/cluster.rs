@@ -1,5 +1,6 @@
 //! Runs on Temporal workers.
 
 mod access;
+mod kinds;
 mod rig;
 mod runs;
