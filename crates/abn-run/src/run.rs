@@ -87,7 +87,9 @@ pub async fn run_on(
     };
     let (edition, workshop) =
         claim.open(inputs, store, (&shelves, &needs), options, halt, observer).await?;
-    notices::in_advance(plan).iter().chain(&reuse(&stocks)).for_each(|note| observer.note(note));
+    if options.scope != Scope::Nothing {
+        notices::in_advance(plan).iter().chain(&reuse(&stocks)).for_each(|it| observer.note(it));
+    }
 
     let pilot = match options.scope {
         Scope::Pilot(tasks) => &plan.order[..tasks.min(plan.order.len())],

@@ -252,3 +252,12 @@ fn variants_count_for_severity_alone_and_a_quarantine_is_named() {
     gate(check).says(1, &["v1: 0 of 1 passed, high severity, leak"]);
     project.abn("report v.csv").says(0, &["by category", "leak"]);
 }
+
+#[test]
+fn a_rerun_says_once_what_it_reuses() {
+    let server = Scripted::start(right);
+    let project = Project::new(&server.base_url, 30);
+    let gate = || project.abn("gate abn.yaml --min-pass-rate 0.1");
+    gate().says(0, &[]);
+    assert_eq!(gate().says(0, &[]).stderr.matches("Reusing").count(), 1);
+}
