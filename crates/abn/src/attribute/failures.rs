@@ -80,11 +80,9 @@ fn of_logs(found: &Collection, trials: &[&Trial]) -> Result<Vec<Attribution>> {
     let recorded = trials.iter().enumerate().filter_map(|(at, trial)| Some((at, record(trial)?)));
     let (places, records): (Vec<_>, Vec<_>) = recorded.unzip();
     let mut all = vec![Attribution::untraced(); trials.len()];
-    for (at, logged) in places.into_iter().zip(abn_logs::transcripts(&records)?) {
-        if let Some(logged) = logged {
-            all[at] = Attribution::of_log(&logged.transcript, logged.target.as_deref());
-        }
-    }
+    abn_logs::each_transcript(&records, |record, logged| {
+        all[places[record]] = Attribution::of_log(&logged.transcript, logged.target.as_deref());
+    })?;
     Ok(all)
 }
 
