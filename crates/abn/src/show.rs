@@ -21,7 +21,7 @@ use crate::{Global, Status, plain_lines};
 pub struct Show {
     /// An experiment's name or file, an import's name, another tool's log, a table, or a folder of those
     source: String,
-    /// A task's id [default: the first task that was not passed]
+    /// A task's id [default: only the first trial that was not passed]
     task: Option<String>,
     /// Only this system
     #[arg(long, conflicts_with = "cell")]
@@ -67,7 +67,7 @@ impl Show {
             experiment.as_ref().zip(self.task.as_ref()).and_then(|(of, id)| place_of(of, id));
         let mut trials = Vec::new();
         let mut keep = |trial: &Trial, task| {
-            if Some(trial.task) == task && (self.cell.is_some() || trial.number < self.attempts) {
+            if Some(trial.task) == task && (self.shows_one() || trial.number < self.attempts) {
                 trials.push(trial.clone());
             }
         };
@@ -93,7 +93,7 @@ impl Show {
         }
         trials.retain(|trial| trial.task == task && cells.contains(&trial.cell));
         trials.sort_by_key(|trial| (trial.cell, trial.number));
-        if self.cell.is_some() {
+        if self.cell.is_some() || self.shows_one() && !trials.is_empty() {
             trials = vec![self.one(trials, &study.tasks[task])?];
         }
         let mut task = study.tasks[task].clone();
@@ -108,6 +108,11 @@ impl Show {
         let shown = Shown { task: &task, trials: trials.into_iter().map(row).collect(), attempts };
         global.print(&shown, text)?;
         Ok(Status::Done)
+    }
+
+    /// Whether it shows one trial, and not all cells' on a task.
+    fn shows_one(&self) -> bool {
+        self.cell.is_some() || self.task.is_none()
     }
 
     fn cells(&self, found: &Collection) -> Result<BTreeSet<usize>, String> {
@@ -144,7 +149,7 @@ impl Show {
         task: &Task,
     ) -> Result<Vec<Transcript>> {
         let reader = Reader::new(&source.plan, &source.store, source.edition)?;
-        if let (Some(_), [trial]) = (&self.cell, trials) {
+        if let (true, [trial]) = (self.shows_one(), trials) {
             return Ok(reader.of_trial(trial.cell, trial.task, trial.number, self.attempts)?);
         }
         let task = place_of(source, &task.id);

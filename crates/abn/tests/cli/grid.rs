@@ -256,3 +256,19 @@ fn a_pool_can_have_hundreds_of_different_limits() {
         json!({"agents": Vec::from_iter(1..=520), "regime": "total", "output_tokens": 1_000_000});
     assert_eq!(project.run(0)["cells"][519]["outcomes"]["passed"], 1);
 }
+
+#[test]
+fn show_goes_straight_to_a_failure_however_late() {
+    let calls = std::sync::atomic::AtomicU64::new(0);
+    let server = Scripted::start(move |asked| {
+        let is_last = calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 4;
+        if is_last { Act::say(-1) } else { right(asked) }
+    });
+    let mut project = Project::new(&server.base_url, 1);
+    project.experiment["grid"] = json!({"output_tokens": [50, 100], "repeats": 5});
+    project.abn("run abn.yaml --concurrency 1").says(0, &[]);
+    let shown = project.abn("show test");
+    shown.says(0, &["attempt 4", "reply | -1"]);
+    assert!(!shown.stdout.contains("passed"), "{}", shown.stdout);
+    assert_eq!(shown.stdout.matches("trials |").count(), 1);
+}
