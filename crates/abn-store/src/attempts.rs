@@ -1,6 +1,7 @@
 //! Attempts, their transcripts and their marks.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use abn_core::{Attempt, Ending, Event, Key, Limits, Marks};
 use rusqlite::params;
@@ -102,7 +103,9 @@ impl Store {
         if lots.is_empty() {
             return Ok(());
         }
-        let mut select = self.db.prepare_cached(&select_from(lots.len())).map_err(Error::from)?;
+        static FROM_ONE: LazyLock<String> = LazyLock::new(|| select_from(1));
+        let select = if lots.len() == 1 { &*FROM_ONE } else { &select_from(lots.len()) };
+        let mut select = self.db.prepare_cached(select).map_err(Error::from)?;
         let mut bind = || -> rusqlite::Result<()> {
             select.raw_bind_parameter(1, blob(task))?;
             select.raw_bind_parameter(2, samples.end.cast_signed())?;

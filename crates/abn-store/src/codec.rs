@@ -18,7 +18,7 @@ const SHORT: usize = 1024;
 thread_local! {
     /// Making a context costs more than compressing a short reply.
     static COMPRESSORS: RefCell<[Compressor<'static>; 2]> =
-        RefCell::new([-1, 1].map(|level| Compressor::new(level).expect("the level is valid")));
+        RefCell::new([-3, 1].map(|level| Compressor::new(level).expect("the level is valid")));
     /// Likewise for reading one.
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }

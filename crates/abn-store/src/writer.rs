@@ -2,6 +2,7 @@
 //! disk is shared by every call in flight.
 
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{iter, thread};
 
 use tokio::sync::oneshot;
@@ -10,6 +11,10 @@ use crate::{Error, Result, Store};
 
 /// Bounds how long the database is locked against other processes.
 const MOST_IN_A_COMMIT: usize = 4096;
+/// After a commit of this many changes, more are on their way, and the next waits to gather them.
+/// Every commit rewrites the same last pages, and syncs.
+const BUSY: usize = 32;
+const GATHER: Duration = Duration::from_millis(2);
 
 type Change = Box<dyn FnOnce(&Store) -> Result<()> + Send>;
 
@@ -74,11 +79,15 @@ impl Drop for Writer {
 }
 
 fn serve(store: &Store, writes: &mpsc::Receiver<Write>) {
-    let mut failure = None;
+    let (mut failure, mut last_group) = (None, 0);
     while let Ok(first) = writes.recv() {
+        if (BUSY..MOST_IN_A_COMMIT).contains(&last_group) {
+            thread::sleep(GATHER);
+        }
         let group = iter::once(first).chain(writes.try_iter()).take(MOST_IN_A_COMMIT);
         let (changes, waiting): (Vec<_>, Vec<_>) =
             group.map(|write| (write.change, write.done)).unzip();
+        last_group = changes.len();
         if failure.is_none() {
             let apply = || changes.into_iter().try_for_each(|change| change(store));
             failure = store.atomically(apply).err().map(|error| error.to_string());

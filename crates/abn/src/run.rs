@@ -92,6 +92,8 @@ fn run_and_report(
         Some(address) => workers.run(address, &prepared, buying.options(scope))?,
         None => prepared.run(buying.options(scope))?,
     };
+    // The report can use its memory.
+    drop(prepared.inputs);
     let source = Source {
         store: Store::open(&prepared.store)?,
         plan: prepared.plan,
