@@ -226,7 +226,7 @@ impl Gate {
 
 /// An exam's rewritings are as clean as their twins: they test for memorising.
 fn is_perturbed(task: &Task) -> bool {
-    task.variant.as_ref().is_some_and(|it| !["hidden", "held-out"].contains(&it.kind.as_str()))
+    task.variant.as_ref().is_some_and(|it| !it.is_rewriting())
 }
 
 impl Judge<'_> {

@@ -222,7 +222,8 @@ fn is_plainly_odd(exam: &Exam<'_>, place: fn(&Try) -> (usize, u64)) -> bool {
 
 #[test]
 fn a_plain_test_of_each_time_worker_trial_or_variant_is_caught_raising_alarms() {
-    let places: [fn(&Try) -> (usize, u64); 4] = [
+    type Place = fn(&Try) -> (usize, u64);
+    let places: [Place; 4] = [
         |it| (it.series, it.at.unwrap() as u64 / 100),
         |it| (it.series, it.worker.as_ref().unwrap()[1..].parse().unwrap()),
         |it| (it.series, it.sample),

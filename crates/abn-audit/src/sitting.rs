@@ -30,7 +30,7 @@ pub fn covers(task: &Task) -> bool {
 }
 
 pub(crate) fn is_held_out(task: &Task) -> bool {
-    task.variant.as_ref().is_some_and(|variant| matches!(&*variant.kind, "hidden" | "held-out"))
+    task.variant.as_ref().is_some_and(|variant| variant.is_rewriting())
 }
 
 pub(crate) fn mean_score(tries: &[Try]) -> f64 {

@@ -72,6 +72,13 @@ pub struct Variant {
     pub length: Option<u64>,
 }
 
+impl Variant {
+    /// Whether it asks the same in other words or by another method, and so is no perturbation.
+    pub fn is_rewriting(&self) -> bool {
+        matches!(&*self.kind, "hidden" | "held-out")
+    }
+}
+
 /// A task as it was read, with its input and where to find it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskRow {

@@ -70,8 +70,10 @@ fn guessing_rarely_passes() {
             let most = counts.values().max().unwrap();
             assert!(most * 20 <= rows.len(), "{} {level}: {most} of {}", family.name, rows.len());
             for row in &rows {
-                let copied =
-                    numbers(text(row, "input")).iter().any(|n| n.to_string() == row["target"]);
+                let copied = numbers(text(row, "input"))
+                    .iter()
+                    .map(ToString::to_string)
+                    .any(|n| n == row["target"]);
                 assert!(!copied, "{}", row["id"]);
             }
         }

@@ -16,9 +16,12 @@ pub struct Labels(FxHashMap<String, Said>);
 struct Said {
     quarantine: Option<Box<Quarantine>>,
     suite: Option<String>,
-    /// By system, and then by sample and transcript.
-    categories: FxHashMap<String, FxHashMap<(u64, Option<Key>), Arc<str>>>,
+    /// By system.
+    categories: FxHashMap<String, Categories>,
 }
+
+/// By sample and transcript.
+type Categories = FxHashMap<(u64, Option<Key>), Arc<str>>;
 
 impl Labels {
     pub fn new(mut labels: Vec<Label>) -> Self {

@@ -40,7 +40,7 @@ const CAP_REACHED: &str = "the cap was reached";
 const STORE_FAILED: &str = "the store failed";
 
 pub enum Candidate {
-    Model(Remote),
+    Model(Box<Remote>),
     /// The system of this name, or else the file's only one.
     System(Box<ExperimentFile>, Option<String>),
 }
@@ -211,7 +211,7 @@ impl Copier {
             Candidate::Model(remote) => {
                 let url = crate::endpoint("--shadow", &remote.url)?.into();
                 remote.check(caps).await?;
-                (url, remote.model.clone(), Ready::Model(remote))
+                (url, remote.model.clone(), Ready::Model(*remote))
             }
             Candidate::System(file, name) => {
                 let system = System::prepare(&file, name.as_deref(), &settings).await?;

@@ -1,5 +1,6 @@
 //! The trials and transcripts that fit in one HTML file.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use abn_core::{Key, Trial, mix};
@@ -145,11 +146,11 @@ fn transcripts(
                 }
                 let reading = browser.reading(row, &opened, LONGEST_TEXT)?;
                 let key = Key::of(&reading);
-                if !places.contains_key(&key) {
+                if let Entry::Vacant(place) = places.entry(key) {
                     if !room.take(&reading) {
                         break;
                     }
-                    places.insert(key, readings.len());
+                    place.insert(readings.len());
                     readings.push(reading);
                 }
                 held.insert(agent, places[&key]);

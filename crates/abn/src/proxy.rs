@@ -143,7 +143,7 @@ impl Copying {
                     "a URL has no systems\nhelp: give --shadow an experiment file, or remove --shadow-system"
                 );
             }
-            return Ok(Candidate::Model(remote));
+            return Ok(Candidate::Model(remote.into()));
         } else if remote.model.is_some() || remote.key_env.is_some() || remote.price.is_some() {
             bail!(
                 "a system's model, key and price come from its file\n\

@@ -41,7 +41,8 @@ pub(super) fn variants(axes: &Axes, found: &Variants) -> Vec<Section> {
     });
     let kinds = measures("Variants", &["Cell", "Kind"], &columns, rows).saying(sentences.flatten());
 
-    let ways = |heading: &str, of: &dyn Fn(&Twinned) -> Vec<(String, Vec<Figure>)>| {
+    type Ways = Vec<(String, Vec<Figure>)>;
+    let ways = |heading: &str, of: &dyn Fn(&Twinned) -> Ways| {
         let rows = shown.iter().flat_map(|row| {
             of(row).into_iter().map(|(way, figures)| ([labels(row), vec![way]].concat(), figures))
         });

@@ -54,7 +54,7 @@ impl Proxy<'_, '_> {
             if has_diverged {
                 books.stop(Ending::Diverged);
             }
-            (!books.is_over()).then(|| Raw { status: 200, is_stream: false, body: body.into() })
+            (!books.is_over()).then_some(Raw { status: 200, is_stream: false, body })
         })
     }
 }

@@ -69,7 +69,8 @@ fn each_kind_has_hundreds_of_distinct_cases_and_only_two_kinds_change_the_facts(
         {
             let (text, n) = (&row.input[0].text, twin(row));
             assert!(seen.insert((text, row.setting().staging.key())), "{}", row.task.id);
-            assert_eq!(*text == order(n).to_string(), kind == Perturbation::RepeatedRequest);
+            let clean = order(n).to_string();
+            assert_eq!(*text == clean, kind == Perturbation::RepeatedRequest);
             let (mut clean, mut ugly) = (HashSet::new(), HashSet::new());
             facts(&order(n), "", &mut clean);
             facts(&serde_json::from_str(text).unwrap(), "", &mut ugly);
