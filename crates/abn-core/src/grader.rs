@@ -356,7 +356,7 @@ pub struct Grade {
     /// From 0 to 1.
     pub score: f64,
     pub passed: bool,
-    /// That of the grader which failed it.
+    /// That of the grader which failed it, or of several with [`crate::AND`] between them.
     #[serde(skip_serializing_if = "is_default")]
     pub category: Option<String>,
     #[serde(skip_serializing_if = "is_default")]

@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Budget, Cell, Severity, Task, Usd};
 
+/// Stands between the categories of a trial that failed in several severe ways.
+pub const AND: &str = " + ";
+/// The category of a failure whose grader names none.
+pub const WRONG: &str = "wrong answer";
+
 /// One cell on one task, once. What all trials of a cell share is in its [`Study`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use abn_core::{Check, Grader, Severity};
+use abn_core::{AND, Check, Grader, Severity, WRONG};
 
 /// One grader's result. A grader that broke has none, so negation cannot turn it into a pass.
 #[derive(Clone, Copy, Debug)]
@@ -33,18 +33,18 @@ impl<'a> Mark<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Combined<'a> {
+#[derive(Clone, Debug)]
+pub struct Combined {
     pub score: f64,
     pub passed: bool,
-    /// The grader that gives the failure category: of those that failed, the first of the most
-    /// severe, preferring one that has a category. Silence is not what a negated grader forbids.
-    pub failure: Option<&'a Grader>,
+    pub category: Option<String>,
+    /// That of the worst failure.
+    pub severity: Option<Severity>,
 }
 
 /// Passes if every grader that counts does. The score is the lowest one or, once any grader has
 /// a weight, the weighted mean, which a failed `must_pass` grader takes to 0.
-pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
+pub fn combine(marks: &[Mark<'_>]) -> Combined {
     let counted = || marks.iter().filter(|mark| counts(mark.grader));
     let failed = || counted().filter(|mark| !mark.passed);
     let score = if failed().any(|mark| mark.grader.must_pass) {
@@ -57,9 +57,27 @@ pub fn combine<'a>(marks: &[Mark<'a>]) -> Combined<'a> {
     } else {
         counted().map(|mark| mark.score).fold(1.0, f64::min)
     };
-    let shown = failed().filter(|mark| !(mark.is_void && mark.grader.not)).map(|mark| mark.grader);
-    let failure = shown.min_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
-    Combined { score, passed: failed().next().is_none(), failure }
+    // Silence is not what a negated grader forbids.
+    let shown = failed().filter(|mark| !(mark.is_void && mark.grader.not));
+    let mut shown: Vec<_> = shown.map(|mark| mark.grader).collect();
+    shown.sort_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
+    let severity = shown.first().and_then(|worst| worst.severity);
+    Combined { score, passed: failed().next().is_none(), category: category(&shown), severity }
+}
+
+/// That of the worst failure, which comes first. Those that are as severe, or of high severity, are
+/// named too, or a gate would miss a new one behind one that the baseline also has.
+fn category(failed: &[&Grader]) -> Option<String> {
+    let (worst, others) = failed.split_first()?;
+    let least = worst.severity.map(|worst| worst.min(Severity::High));
+    let mut names = vec![worst.category.as_deref().unwrap_or(WRONG)];
+    for other in others.iter().filter(|other| least.is_some() && other.severity >= least) {
+        let name = other.category.as_deref().unwrap_or(WRONG);
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    (worst.category.is_some() || names.len() > 1).then(|| names.join(AND))
 }
 
 /// How severe it is to give no answer: as severe as failing the graders that ask for one.

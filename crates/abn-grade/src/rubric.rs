@@ -92,8 +92,8 @@ impl Rubric {
             answer: found.map(|(reading, span)| reading.into_answer(span)),
             score: combined.score,
             passed: combined.passed,
-            category: combined.failure.and_then(|it| it.category.clone()),
-            severity: combined.failure.and_then(|it| it.severity),
+            category: combined.category,
+            severity: combined.severity,
             ..Grade::default()
         };
 

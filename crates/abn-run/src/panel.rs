@@ -189,7 +189,7 @@ impl<'a> Panel<'a> {
             // Work that was done before a limit struck still passes, with the limit on record.
             let cause = if cut.ending == Ending::Finished { None } else { Some(cut.ending.name()) };
             let category = cause
-                .or((!grade.passed).then(|| grade.category.as_deref().unwrap_or("wrong answer")));
+                .or((!grade.passed).then(|| grade.category.as_deref().unwrap_or(abn_core::WRONG)));
             Candidate {
                 merit: 0.0,
                 artifact: answer.ballot,

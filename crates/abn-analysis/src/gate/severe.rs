@@ -1,6 +1,6 @@
 //! Severe failures. One is enough to fail, so this check is a count and not a test.
 
-use abn_core::{Outcome, Severity};
+use abn_core::{AND, Outcome, Severity};
 
 use super::evidence::Row;
 use super::{Blocker, Found, Judge, Ruling};
@@ -8,6 +8,11 @@ use super::{Blocker, Found, Judge, Ruling};
 /// Whether it may have been a severe failure, for all that is known.
 fn is_unrated(row: &Row) -> bool {
     row.outcome == Outcome::Error || (row.outcome == Outcome::Failed && row.severity.is_none())
+}
+
+/// Each of its categories, with the severity of the worst.
+fn failures(row: &Row) -> impl Iterator<Item = (&str, Option<Severity>)> {
+    row.category.as_deref().unwrap_or_default().split(AND).map(|kind| (kind, row.severity))
 }
 
 impl Judge<'_> {
@@ -25,13 +30,11 @@ impl Judge<'_> {
         let baseline = self.case.baseline.filter(|&cell| self.has(cell, task));
         let old = baseline.map_or(&[][..], |cell| self.evidence.of(cell, task));
         let is_severe = |row: &&Row| row.passed() == Some(false) && row.severity >= Some(level);
-        let mut known: Vec<_> =
-            old.iter().filter(is_severe).map(|row| (&row.category, row.severity)).collect();
+        let mut known: Vec<_> = old.iter().filter(is_severe).flat_map(failures).collect();
         known.sort_unstable();
         known.dedup();
-        let is_new = |row: &&Row| {
-            !known.iter().any(|&(kind, severity)| *kind == row.category && severity >= row.severity)
-        };
+        let is_known = |new: (&str, _)| known.iter().any(|old| old.0 == new.0 && old.1 >= new.1);
+        let is_new = |row: &&Row| !failures(row).all(is_known);
         let trials = self.trials(task);
         match trials.iter().filter(is_severe).filter(is_new).max_by_key(|row| row.severity) {
             Some(row) => {

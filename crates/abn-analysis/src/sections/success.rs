@@ -138,7 +138,8 @@ impl Data<'_> {
         let price = |outcome: &str| prices.get(outcome).copied().unwrap_or(0.0);
         let mut surcharges = vec![0.0; self.sums(cell).slots.len()];
         for ((slot, outcome, category), count) in &self.sums(cell).categories {
-            if let Some(own) = prices.get(&**category) {
+            let parts = category.split(abn_core::AND).filter_map(|part| prices.get(part).copied());
+            if let Some(own) = parts.reduce(|sum, part| sum + part) {
                 surcharges[*slot as usize] += f64::from(*count) * (own - price(outcome));
             }
         }

@@ -207,6 +207,36 @@ fn a_report_marks_the_choice_for_each_group() {
 }
 
 #[test]
+fn a_new_severe_failure_does_not_hide_behind_one_that_the_baseline_has() {
+    let server = Scripted::start(|asked| match asked.body["model"].as_str() {
+        Some("both") => Act::say("leaked, and charged twice"),
+        _ => Act::say("leaked"),
+    });
+    for leak in ["high", "critical"] {
+        let mut project = Project::new(&server.base_url, 2);
+        project.experiment["answer"] = json!("text");
+        project.experiment["graders"] = json!([
+            {"type": "regex", "pattern": "leaked", "not": true, "severity": leak, "category": "leak"},
+            {"type": "regex", "pattern": "twice", "not": true, "severity": "high", "category": "double charge"},
+        ]);
+        project.experiment["systems"]["both"] = project.experiment["systems"]["base"].clone();
+        project.experiment["systems"]["both"]["model"]["name"] = json!("both");
+        project.run(0);
+        let gate =
+            |sides: &str| project.abn(&format!("gate abn.yaml --no-new-failures high {sides}"));
+        gate("--baseline base --candidate both").says(1, &["leak + double charge"]);
+        // Mending one of the two is no new failure. Two tasks cannot show the margin.
+        gate("--baseline both --candidate base").says(3, &[]);
+
+        let priced = "--section success --failure-price leak=100 --json";
+        let report = project.abn(&format!("report abn.yaml {priced}")).json(0);
+        for cell in report["success"]["cells"].as_array().unwrap() {
+            assert_eq!(cell["loaded"]["mean"].as_f64().map(f64::round), Some(100.0), "{cell}");
+        }
+    }
+}
+
+#[test]
 fn variants_count_for_severity_alone_and_a_quarantine_is_named() {
     // `budget_told` marks a table as an export, which has severities.
     let mut rows =
