@@ -103,10 +103,19 @@ impl Chromium {
     /// With the mouse, so that whatever covers it gets the click instead.
     #[track_caller]
     pub fn click(&mut self, selector: &str) {
+        // A page that has just been shown may still move its charts or its scroll position, so the
+        // spot counts only once the element has stayed there for a while.
+        self.evaluate("globalThis.aim = null");
         let spot = self.wait(&format!(
-            "(() => {{ const it = document.querySelector({}); it?.scrollIntoView({{block: 'center'}});
-            const box = it?.getBoundingClientRect();
-            return box?.width ? [box.x + box.width / 2, box.y + box.height / 2] : null }})()",
+            "(() => {{ const it = document.querySelector({}), spot = () => {{
+                const box = it?.getBoundingClientRect();
+                return box?.width ? [box.x + box.width / 2, box.y + box.height / 2] : null }};
+            const aim = globalThis.aim, now = performance.now();
+            if (aim?.spot && aim.it === it && `${{aim.spot}}` === `${{spot()}}`)
+                return now - aim.since > 200 ? aim.spot : null;
+            it?.scrollIntoView({{block: 'center'}});
+            globalThis.aim = {{it, spot: spot(), since: now}};
+            return null }})()",
             json!(selector)
         ));
         for kind in ["mousePressed", "mouseReleased"] {
