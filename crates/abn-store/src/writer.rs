@@ -32,7 +32,8 @@ pub struct Writer {
 impl Store {
     /// That of a store which is never saved discards all that it is given.
     pub fn writer(&self) -> Result<Writer> {
-        if self.db.path().is_none_or(str::is_empty) {
+        // A path that is not UTF-8 reads as `None`, and is a real one.
+        if self.db.path() == Some("") {
             return Ok(Writer { queue: None, thread: None });
         }
         let store = Self::open(&self.folder)?;

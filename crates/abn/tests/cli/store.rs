@@ -123,3 +123,17 @@ fn neither_a_pilot_nor_a_fresh_start_that_bought_nothing_hides_a_report() {
         (cells, 3)
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_store_in_a_folder_whose_name_is_not_unicode_keeps_its_attempts() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let server = abn_mock::Scripted::start(crate::project::right);
+    let project = Project::new(&server.base_url, 3);
+    let mut run = project.command("run abn.yaml --json --store");
+    run.arg(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    let report = crate::project::Ran::from(run.output().unwrap()).json(0);
+    assert_eq!(report["spent"]["calls"], 3);
+    assert_eq!(report["cells"][0]["outcomes"]["passed"], 3);
+}
