@@ -81,7 +81,17 @@ impl Pair<'_> {
         let correction =
             difference.and_then(|it| data.correction(open(it), self.candidate, self.baseline));
         let corrected = correction.and_then(Correction::decisive);
+        let [new, old] = data.biases(self.candidate, self.baseline);
+        let uncorrected_bias = match scored {
+            _ if correction.is_some() => None,
+            Verdict::Better => new.favour_over(&old),
+            Verdict::Worse => old.favour_over(&new),
+            Verdict::Equivalent | Verdict::Undecided => {
+                new.favour_over(&old).or(old.favour_over(&new))
+            }
+        };
         Comparison {
+            uncorrected_bias,
             rests_on_upper_bound,
             difference,
             correction,
@@ -89,7 +99,7 @@ impl Pair<'_> {
                 .as_ref()
                 .map(|sample| (sample.p_value(0.0) * self.comparisons as f64).min(1.0)),
             verdict: match corrected {
-                _ if rests_on_upper_bound => Verdict::Undecided,
+                _ if rests_on_upper_bound || uncorrected_bias.is_some() => Verdict::Undecided,
                 Some(found) => self.verdict(found.low, found.high),
                 None if is_overturned => Verdict::Undecided,
                 None => scored,
@@ -109,7 +119,9 @@ impl Pair<'_> {
             controlled: data.is_controlled(self.baseline, self.candidate),
             errors,
             to_settle: sample
-                .filter(|_| scored == Verdict::Undecided && corrected.is_none())
+                .filter(|_| {
+                    scored == Verdict::Undecided && corrected.or(uncorrected_bias).is_none()
+                })
                 .map(|sample| self.plan(&sample)),
         }
     }

@@ -29,6 +29,8 @@ pub struct Comparison {
     pub difference: Option<Estimate>,
     /// Where people have labelled both sides. Its ends have the errors at their worst and best.
     pub correction: Option<Correction>,
+    /// A bias that people's labels show and cannot correct here, for which the verdict is `undecided`.
+    pub uncorrected_bias: Option<Estimate>,
     /// Two-sided, for no difference; multiplied by `comparisons`.
     pub p_value: Option<f64>,
     /// It holds whatever the errors would have scored.

@@ -3,7 +3,7 @@
 //! A sample of labels leaves far more doubt than a margin allows. So a verdict goes by the corrected
 //! figure only where the labels show a bias: calibrating a fair judge must not end all verdicts.
 
-use abn_stats::Estimate;
+use abn_stats::{Bias, Estimate};
 use serde::Serialize;
 
 use crate::data::Data;
@@ -32,6 +32,20 @@ impl Correction {
 }
 
 impl Data<'_> {
+    /// For the cell's quality on the chosen tasks.
+    pub fn bias(&self, cell: usize) -> Bias {
+        self.sums(cell).bias.on(self.slots(cell).filter(|(_, slot)| slot.scored() > 0).count())
+    }
+
+    /// For the difference between two cells, which is on the tasks that both have.
+    pub fn biases(&self, a: usize, b: usize) -> [Bias; 2] {
+        [(a, b), (b, a)].map(|(cell, other)| {
+            let slots = self.slots(cell).map(|(_, slot)| slot);
+            let paired = slots.filter(|slot| slot.scored() > 0 && self.has(other, slot.task));
+            self.sums(cell).bias.on(paired.count())
+        })
+    }
+
     /// Of `gain`, the candidate's quality less the baseline's. It takes labels on both.
     pub fn correction(
         &self,
@@ -39,7 +53,7 @@ impl Data<'_> {
         candidate: usize,
         baseline: usize,
     ) -> Option<Correction> {
-        let bias = self.sums(candidate).bias?.less_independent(self.sums(baseline).bias?);
-        Some(Correction::new(gain, bias, -1.0))
+        let [new, old] = self.biases(candidate, baseline);
+        Some(Correction::new(gain, new.own()?.less_independent(old.own()?), -1.0))
     }
 }

@@ -127,6 +127,9 @@ pub struct Found {
     /// Of `figure`, where people have labelled what it rests on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub correction: Option<Correction>,
+    /// A bias that people's labels show and cannot correct here, and that keeps it from passing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncorrected_bias: Option<Estimate>,
     /// For the frontier: the cost of the candidate's trial over the baseline's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_ratio: Option<Estimate>,
@@ -216,7 +219,10 @@ impl Gate {
             variants.iter().copied().filter(|&at| is_perturbed(data.task(at))).collect();
         let judge = Judge { data, evidence, case, tasks, variants, perturbed };
 
-        let check = |rule: &Rule| Checked { rule: rule.clone(), found: judge.check(rule) };
+        let check = |rule: &Rule| Checked {
+            rule: rule.clone(),
+            found: judge.doubt(rule, judge.check(rule)),
+        };
         let checks: Vec<_> = [&Rule::Complete].into_iter().chain(rules).map(check).collect();
         let is_missing = |task: &&u32| {
             !judge.data.has(case.candidate, **task)
@@ -238,9 +244,10 @@ impl Gate {
     /// Whether it is undecided, and further repeats of the same tasks could change that.
     pub fn wants_repeats(&self) -> bool {
         let mut open = self.checks.iter().filter(|check| check.found.verdict != Ruling::Pass);
-        // New attempts would end a correction, and let a biased judge decide.
+        // New attempts would end a correction, and do nothing about a bias.
+        let is_biased = |found: &Found| found.is_corrected() || found.uncorrected_bias.is_some();
         self.verdict == Ruling::Undecided
-            && open.all(|check| check.found.missing.is_none() && !check.found.is_corrected())
+            && open.all(|check| check.found.missing.is_none() && !is_biased(&check.found))
     }
 }
 
@@ -291,6 +298,31 @@ impl Judge<'_> {
             Rule::MinTaskRate { floor, ref floors } => self.task_floors(floor, floors),
             Rule::MaxP99 { seconds } => self.p99(seconds),
         }
+    }
+
+    /// Withholds a pass that a shown bias could have given, unless the check has allowed for it.
+    fn doubt(&self, rule: &Rule, found: Found) -> Found {
+        if found.verdict == Ruling::Fail || found.correction.is_some() || found.missing.is_some() {
+            return found;
+        }
+        let Case { baseline, candidate, .. } = self.case;
+        let uncorrected_bias = match rule {
+            Rule::Complete | Rule::AllAttributed | Rule::MaxP99 { .. } => None,
+            Rule::Margin { .. }
+            | Rule::MinGain { .. }
+            | Rule::MaxCostRatio { .. }
+            | Rule::Frontier { .. } => baseline.and_then(|baseline| {
+                let [new, old] = self.data.biases(candidate, baseline);
+                new.favour_over(&old)
+            }),
+            Rule::NoNewFailures { .. }
+            | Rule::NoNewPerturbedFailures { .. }
+            | Rule::MinPassRate { .. }
+            | Rule::MinPassAll { .. }
+            | Rule::MinTaskRate { .. } => self.data.bias(candidate).flattery(),
+        };
+        let verdict = uncorrected_bias.map_or(found.verdict, |_| Ruling::Undecided);
+        Found { verdict, uncorrected_bias, ..found }
     }
 
     /// Whether `cell` ran the task, with the content that the candidate saw.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use abn_core::{Outcome, Severity, Trial};
-use abn_stats::Estimate;
+use abn_stats::Bias;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -49,7 +49,7 @@ pub(crate) struct CellTally {
     pub scored: u64,
     pub estimated: bool,
     /// See [`Tally::calibrate`].
-    pub bias: Option<Estimate>,
+    pub bias: Bias,
 }
 
 /// The trials of one cell on one task.
@@ -152,11 +152,10 @@ impl Tally {
         Self { thresholds, cells: Vec::new() }
     }
 
-    /// Takes a cell's quality by its judges less that by people, on tasks like these. Its trials
-    /// have been added.
-    pub fn calibrate(&mut self, cell: usize, bias: Option<Estimate>) {
+    /// Takes what people's labels say of a cell's judges. Its trials have been added.
+    pub fn calibrate(&mut self, cell: usize, bias: &Bias) {
         if let Some(cell) = self.cells.get_mut(cell) {
-            cell.bias = bias;
+            cell.bias.clone_from(bias);
         }
     }
 

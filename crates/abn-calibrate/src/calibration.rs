@@ -42,6 +42,8 @@ pub struct Corrected {
     /// A position in [`Verdicts::groups`].
     #[serde(skip)]
     pub group: usize,
+    #[serde(skip)]
+    pub tasks: usize,
     /// By the grader.
     pub quality: f64,
     /// By people, on tasks like these.
@@ -151,6 +153,26 @@ impl Calibration {
     }
 }
 
+/// Each frame with its rows that people reached, the oldest first. Samples of the same verdicts are
+/// one sample.
+pub(crate) fn designs<'a>(
+    samples: &[&'a Sample],
+    heard: &Heard<'_>,
+) -> Vec<(&'a Frame, Vec<&'a Drawn>)> {
+    let (mut places, mut designs) = (BTreeMap::new(), Vec::new());
+    for sample in samples {
+        for row in sample.reached(heard) {
+            let frame = &sample.frames[row.frame];
+            let place = *places.entry(frame.verdicts).or_insert_with(|| {
+                designs.push((frame, Vec::new()));
+                designs.len() - 1
+            });
+            designs[place].1.push(row);
+        }
+    }
+    designs
+}
+
 fn correct(
     verdicts: &Verdicts,
     samples: &[&Sample],
@@ -165,26 +187,19 @@ fn correct(
             labelled[it.group].extend(Drawn::new(it, weight));
         }
     }
-    let reached = samples.iter().flat_map(|sample| {
-        sample.reached(heard).iter().map(|row| (&sample.frames[row.frame], row))
-    });
-    // Samples of the same verdicts are one sample.
-    let mut designs = BTreeMap::new();
-    for (frame, row) in reached {
-        designs.entry(frame.verdicts).or_insert((frame, Vec::new())).1.push(row);
-    }
+    let designs = designs(samples, heard);
 
     let correct = |(group, (now, labelled)): (usize, (&Frame, &Vec<Drawn>))| {
         let is_all = labelled.len() == now.strata.iter().map(|it| it.size).sum::<usize>();
         let own = (is_random || is_all).then(|| Checked::new(now, scale, labelled.iter(), heard));
-        let drawn = designs.values().filter(|(then, _)| then.attempts == now.attempts);
+        let drawn = designs.iter().filter(|(then, _)| then.attempts == now.attempts);
         let drawn =
             drawn.map(|(then, rows)| Checked::new(then, scale, rows.iter().copied(), heard));
         let checked = drawn.chain(own).max_by_key(Checked::labelled);
 
         let (system, quality) = (now.group.clone(), now.quality());
         let Some(checked) = checked.filter(|it| it.labelled() > 0) else {
-            let why = match designs.values().any(|(then, _)| then.group == now.group) {
+            let why = match designs.iter().any(|(then, _)| then.group == now.group) {
                 true => Uncorrected::Outdated,
                 false => Uncorrected::Unlabelled,
             };
@@ -199,6 +214,7 @@ fn correct(
         Corrected {
             system,
             group,
+            tasks: now.tasks,
             quality,
             corrected: Some(checked.people_on_tasks_like_these()),
             bias: Some(checked.people().map(|people| quality - people)),

@@ -4,6 +4,7 @@
 //! back as labels, and a [`Calibration`] sets the two side by side.
 
 mod agreement;
+mod biases;
 mod calibration;
 mod correction;
 mod experiment;

@@ -2,44 +2,30 @@
 
 use std::collections::BTreeSet;
 
+use abn_core::Check;
 use abn_core::syntax::in_shell;
-use abn_core::{Check, Experiment, Label};
 use abn_run::Bought;
-use abn_stats::Estimate;
-use abn_store::{Result, Store};
+use abn_stats::{Bias, Estimate};
+use abn_store::Result;
 
+use crate::biases::Biases;
 use crate::experiment::{graders, question};
 use crate::heard::Heard;
-use crate::{Calibration, Corrected, Graded, Sample, Verdicts};
+use crate::{Calibration, Corrected, Graded, Sample};
 
 /// How an experiment's judges stand against people.
 #[derive(Default)]
 pub struct Checkup {
     /// One for each judge grader.
     pub notices: Vec<String>,
-    /// For the plan's cells that labels correct, quality less people's, on tasks like these.
-    pub biases: Vec<(usize, Estimate)>,
+    /// For each of the plan's cells, if there is a judge.
+    pub biases: Vec<Bias>,
 }
 
 impl Checkup {
     /// `counts` keeps the attempts that are scored.
     pub fn of(graded: &Graded<'_>, counts: impl Fn(&Bought) -> bool) -> Result<Self> {
-        // `abn calibrate` says why there are no verdicts.
-        Self::new(&graded.plan.experiment, graded.store, |grader, labels| {
-            graded.verdicts_of_cells(grader, labels, &counts).ok()
-        })
-    }
-
-    /// For results that are not of all the attempts, and so that labels cannot correct.
-    pub fn uncorrected(experiment: &Experiment, store: &Store) -> Result<Self> {
-        Self::new(experiment, store, |_, _| None)
-    }
-
-    fn new(
-        experiment: &Experiment,
-        store: &Store,
-        verdicts: impl Fn(Option<&str>, &[Label]) -> Option<(Verdicts, Vec<(usize, usize)>)>,
-    ) -> Result<Self> {
+        let (experiment, store) = (&graded.plan.experiment, graded.store);
         let judges = graders(experiment).filter(|it| matches!(it.check, Check::Judge { .. }));
         let judges: BTreeSet<_> = judges.map(abn_grade::label).collect();
         if judges.is_empty() {
@@ -47,20 +33,42 @@ impl Checkup {
         }
         let name = &experiment.name;
         let (labels, samples) = (store.labels(name)?, store.samples::<Sample>(name)?);
-        let (name, mut biases) = (in_shell(name), Vec::new());
-        let notice = |judge: String| {
-            // Labels on the whole verdict check its judges too.
-            let questions = [Some(judge.as_str()), None].map(|it| question(experiment, it));
-            let mut heard = questions.iter().map(|it| (it, Heard::new(&labels, it)));
+
+        // Labels on the whole verdict check its judges too.
+        let asked = judges.iter().map(|judge| Some(judge.as_str())).chain([None]);
+        let mut questions = Vec::from_iter(asked.map(|grader| question(experiment, grader)));
+        questions.dedup();
+        let (mut biases, mut labelled) = (Biases::default(), Vec::new());
+        for now in &questions {
+            let heard = Heard::new(&labels, now);
+            if heard.count() == 0 {
+                continue;
+            }
+            biases.recall(now, &samples, &heard);
+            // `abn calibrate` says why there are no verdicts.
+            let verdicts = graded.verdicts_of_cells(now.grader.as_deref(), &labels, &counts);
+            let found = verdicts.map_or(Vec::new(), |(verdicts, cells)| {
+                let found = Calibration::new(&verdicts, &labels, &samples, false).systems;
+                biases.measure(&verdicts, &cells, &found);
+                found
+            });
+            labelled.push((now, heard, found));
+        }
+
+        let name = in_shell(name);
+        let notice = |judge: &String| {
             let lead = format!("Scores rest on the judge grader `{judge}`");
-            let Some((now, heard)) = heard.find(|(_, heard)| heard.count() > 0) else {
+            let mut asked = labelled.iter();
+            let Some((now, heard, found)) =
+                asked.find(|(now, ..)| now.grader.as_ref().is_none_or(|it| it == judge))
+            else {
                 return format!(
                     "{lead}, which was never calibrated against people. `abn calibrate {name} --draw \
                  sheet.csv` starts that."
                 );
             };
             let mut own = samples.iter().filter(|it| now.is_answered_by(&it.question.grader));
-            let state = match own.rfind(|sample| !sample.reached(&heard).is_empty()) {
+            let state = match own.rfind(|sample| !sample.reached(heard).is_empty()) {
                 None => "which has labels, but was never calibrated on a drawn sample".into(),
                 Some(last) if last.question.setup != now.setup => {
                     format!(
@@ -71,19 +79,7 @@ impl Checkup {
                 Some(last) => format!("which was last calibrated on {}", last.at.strftime("%F")),
             };
             let count = heard.count();
-            let mut all = Vec::new();
-            if let Some((verdicts, cells)) = verdicts(now.grader.as_deref(), &labels) {
-                let found = Calibration::new(&verdicts, &labels, &samples, false).systems;
-                all.extend(found.iter().filter_map(corrected));
-                // One grader's bias is not that of the quality.
-                if now.grader.is_none() {
-                    let bias = |(cell, group): (usize, usize)| {
-                        let own = found.iter().find(|it| it.group == group)?;
-                        Some((cell, own.bias_on_tasks_like_these?))
-                    };
-                    biases = cells.into_iter().filter_map(bias).collect();
-                }
-            }
+            let all = Vec::from_iter(found.iter().filter_map(corrected));
             let what = if now.grader.is_some() { "that grader's score" } else { "the quality" };
             let correction = match &all[..] {
                 [] => "These scores are".into(),
@@ -97,8 +93,11 @@ impl Checkup {
              against people's (attempts labelled: {count})."
             )
         };
-        let notices = judges.into_iter().map(notice).collect();
-        Ok(Self { notices, biases })
+        let cells = graded.plan.cells.iter().enumerate();
+        Ok(Self {
+            notices: judges.iter().map(notice).collect(),
+            biases: cells.map(|(place, cell)| biases.of(place, cell)).collect(),
+        })
     }
 }
 

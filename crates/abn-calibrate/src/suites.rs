@@ -189,6 +189,13 @@ impl Review {
         review.unlocked.sort_by(|a, b| a.by_chance.total_cmp(&b.by_chance));
         review
     }
+
+    /// Drops the advice that a grader which passes too much would have given.
+    pub fn distrust_passes(&mut self) {
+        self.graduates.clear();
+        self.promising.clear();
+        self.suites.iter_mut().for_each(|suite| suite.is_saturated = false);
+    }
 }
 
 /// How often the earlier cells failed the task as the candidate saw it. `None` if one passed it.

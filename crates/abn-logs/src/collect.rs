@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use abn_core::{Cell, Conditions, Spent, Study, Task, Trial};
-use abn_stats::Estimate;
+use abn_stats::Bias;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::find::{Format, stem};
@@ -25,8 +25,7 @@ pub struct Origin {
     pub earlier: Option<Earlier>,
     /// Whether all of its planned trials are there.
     pub is_complete: bool,
-    /// The cell's quality by its judges less that by people, on tasks like these.
-    pub bias: Option<Estimate>,
+    pub bias: Bias,
     /// Where a log has its transcripts, by task and then by trial.
     pub(crate) records: Arc<[Record]>,
 }
@@ -68,7 +67,7 @@ pub struct Collector<'a> {
     /// By source: its labels, and the tasks that it has.
     labels: BTreeMap<usize, (Labels, FxHashSet<usize>)>,
     /// By cell.
-    biases: FxHashMap<usize, Estimate>,
+    biases: FxHashMap<usize, Bias>,
     /// See [`Self::expect`].
     inputs: Vec<u64>,
     spent: Option<Spent>,
@@ -180,7 +179,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Sets the [`Origin::bias`] of a cell of the last experiment, if it was kept.
-    pub fn calibrate(&mut self, cell: &Cell, bias: Estimate) {
+    pub fn calibrate(&mut self, cell: &Cell, bias: Bias) {
         let is_last = |system: usize| self.systems[system].origin.source + 1 == self.sources.len();
         let place = self.cells.iter().position(|(system, own, _)| own == cell && is_last(*system));
         self.biases.extend(place.map(|place| (place, bias)));
@@ -253,7 +252,7 @@ impl<'a> Collector<'a> {
             systems.insert(name.clone(), std::mem::take(&mut system.conditions));
         }
         let named = |(place, (system, cell, _)): (usize, (usize, Cell, _))| {
-            let bias = self.biases.get(&place).copied();
+            let bias = self.biases.remove(&place).unwrap_or_default();
             let origin = Origin { bias, ..self.systems[system].origin.clone() };
             let system = names[system].clone();
             (Cell { system, ..cell }, origin)

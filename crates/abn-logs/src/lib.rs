@@ -26,6 +26,7 @@ use std::path::Path;
 
 pub use abn_formats::Error;
 use abn_formats::Place;
+pub use abn_stats::Bias;
 pub use collect::{Collection, Collector, Origin};
 pub use find::{files, stem};
 pub use labels::{Labels, left_out};

@@ -1,6 +1,6 @@
 //! One race. Its driver asks for draws, runs them, and settles them in the order drawn.
 
-use abn_stats::Estimate;
+use abn_stats::{Bias, Estimate};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
@@ -120,6 +120,38 @@ pub struct Standing {
     pub errors: u64,
     pub gaps: Vec<Gap>,
     pub draws_to_go: Option<f64>,
+    /// A bias that people's labels show in the judges, for which the verdict is `undecided`.
+    pub uncorrected_bias: Option<Estimate>,
+}
+
+impl Standing {
+    /// Withdraws each verdict that a shown bias could have given. `biases` are the entrants'. A race
+    /// stops once its range just clears zero, so correcting that range would come to the same.
+    pub fn doubt(&mut self, biases: &[Bias]) {
+        let threshold = Bias::zero();
+        for gap in &mut self.gaps {
+            let new = &biases[gap.candidate];
+            let old = gap.baseline.map_or(&threshold, |entrant| &biases[entrant]);
+            let bias = match gap.verdict {
+                Verdict::Better => new.favour_over(old),
+                Verdict::Worse => old.favour_over(new),
+                Verdict::Equivalent => new.favour_over(old).or(old.favour_over(new)),
+                Verdict::Undecided => None,
+            };
+            if bias.is_some() {
+                (gap.verdict, self.uncorrected_bias) = (Verdict::Undecided, bias);
+            }
+        }
+        if self.uncorrected_bias.is_some() {
+            let loses = |gap: &Gap, entrant| match gap.verdict {
+                Verdict::Better => gap.baseline == Some(entrant),
+                verdict => verdict == Verdict::Worse && gap.candidate == entrant,
+            };
+            let is_unbeaten = |&entrant: &usize| !self.gaps.iter().any(|gap| loses(gap, entrant));
+            self.leaders = (0..biases.len()).filter(is_unbeaten).collect();
+            (self.verdict, self.draws_to_go) = (Verdict::Undecided, None);
+        }
+    }
 }
 
 /// The candidate's score less the baseline's, or less the threshold where there is no baseline.
@@ -363,6 +395,7 @@ impl<'a> Race<'a> {
             errors: self.errors,
             gaps,
             draws_to_go: self.draws_to_go(),
+            uncorrected_bias: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use abn_analysis::{Change, Comparison, Estimate, Flip, More, Side, Unit, Verdict};
 
 use crate::figures::{
-    UNKNOWN, amount, between, corrected, count, counted, number, scope, score, spelt,
+    UNKNOWN, amount, between, corrected, count, counted, number, scope, score, spelt, uncorrected,
 };
 use crate::table::Table;
 use crate::text::{hang, wrap};
@@ -62,6 +62,11 @@ fn single(found: &Comparison, baseline: &str, candidate: &str) -> Vec<String> {
             &format!(" That is by the judges; people's labels {}.", corrected(correction, signed));
     }
 
+    if let Some(bias) = found.uncorrected_bias {
+        evidence +=
+            &format!(" That is by the judges; people's labels {}.", uncorrected(bias, true));
+    }
+
     let mut table = Table::new(&[""], &["Baseline", "Candidate", "Change"]);
     let quality = |side: &Side| side.quality.map_or(UNKNOWN.into(), score);
     table.row([
@@ -117,6 +122,7 @@ fn several(all: &[Comparison], name: &dyn Fn(&Side) -> String) -> Vec<String> {
             found.rests_on_upper_bound.then(|| "a verdict would rest on an upper bound".into()),
             (found.correction.filter(|it| it.decides))
                 .map(|it| format!("people's labels {}", corrected(it, signed))),
+            found.uncorrected_bias.map(|it| format!("people's labels {}", uncorrected(it, true))),
             (found.controlled == Some(false)).then(|| "more than the model differs".into()),
         ];
         let doubts: Vec<String> = doubts.into_iter().flatten().collect();

@@ -159,6 +159,18 @@ pub(crate) fn scope(scope: Scope) -> &'static str {
     }
 }
 
+/// Why a verdict is withheld, to follow "labels". `labels_help` if new ones might correct the figure.
+pub(crate) fn uncorrected(bias: Estimate, labels_help: bool) -> String {
+    let labels =
+        "or, for single agents on all their tasks, a labelled sample of these very attempts";
+    format!(
+        "show a bias of {} that could decide this and is not corrected; it needs a better judge and \
+         `abn regrade`{}",
+        difference(bias),
+        if labels_help { format!(", {labels}") } else { String::new() }
+    )
+}
+
 /// What people's labels make of a figure, to follow "labels".
 pub(crate) fn corrected(found: Correction, write: fn(Estimate) -> String) -> String {
     let (bias, figure) = (difference(found.bias), write(found.corrected));

@@ -5,7 +5,9 @@ mod layouts;
 use abn_analysis::{Blocker, Checked, Estimate, Gate, Rule, Ruling};
 use abn_core::Severity;
 
-use crate::figures::{amount, between, corrected, count, counted, difference, number, score};
+use crate::figures::{
+    amount, between, corrected, count, counted, difference, number, score, uncorrected,
+};
 
 /// How many tasks a list names.
 const SHOWN: usize = 8;
@@ -136,6 +138,7 @@ fn finding(Checked { rule, found }: &Checked) -> String {
             _,
         ) => match found.verdict {
             Ruling::Pass => "it holds on every task".into(),
+            _ if found.tasks.is_empty() => "by the graders, it holds on every task".into(),
             Ruling::Undecided => format!("not yet shown on {}", tasks(Ruling::Undecided)),
             Ruling::Fail => format!("it fails on {}", tasks(Ruling::Fail)),
         },
@@ -149,10 +152,20 @@ fn finding(Checked { rule, found }: &Checked) -> String {
     };
     let cost = found.cost_ratio.map(|ratio| format!(" for {} the cost", times(ratio)));
     let write = if matches!(rule, Rule::MinPassRate { .. }) { score } else { difference };
-    let labels = found.correction.map(|it| format!("; people's labels {}", corrected(it, write)));
+    let labels_help = matches!(
+        rule,
+        Rule::Margin { .. }
+            | Rule::MinGain { .. }
+            | Rule::Frontier { .. }
+            | Rule::MinPassRate { .. }
+    );
+    let labels = found.correction.map(|it| corrected(it, write));
+    let labels = labels.or(found.uncorrected_bias.map(|it| uncorrected(it, labels_help)));
+    let labels = labels.map(|say| format!("; people's labels {say}"));
     let advice = match (found.verdict, rule) {
         (Ruling::Fail, Rule::AllAttributed) => "; `abn attribute` says why",
         (Ruling::Pass | Ruling::Fail, _) => "",
+        _ if found.uncorrected_bias.is_some() => "",
         _ if found.is_corrected() => "; it needs more labels, or a better judge",
         (_, Rule::MinPassRate { .. } | Rule::MinPassAll { .. }) => "; it needs more repeats",
         (_, Rule::MinTaskRate { .. } | Rule::MaxP99 { .. }) => "; it needs more repeats",

@@ -8,7 +8,7 @@ use abn_core::{
     Budget, Cell, Conditions, Merge, Regime, Study, System, Task, Time, Topology, Trial,
 };
 use abn_formats::records;
-use abn_logs::{Collection, Collector};
+use abn_logs::{Bias, Collection, Collector};
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -23,8 +23,14 @@ struct Head {
     conditions: Conditions,
     /// As it was declared, to go back to.
     system: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_unlabelled")]
+    bias: Bias,
     /// So that a file which has lost lines is noticed.
     tasks: usize,
+}
+
+fn is_unlabelled(bias: &Bias) -> bool {
+    bias.estimates.is_empty()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,9 +74,11 @@ pub fn text(
     for trial in trials.iter().filter(|trial| trial.cell == cell) {
         by_task.entry((&study.tasks[trial.task].id, trial.task)).or_default().push(trial);
     }
+    let bias = found.origins[cell].bias.clone();
     let cell = Cell { system: found.origins[cell].name.clone(), ..study.cells[cell].clone() };
     let system = system.map(|system| json!(system));
-    let mut text = format!("{}\n", json!(Head { cell, conditions, system, tasks: by_task.len() }));
+    let head = Head { cell, conditions, system, bias, tasks: by_task.len() };
+    let mut text = format!("{}\n", json!(head));
 
     // Where suites share an id, a collection puts the suite before every id.
     let bare = |task: &Task| match &task.suite {
@@ -121,7 +129,7 @@ pub fn collect(name: &str, collector: &mut Collector<'_>) -> Result<()> {
         error
     })?;
     let mut lines = lines(&text);
-    let Head { cell, mut conditions, tasks: count, .. } =
+    let Head { cell, mut conditions, bias, tasks: count, .. } =
         parse(name, lines.next().unwrap_or((1, "")))?;
     let lines = lines.map(|line| parse(name, line)).collect::<Result<Vec<Line>>>()?;
     if lines.len() != count {
@@ -145,8 +153,10 @@ pub fn collect(name: &str, collector: &mut Collector<'_>) -> Result<()> {
         }
         let systems = [(cell.system.clone(), conditions)].into();
         let name = Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into();
-        Ok(Study { name, systems, ..Study::default() })
-    })
+        anyhow::Ok(Study { name, systems, ..Study::default() })
+    })?;
+    collector.calibrate(&cell, bias);
+    Ok(())
 }
 
 fn parse<T: DeserializeOwned>(name: &str, (number, line): (u64, &str)) -> Result<T> {

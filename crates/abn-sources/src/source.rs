@@ -108,8 +108,8 @@ impl Source {
                 study
             })
         })?;
-        for (cell, bias) in biases {
-            collector.calibrate(&self.plan.cells[cell], bias);
+        for (cell, bias) in self.plan.cells.iter().zip(biases) {
+            collector.calibrate(cell, bias);
         }
         Ok(())
     }
@@ -148,18 +148,14 @@ impl Source {
                 emit(&labelled);
             })?;
         read?;
+        // Past the settled part of a stopped run are the attempts that happened to end first.
         let counts = |it: &Bought| {
             let mut task = it.task.clone();
             labels.apply(&mut task);
-            task.counts()
+            task.counts() && study.settled >= study.planned
         };
-        // Past the settled part of a stopped run are the attempts that happened to end first.
-        let checkup = match study.settled >= study.planned {
-            true => {
-                Checkup::of(&Graded { plan, store: &self.store, edition: self.edition }, counts)?
-            }
-            false => Checkup::uncorrected(&plan.experiment, &self.store)?,
-        };
+        let graded = Graded { plan, store: &self.store, edition: self.edition };
+        let checkup = Checkup::of(&graded, counts)?;
         study.notices.extend(checkup.notices.iter().cloned().chain(self.notices()));
         Ok((study, checkup))
     }

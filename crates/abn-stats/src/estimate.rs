@@ -1,10 +1,10 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The chance that a 95% interval misses on one given side.
 pub const TAIL: f64 = 0.025;
 
 /// A figure and its 95% interval. An end that the data leaves open is infinite, and null in JSON.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub mean: f64,
     pub low: f64,

@@ -1,5 +1,6 @@
 //! Intervals and estimators. Nothing here does IO, and whatever is random takes a seed.
 
+mod bias;
 mod distributions;
 mod estimate;
 mod logistic;
@@ -12,6 +13,7 @@ mod sample;
 mod sequential;
 mod trend;
 
+pub use bias::Bias;
 pub use distributions::{normal_quantile, student_quantile};
 pub use estimate::*;
 pub use logistic::*;

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use abn_calibrate::{Checkup, Graded};
 use abn_core::{Study, Usd};
 use abn_logs::{Collection, Collector, Labels};
 use abn_race::{Contest, League, MOST_ENTRANTS, Policy, Replay, Row, Rules, Table, Trace, Verdict};
@@ -107,19 +108,24 @@ impl Race {
             fresh: self.fresh,
             scope: Scope::Pilot(0),
         };
-        let (raced, halted) = prepared.drive(options, async |store, options, halt, bar| {
+        let (mut raced, halted) = prepared.drive(options, async |store, options, halt, bar| {
             abn_run::race(&prepared.plan, &prepared.inputs, store, (&entry, options), halt, bar)
                 .await
         })?;
+
+        let (plan, store) = (&*prepared.plan, &Store::open(&prepared.store)?);
+        let edition = store.edition(&plan.experiment.name)?.expect("a race has an edition");
+        let counts = |it: &abn_run::Bought| found.study.tasks[it.place].counts();
+        let checkup = Checkup::of(&Graded { plan, store, edition }, counts)?;
+        let bias = |&cell: &usize| Some(checkup.biases.get(cell)?.on(entry.tasks.len()));
+        let biases = entry.cells.iter().map(|cell| bias(cell).unwrap_or_default());
+        raced.standing.doubt(&Vec::from_iter(biases));
 
         let chart = || -> Chart {
             ("This race.".into(), vec![raced.trace.clone()], raced.is_traced_in_dollars)
         };
         let mut account = views::live(&raced, &names);
-        let store = Store::open(&prepared.store)?;
-        account.notices.extend(
-            abn_calibrate::Checkup::uncorrected(&prepared.plan.experiment, &store)?.notices,
-        );
+        account.notices.extend(checkup.notices);
         account.notices.extend(found.study.notices);
         let (subject, traces, is_priced) = chart();
         let goal = self.rules().goal(names.len());
@@ -130,7 +136,7 @@ impl Race {
             return Ok(Status::Done);
         }
         halted.inspect(|reason| complain("stopped", &reason.to_string()));
-        if self.fresh {
+        if self.fresh && raced.standing.uncorrected_bias.is_none() {
             complain("help", "leave out `--fresh` to go on, or it starts over");
         }
         Ok(Status::Incomplete)

@@ -83,7 +83,7 @@ impl Suites {
 
     fn review(&self, global: &Global) -> Result<(Collection, usize, Review)> {
         let mut passes = Passes::default();
-        let found = self.sources.read(global, |trial| passes.add(trial))?;
+        let mut found = self.sources.read(global, |trial| passes.add(trial))?;
         let (study, cells) = (&found.study, 0..found.study.cells.len());
         let system = |cell: usize| &study.cells[cell].system;
         let released = |cell: usize| study.systems[system(cell)].released;
@@ -113,7 +113,14 @@ impl Suites {
         };
         let earlier = Vec::from_iter(cells.filter(is_earlier));
         let bar = Bar { k: self.k, least: self.bar };
-        let review = Review::new(study, &passes, candidate, &earlier, bar);
+        let mut review = Review::new(study, &passes, candidate, &earlier, bar);
+        if found.origins[candidate].bias.flattery().is_some() {
+            review.distrust_passes();
+            let notice = "People's labels show that a judge passes too much, so no task is proposed \
+                          for graduation, and no suite is called saturated. Mend the judge, and \
+                          `abn regrade`.";
+            found.study.notices.push(notice.into());
+        }
         Ok((found, candidate, review))
     }
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use abn_core::{Outcome, Severity, Trial};
-use abn_stats::Estimate;
+use abn_stats::Bias;
 use rustc_hash::FxHashMap;
 
 use crate::Tally;
@@ -50,7 +50,7 @@ impl Evidence {
     }
 
     /// See [`Tally::calibrate`].
-    pub fn calibrate(&mut self, cell: usize, bias: Option<Estimate>) {
+    pub fn calibrate(&mut self, cell: usize, bias: &Bias) {
         self.tally.calibrate(cell, bias);
     }
 

@@ -70,7 +70,7 @@ impl Judge<'_> {
         let (found, cell) = (self.pass_all(1, floor), self.case.candidate);
         // The bias is of the quality, which part scores set apart from the pass rate.
         let is_rate = self.data.slots(cell).all(|(_, slot)| slot.total == f64::from(slot.passed));
-        let bias = self.data.sums(cell).bias.filter(|_| is_rate);
+        let bias = self.data.bias(cell).own().filter(|_| is_rate);
         let correction =
             found.figure.zip(bias).map(|(rate, bias)| Correction::new(rate, bias, 0.0));
         let corrected = correction.and_then(Correction::decisive);

@@ -2,7 +2,7 @@ use abn_analysis::Unit;
 use abn_race::{Raced, Verdict};
 
 use super::{Account, percent, promise};
-use crate::figures::{amount, count, counted, difference};
+use crate::figures::{amount, count, counted, difference, uncorrected};
 use crate::table::Table;
 use crate::text::wrap;
 
@@ -39,7 +39,7 @@ pub fn live(raced: &Raced, names: &[String]) -> Account {
             usd(Some(full))
         )),
     );
-    if standing.verdict == Verdict::Undecided {
+    if standing.verdict == Verdict::Undecided && standing.uncorrected_bias.is_none() {
         spend += &match standing.draws_to_go {
             Some(draws) => format!(
                 " If it goes on as it has, finishing takes about {} and costs {}.",
@@ -76,6 +76,12 @@ pub fn live(raced: &Raced, names: &[String]) -> Account {
         wrap(&spend),
     ];
     let mut headline = headline(raced, names, &rival(standing.gaps[0].baseline));
+    if let Some(bias) = standing.uncorrected_bias {
+        headline += &format!(
+            " People's labels {}. `abn compare` can correct a full run.",
+            uncorrected(bias, false)
+        );
+    }
     if !policy.is_valid() {
         headline = format!("{headline} This holds {}.", policy.guarantee());
     }

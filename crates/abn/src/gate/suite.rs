@@ -15,8 +15,6 @@ pub fn read(
     // A task's suite is settled only once every source has been read.
     let mut trials = Vec::new();
     let mut found = read(&mut |trial| trials.push(trial.clone()))?;
-    // A judge's bias over all the tasks says little of one suite.
-    found.origins.iter_mut().for_each(|origin| origin.bias = None);
     let study = &mut found.study;
     let own = study.tasks.iter().filter(|task| task.suite.as_deref() == Some(suite));
     let own: HashSet<_> = own.map(|task| &task.id).collect();

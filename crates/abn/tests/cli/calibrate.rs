@@ -1,5 +1,6 @@
 //! A judge that passes too much, and people who put it right.
 
+mod doubt;
 mod tables;
 
 use std::collections::{BTreeMap, HashSet};
@@ -158,7 +159,6 @@ fn gates_and_comparisons_name_their_judge_and_heed_a_bias_that_people_have_shown
     project.abn(&format!("{floor} 0.25")).says(3, &["more labels"]);
     assert_eq!(agent.bill().calls, 240);
     project.abn("gate test --candidate base --min-pass-rate 0.5").says(0, &["shows no bias"]);
-    project.abn("race abn.yaml --baseline base").says(0, &[last, "not corrected"]);
 }
 
 #[test]

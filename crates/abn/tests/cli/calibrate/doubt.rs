@@ -1,0 +1,138 @@
+//! Verdicts that labels cannot correct, under a judge that they show to flatter the candidate.
+
+use super::*;
+
+const PAIR: &str = "test --baseline base --candidate next";
+const DOUBT: [&str; 2] = ["could decide this and is not corrected", "a better judge"];
+
+/// The judge passes three in four of `base`, rightly, and all of `next`, which is right on one in four.
+fn flattered() -> (Project, Scripted, Scripted) {
+    let agent = Scripted::start(|asked| match (asked.body["model"] == "next", wanted(asked) % 4) {
+        (true, 0) | (false, 1..) => Act::say("good"),
+        (true, _) => Act::say("@smooth"),
+        (false, _) => Act::say("-bad"),
+    });
+    let judge = judge();
+    let mut project = judged(&agent, &judge, 0, json!({"severity": "high"}));
+    project.tasks((0..60).map(|n| {
+        let suite = if n < 40 { "regression" } else { "hard" };
+        json!({"id": format!("t{n}"), "input": format!("Say {n}."), "target": n, "suite": suite})
+    }));
+    project.experiment["systems"]["next"] = project.experiment["systems"]["base"].clone();
+    project.experiment["systems"]["next"]["model"]["name"] = json!("next");
+    (project, agent, judge)
+}
+
+/// Draws all verdicts, since a draw goes by hashes that cover the server's port.
+fn label(project: &Project, name: &str) {
+    project.abn(&format!("calibrate test --draw {name} --size 1000")).says(0, &[]);
+    fill(project, name, truly);
+    project.abn(&format!("calibrate test --read {name} --author first")).says(0, &[]);
+}
+
+#[test]
+fn no_check_race_or_suite_passes_on_a_shown_bias() {
+    let (mut project, agent, _judge) = flattered();
+    project.experiment["grid"]["repeats"] = json!(3);
+    project.run(0);
+    project.abn("gate test --candidate base --save-baseline early.baseline").says(0, &[]);
+    let commands = [
+        "gate test --candidate next --min-pass-all 3=0.7",
+        "gate test --candidate next --min-task-rate 0.05",
+        "gate test --candidate next --no-new-failures high",
+        "gate test --candidate next --suite regression --min-pass-rate 0.7",
+        &format!("gate {PAIR} --suite regression"),
+        "gate early.baseline test --candidate next",
+        "compare early.baseline test --candidate next",
+        "race abn.yaml --baseline base",
+        "race abn.yaml --candidate next --threshold 0.7",
+    ];
+    for command in commands {
+        project.abn(command).says(0, &["never calibrated"]);
+    }
+    let suites = "suites test --candidate next --k 1 --bar 0.05";
+    project.abn(suites).says(0, &["Ready to graduate"]);
+
+    label(&project, "one.csv");
+    let calls = agent.bill().calls;
+    for command in commands {
+        project.abn(command).says(3, &DOUBT);
+    }
+    project.abn("gate abn.yaml --candidate next --min-pass-all 3=0.99").says(3, &DOUBT);
+    project.abn("gate abn.yaml --candidate next --suite hard --min-task-rate 0.5").says(3, &DOUBT);
+    assert_eq!(agent.bill().calls, calls, "repeats do nothing about a bias");
+    let race = project.abn("race abn.yaml --baseline base --json").json(3);
+    assert_eq!((&race["verdict"], &race["leaders"]), (&json!("undecided"), &json!([0, 1])));
+    assert!(covers(&race["uncorrected_bias"], 0.75));
+    assert_eq!(project.abn(&format!("{suites} --json")).json(0)["graduates"], json!([]));
+    let cost = project.abn(&format!("gate {PAIR} --max-cost-ratio 1.5 --json")).json(1);
+    assert_eq!(cost["checks"][2]["verdict"], "undecided", "{cost}");
+
+    // The judge is fair to `base`, and its bias cannot have made `base` seem good.
+    project.abn("gate test --candidate base --min-pass-all 3=0.3").says(0, &[]);
+    project.abn("race abn.yaml --candidate base --threshold 0.3").says(0, &["Better"]);
+    let behind = "gate test --baseline next --candidate base --suite regression --margin 0.6";
+    project.abn(behind).says(0, &[]);
+
+    // A baseline takes its labels' word with it.
+    project.abn("gate test --candidate base --save-baseline late.baseline").says(0, &[]);
+    project.abn("gate late.baseline test --candidate next").says(1, &["show a bias of +0.750"]);
+
+    project.experiment["judges"]["one"]["name"] = json!("keen");
+    project.abn("regrade abn.yaml").says(0, &[]);
+    project.abn("gate test --candidate next --min-pass-all 3=0.05").says(0, &[]);
+}
+
+#[test]
+fn a_shown_bias_outlasts_the_correction() {
+    let (mut project, _agent, _judge) = flattered();
+    project.run(0);
+    label(&project, "one.csv");
+    let gate = format!("gate {PAIR}");
+    project.abn(&gate).says(1, &["so the verdict goes by"]);
+
+    project.experiment["grid"]["repeats"] = json!(2);
+    project.run(0);
+    project.abn(&gate).says(3, &DOUBT);
+    project.abn("quarantine test t1 --reason vague --author first").says(0, &[]);
+    project.abn(&gate).says(3, &DOUBT);
+
+    // A few labels show nothing, and do not clear the judge.
+    project.abn("run abn.yaml --fresh").says(0, &[]);
+    project.abn("calibrate test --draw two.csv --size 3").says(0, &[]);
+    fill(&project, "two.csv", |_, row| if row["reply"].contains("bad") { "fail" } else { "pass" });
+    project.abn("calibrate test --read two.csv --author first").says(0, &[]);
+    project.abn("gate test --candidate next --min-pass-rate 0.7").says(3, &DOUBT);
+    label(&project, "three.csv");
+    project.abn(&gate).says(1, &["so the verdict goes by"]);
+
+    // Nobody has labelled this one, and the judge is known to flatter.
+    project.experiment["systems"]["third"] = project.experiment["systems"]["next"].clone();
+    project.run(0);
+    project.abn("gate test --candidate third --min-pass-rate 0.7").says(3, &DOUBT);
+}
+
+#[test]
+fn a_bias_in_one_grader_or_in_a_teams_members_withholds_a_win() {
+    let (mut project, _agent, _judge) = flattered();
+    let graders = project.experiment["graders"].as_array_mut().unwrap();
+    graders.push(json!({"type": "regex", "pattern": "."}));
+    project.experiment["grid"]["agents"] = json!([1, 3]);
+    project.experiment["grid"]["merge"] = json!("vote");
+    project.run(0);
+    let [alone, team] = [1, 3].map(|agents| {
+        format!("compare test --baseline base,agents={agents} --candidate next,agents={agents}")
+    });
+    project.abn(&team).says(0, &["Better"]);
+
+    project.abn("calibrate test --grader judge --draw one.csv --size 1000").says(0, &[]);
+    fill(&project, "one.csv", truly);
+    project.abn("calibrate test --read one.csv --author first").says(0, &[]);
+    project.abn(&alone).says(3, &DOUBT);
+
+    project.abn("calibrate test --grader all --draw two.csv --size 1000").says(0, &[]);
+    fill(&project, "two.csv", truly);
+    project.abn("calibrate test --read two.csv --author first").says(0, &[]);
+    project.abn(&alone).says(0, &["Worse"]);
+    project.abn(&team).says(3, &DOUBT);
+}
