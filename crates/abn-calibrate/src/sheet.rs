@@ -148,10 +148,11 @@ pub(crate) fn cell<'a>(fields: &'a Datum, name: &str) -> Option<&'a str> {
     Some(value.text().unwrap_or(value.kind()).trim())
 }
 
-pub(crate) fn named(name: &str) -> Author {
-    match name.strip_prefix("model:") {
-        Some(model) => Author::Model(model.trim().into()),
-        None => Author::Person(name.into()),
+/// A person, or `model:NAME` in any case, as spreadsheets give a cell a capital letter.
+pub fn named(name: &str) -> Author {
+    match name.split_once(':') {
+        Some((kind, model)) if same_name(kind, "model") => Author::Model(model.trim().into()),
+        _ => Author::Person(name.trim().into()),
     }
 }
 

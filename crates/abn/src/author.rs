@@ -21,11 +21,10 @@ impl By {
         };
         let login = || ["USER", "LOGNAME", "USERNAME"].iter().find_map(|it| std::env::var(it).ok());
         let given = self.author.clone().or_else(git).or_else(login).unwrap_or_default();
-        let model = given.trim().strip_prefix("model:");
-        match model.unwrap_or(&given).trim() {
-            "" => bail!("a label needs an author\nhelp: add --author NAME, or --author model:NAME"),
-            name if model.is_some() => Ok(Author::Model(name.into())),
-            name => Ok(Author::Person(name.into())),
+        let author = abn_calibrate::sheet::named(&given);
+        if matches!(&author, Author::Person(name) | Author::Model(name) if name.is_empty()) {
+            bail!("a label needs an author\nhelp: add --author NAME, or --author model:NAME");
         }
+        Ok(author)
     }
 }

@@ -167,9 +167,13 @@ fn labels_outside_the_sample_or_by_a_model_correct_nothing() {
     let project = judged(&agent, &judge, 40, json!({}));
     project.run(0);
     project.abn("calibrate test --draw one.csv --size 12").says(0, &[]);
+    let id = sheet(&project, "one.csv")[0]["id"].clone();
     fill(&project, "one.csv", truly);
     let by_model = project.abn("calibrate test --read one.csv --author model:other --json").json(0);
     assert_eq!((&by_model["model_labels"], &by_model["agreement"]), (&json!(12), &Value::Null));
+    project.write("typed.csv", format!("id,score,by\n{id},pass,Model: third"));
+    let typed = project.abn("calibrate test --read typed.csv --json").json(0);
+    assert_eq!((&typed["model_labels"], &typed["agreement"]), (&json!(13), &Value::Null));
     let before = project.abn("calibrate test --read one.csv --author first --json").json(0);
 
     // Someone browses for the judge's mistakes, and labels each.
