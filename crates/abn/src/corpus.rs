@@ -1,6 +1,6 @@
 //! `abn corpus`: freezes tasks, a run or traffic, attaches outcomes, and checks the hash.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use abn_core::syntax::in_shell;
 use abn_core::{Check, Ending, Event, Key, Setting, Staging, Stop, Tape, TapedCall, Task, TaskRow};
 use abn_corpus::{EXTENSION, Outcome};
-use abn_formats::records::{Datum, Options, Records, Spelling};
+use abn_formats::records::{Datum, Options, Records, Spelling, same_name};
 use abn_formats::{Error, ExperimentFile, read_corpus};
 use abn_report::{count, counted};
 use abn_shadow::Recorded;
@@ -229,6 +229,13 @@ fn attach(path: &Path, outcomes: &Path) -> Result<()> {
     let options = Options { known_names: &["id"], columns: &[], max_bytes: MOST_BYTES };
     let (records, mut has_target) = (Records::open(outcomes, options)?, false);
     let has_semicolons = records.layout().is_some_and(|layout| layout.delimiter == b';');
+    // A column must replace the field that graders read, however its name is typed.
+    let fields = corpus.rows.iter().filter_map(|row| row.hidden.as_ref());
+    let known: BTreeSet<_> = fields.flat_map(|hidden| hidden.fields.keys()).cloned().collect();
+    let spelt = |name: &str| {
+        let own = known.get(name).or_else(|| known.iter().find(|it| same_name(it, name)));
+        own.map_or(name, String::as_str).to_owned()
+    };
     for record in records {
         let record = record?;
         let wrong = |cause: String, fix: &str| Error {
@@ -255,7 +262,7 @@ fn attach(path: &Path, outcomes: &Path) -> Result<()> {
         let outcome = Outcome {
             id: id.to_owned(),
             target: target.map(Datum::to_json),
-            fields: filled.map(|(name, value)| (name.to_string(), value.to_json())).collect(),
+            fields: filled.map(|(name, value)| (spelt(name), value.to_json())).collect(),
             at,
         };
         let unknown =

@@ -117,6 +117,27 @@ fn traffic_with_bodies_becomes_a_corpus_that_replays() {
 }
 
 #[test]
+fn an_outcome_replaces_a_field_however_its_column_is_typed() {
+    let server = Scripted::start(right);
+    let mut project = Project::new(&server.base_url, 0);
+    project.tasks([json!({"id": "t", "input": "Say 3.", "must_say": "4"})]);
+    let judge = Scripted::start(|asked| {
+        let label = asked.text().lines().last().unwrap().strip_suffix(" X").unwrap();
+        Act::say(format!(
+            "{label} {}",
+            if asked.body.to_string().contains("says 3") { "PASS" } else { "FAIL" }
+        ))
+    });
+    project.experiment["graders"] = json!([{"type": "judge", "rubric": "It says {{ must_say }}."}]);
+    project.experiment["judges"] = json!({"one": crate::project::model(&judge.base_url)});
+    project.abn("corpus freeze abn.yaml a.corpus").says(0, &[]);
+    project.experiment["tasks"] = json!([{"file": "a.corpus"}]);
+    project.write("late.csv", "ID,Must say\nt,3\n");
+    project.abn("corpus attach a.corpus late.csv").says(0, &[]);
+    assert_eq!(project.run(0)["cells"][0]["outcomes"]["passed"], 1);
+}
+
+#[test]
 fn outcomes_that_are_unclear_or_change_nothing_say_so() {
     let server = Scripted::start(right);
     let (project, text) = frozen(&server);
