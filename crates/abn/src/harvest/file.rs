@@ -55,12 +55,19 @@ fn add(
     file.rewind()?;
     file.read_to_end(&mut old)?;
 
-    let mut ids: HashMap<_, _> = before.iter().map(|row| (&row.task.id, row)).collect();
+    let mut ids: HashMap<_, _> = before.iter().map(|row| (row.task.id.as_str(), row)).collect();
+    let before_ids = ids.clone();
     let (mut new, mut present) = (Vec::new(), Vec::new());
     let mut text =
         String::from(if old.last().is_some_and(|end| *end != b'\n') { "\n" } else { "" });
     for crop in crops {
         let id = &crop.row.task.id;
+        // The task that failed is this file's own, perhaps harvested before.
+        let own = before_ids.get(crop.origin["task"].as_str().unwrap_or_default());
+        if let Some(own) = own.filter(|own| is_same(&crop.row, own)) {
+            present.push(own.task.id.clone());
+            continue;
+        }
         match ids.insert(id, &crop.row) {
             Some(earlier) if is_same(&crop.row, earlier) => present.push(id.clone()),
             Some(_) => bail!("{name} has another task `{id}`\nhelp: give this one an --id"),
@@ -70,6 +77,8 @@ fn add(
             }
         }
     }
+    present.sort_unstable();
+    present.dedup();
     if new.is_empty() {
         return Ok((Vec::new(), present));
     }

@@ -41,6 +41,9 @@ fn a_failed_trial_becomes_a_task_that_abn_runs() {
     assert_eq!([&outcomes["passed"], &outcomes["failed"]], [1, 3]);
     // The copies are the very same inputs, so only the file's own task was bought.
     assert_eq!(server.bill().calls, 7);
+    let again = project.abn("harvest abn.yaml --all --to new.jsonl --json").json(0);
+    assert_eq!(again["added"], json!([]), "copies are not copied");
+    assert_eq!(again["present"], json!(["test/t1", "test/t3", "test/t5"]));
 }
 
 #[test]
