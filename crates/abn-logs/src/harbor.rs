@@ -127,6 +127,16 @@ pub(crate) fn trials(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// How many of a job's trials have a result that is too damaged to be known as one.
+fn damaged(job: &Path) -> Result<usize> {
+    let mut count = 0;
+    for entry in find::entries(job)? {
+        let file = entry.join(RESULT);
+        count += usize::from(find::is_real_folder(&entry) && file.is_file() && !is_result(&file)?);
+    }
+    Ok(count)
+}
+
 pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
     let (job, files) = match path {
         folder if folder.is_dir() => (folder.join(RESULT), trials(folder)?),
@@ -134,10 +144,14 @@ pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
         trial => (trial.to_owned(), vec![trial.to_owned()]),
     };
     let (mut log, mut prices) = (Log::default(), Prices::default());
-    if is_result(&job)? {
-        let planned = json::document::<Job>(&job)?.n_total_trials;
-        log.expect(files.len(), planned.unwrap_or(0), "trials");
+    let mut planned = files.len();
+    if files.first() != Some(&job) {
+        planned += damaged(find::parent(&job))?;
     }
+    if is_result(&job)? {
+        planned = planned.max(json::document::<Job>(&job)?.n_total_trials.unwrap_or(0));
+    }
+    log.expect(files.len(), planned, "trials");
     for file in &files {
         let result: TrialResult = json::document(file)?;
         let conditions = result.conditions();

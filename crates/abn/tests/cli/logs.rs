@@ -278,6 +278,10 @@ fn harbor_tells_the_agents_failures_from_the_rigs() {
         exactly(&only["per_trial"]["seconds"], 60.0);
         exactly(&found["spent"]["usd"], 0.75);
     }
+    // A result that was never written out is missed, even with no word from the job.
+    std::fs::remove_file(project.path("jobs/one/result.json")).unwrap();
+    project.write("jobs/one/e/result.json", "");
+    project.abn("report jobs/one").says(3, &["only 4 of its 5 trials"]);
     let alone = project.abn("report jobs/one/b/agent --json").json(3);
     assert_eq!(
         (outcomes(&alone["cells"][0]), &alone["spent"]["input_tokens"]),
