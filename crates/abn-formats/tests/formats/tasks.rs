@@ -51,6 +51,14 @@ fn parquet_with_lists_structs_and_images() {
 }
 
 #[test]
+fn times_in_parquet_are_no_bare_counts() {
+    let keys = "prompt: '{{ input }} {{ took }} {{ count }}'";
+    let rows = load("t.parquet", include_bytes!("times.parquet"), keys).unwrap();
+    assert_eq!(rows[0].input[0].text, "a 1.5 s 1500000");
+    assert_eq!(json!(rows[0].task.created), "2024-01-31");
+}
+
+#[test]
 fn data_is_never_run_as_a_template() {
     let text = "{{7*7}} {# {% x <b>&\n";
     let row = json!({"input": text}).to_string();
