@@ -133,12 +133,10 @@ impl<'a> Traces<'a> {
         let trial = own.as_ref().unwrap_or(trial);
         // One attempt at a time, as a trial can have a million.
         let ballot = |seat: &Seat| Some(seat.grade.as_ref()?.answer.as_ref()?.ballot);
-        let is_chosen = |seat: &Seat| trial.artifact.is_some() && ballot(seat) == trial.artifact;
-        let mut has_chosen = false;
-        self.reader.each_seat(cell, task, trial.number, |seat| has_chosen |= is_chosen(&seat))?;
         let decided = |seat: &Seat| match trial.outcome {
             Outcome::Error => matches!(seat.ending, Ending::Error | Ending::Diverged),
-            _ => !has_chosen || is_chosen(seat),
+            // Its artifact is the ballot of a seat, unless none had an answer.
+            _ => trial.artifact.is_none() || ballot(seat) == trial.artifact,
         };
         let mut read = Ok(());
         self.reader.each_seat(cell, task, trial.number, |seat| {
