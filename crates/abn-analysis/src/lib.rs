@@ -5,7 +5,6 @@
 mod ablation;
 mod assemble;
 mod attribution;
-mod categories;
 mod cells;
 mod compare;
 mod comparison;
@@ -29,7 +28,6 @@ mod unit;
 pub use ablation::*;
 pub use abn_stats::Estimate;
 pub use attribution::*;
-pub use categories::failures;
 pub use comparison::*;
 pub use correction::Correction;
 pub use gate::*;

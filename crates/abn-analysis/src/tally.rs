@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use abn_core::{Outcome, Severity, Trial};
+use abn_core::{OtherFailures, Outcome, Severity, Trial};
 use abn_stats::Bias;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -41,8 +41,10 @@ pub(crate) struct CellTally {
     slot_of: FxHashMap<u32, u32>,
     pub meters: [Column; Meter::COUNT],
     pub dimensions: BTreeMap<Arc<str>, Column>,
-    /// Trials that did not pass, by slot, outcome and failure category.
-    pub categories: FxHashMap<(u32, &'static str, Arc<str>), u32>,
+    /// Trials that did not pass, and failed in one way.
+    categories: FxHashMap<Kind, u32>,
+    /// Those that failed in several are few, and kept apart so that the rest take less room.
+    compounds: FxHashMap<(Kind, OtherFailures), u32>,
     /// Trials that did not pass, by severity and task.
     pub severities: BTreeMap<(Severity, u32), u64>,
     pub sketch: Sketch,
@@ -51,6 +53,9 @@ pub(crate) struct CellTally {
     /// See [`Tally::calibrate`].
     pub bias: Bias,
 }
+
+/// A slot, an outcome and a failure category.
+type Kind = (u32, &'static str, Arc<str>);
 
 /// The trials of one cell on one task.
 #[derive(Clone, Copy, Debug, Default)]
@@ -182,7 +187,11 @@ impl Tally {
         slot.catastrophic += u32::from(score <= self.thresholds.catastrophic);
         slot.high_quality += u32::from(score >= self.thresholds.high_quality);
         if let (Some(outcome), Some(category)) = (outcome, &trial.failure_category) {
-            *cell.categories.entry((index as u32, outcome, category.clone())).or_default() += 1;
+            let kind = (index as u32, outcome, category.clone());
+            *match trial.other_failures.is_empty() {
+                true => cell.categories.entry(kind).or_default(),
+                false => cell.compounds.entry((kind, trial.other_failures.clone())).or_default(),
+            } += 1;
         }
         if let Some(severity) = outcome.and(trial.severity) {
             *cell.severities.entry((severity, trial.task as u32)).or_default() += 1;
@@ -196,6 +205,12 @@ impl Tally {
 }
 
 impl CellTally {
+    /// How many trials failed in each way that has a category.
+    pub fn failures(&self) -> impl Iterator<Item = (&Kind, OtherFailures, u32)> {
+        let single = self.categories.iter().map(|(kind, n)| (kind, OtherFailures::default(), *n));
+        single.chain(self.compounds.iter().map(|((kind, others), n)| (kind, others.clone(), *n)))
+    }
+
     fn slot(&mut self, task: u32) -> usize {
         let next = self.slots.len();
         let index = match self.slots.last() {

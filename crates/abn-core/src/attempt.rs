@@ -48,6 +48,10 @@ pub struct Attempt {
     /// The same at each time limit that passed while a tool was running.
     #[serde(skip_serializing_if = "is_default")]
     pub states_at: Vec<(Time, Key)>,
+    /// What each grader that works in place found, as its sandbox does not last: a hash of the
+    /// grader, and the key in the store of its verdict.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verdicts: Vec<(Key, Key)>,
     /// How often a person stepped in, where the harness reports it.
     #[serde(skip_serializing_if = "is_default")]
     pub interventions: Option<u64>,

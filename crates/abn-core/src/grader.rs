@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::syntax::{self, is_default, one_or_many};
-use crate::{SandboxConfig, Step, Time};
+use crate::{OtherFailures, SandboxConfig, Step, Time};
 
 /// Declares [`Grader`], [`Check`] and the flat form in which a file holds the two. With serde's
 /// `flatten`, neither the error for a misspelt key nor the schema would know all the keys.
@@ -285,7 +285,7 @@ pub enum Sight {
 
 /// How bad a failure is.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
@@ -356,11 +356,13 @@ pub struct Grade {
     /// From 0 to 1.
     pub score: f64,
     pub passed: bool,
-    /// That of the grader which failed it, or of several with [`crate::AND`] between them.
+    /// That of the most severe grader which failed it.
     #[serde(skip_serializing_if = "is_default")]
     pub category: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub severity: Option<Severity>,
+    #[serde(skip_serializing_if = "OtherFailures::is_empty")]
+    pub other_failures: OtherFailures,
     #[serde(skip_serializing_if = "is_default")]
     pub dimensions: Vec<(Arc<str>, f64)>,
     /// Left out where one grader of the answer is all there is.

@@ -7,12 +7,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Cell, Severity, Task, Usd};
-
-/// Stands between the categories of a trial that failed in several severe ways.
-pub const AND: &str = " + ";
-/// The category of a failure whose grader names none.
-pub const WRONG: &str = "wrong answer";
+use crate::{Budget, Cell, OtherFailures, Severity, Task, Usd};
 
 /// One cell on one task, once. What all trials of a cell share is in its [`Study`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +35,8 @@ pub struct Trial {
     /// That of the most severe grader that it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub severity: Option<Severity>,
+    #[serde(skip_serializing_if = "OtherFailures::is_empty")]
+    pub other_failures: OtherFailures,
     /// The share of its tool calls that another of its agents had already made.
     pub duplicated_search: Option<f64>,
     pub human_interventions: Option<u64>,

@@ -36,7 +36,7 @@ fn columns<'a>() -> [Column<Bought<'a>>; 33] {
         ("answer", Text, |it| {
             json!(grade(it).and_then(|grade| Some(&grade.answer.as_ref()?.text)))
         }),
-        ("failure_category", Text, |it| json!(grade(it).map(|grade| &grade.category))),
+        ("failure_category", Text, |it| json!(grade(it).map(|grade| grade.failures_in_words()))),
         ("verifier_score", Real, |it| {
             json!(grade(it).and_then(|grade| Some(grade.rating.as_ref()?.score)))
         }),

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::sync::Arc;
 
-use abn_core::{Budget, Cell, Conditions, Merge, Study, Task, Trial, Usd};
+use abn_core::{Budget, Cell, Conditions, Merge, OtherFailures, Study, Task, Trial, Usd};
 use serde_json::{Value, json};
 
 use crate::sheet::Kind::{Count, Flag, Real, Text};
@@ -97,8 +97,8 @@ pub(crate) fn budgets(budget: Option<Budget>) -> [Value; 3] {
     all
 }
 
-/// A trial's cell, task, values and dimensions.
-type Spooled = (usize, usize, Vec<Value>, Vec<(Arc<str>, f64)>);
+/// A trial's cell, task, values, dimensions and other failures.
+type Spooled = (usize, usize, Vec<Value>, Vec<(Arc<str>, f64)>, OtherFailures);
 
 /// Names and columns are known only once every source has been read, so until then the trials
 /// wait in a temporary file.
@@ -108,6 +108,7 @@ pub struct Trials {
     /// their own order.
     firsts: BTreeMap<usize, Spooled>,
     dimensions: BTreeSet<Arc<str>>,
+    has_other_failures: bool,
 }
 
 impl Trials {
@@ -117,14 +118,16 @@ impl Trials {
             spool: Ok(BufWriter::new(spool)),
             firsts: BTreeMap::new(),
             dimensions: BTreeSet::new(),
+            has_other_failures: false,
         }
     }
 
     /// A failure is reported by [`Self::write`].
     pub fn add(&mut self, trial: &Trial) {
         self.dimensions.extend(trial.dimensions.iter().map(|(name, _)| name.clone()));
-        let row: Spooled =
-            (trial.cell, trial.task, values(OF_TRIAL, trial), trial.dimensions.clone());
+        self.has_other_failures |= !trial.other_failures.is_empty();
+        let (scores, others) = (trial.dimensions.clone(), trial.other_failures.clone());
+        let row: Spooled = (trial.cell, trial.task, values(OF_TRIAL, trial), scores, others);
         if let Entry::Vacant(first) = self.firsts.entry(trial.cell) {
             first.insert(row);
         } else if let Ok(spool) = &mut self.spool {
@@ -142,6 +145,8 @@ impl Trials {
         let dimensions = self.dimensions.iter().map(|name| (format!("dimension_{name}"), Real));
         let columns = header(OF_TASK).chain(header(OF_CELL)).chain(header(OF_TRIAL));
         let columns = columns.chain(header(OF_SYSTEM)).chain([("task_hash".into(), Text)]);
+        let columns =
+            columns.chain(self.has_other_failures.then(|| ("other_failures".into(), Text)));
         let mut sheet = Sheet::new(format, out, columns.chain(dimensions).collect())?;
 
         let unknown = Conditions::default();
@@ -151,10 +156,13 @@ impl Trials {
         }));
         let rest = BufReader::new(spool).lines().map(|line| Ok(serde_json::from_str(&line?)?));
         for row in self.firsts.into_values().map(io::Result::Ok).chain(rest) {
-            let (cell, task, trial, scores) = row?;
+            let (cell, task, trial, scores, others) = row?;
             let (cell, system, hashes) = &shared[cell];
             let score = |name| scores.iter().find(|(own, _)| own == name).map(|(_, score)| *score);
             let mut last = vec![hashes.get(task).copied().flatten().map_or(Value::Null, hash)];
+            if self.has_other_failures {
+                last.push((!others.is_empty()).then(|| json!(others).to_string()).into());
+            }
             last.extend(self.dimensions.iter().map(|name| json!(score(name))));
             let task = values(OF_TASK, &study.tasks[task]);
             sheet.add([&task, cell, &trial, system, &last].into_iter().flatten())?;

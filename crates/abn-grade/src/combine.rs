@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use abn_core::{AND, Check, Grader, Severity, WRONG};
+use abn_core::{Check, Grader, OtherFailure, OtherFailures, Severity, WRONG};
 
 /// One grader's result. A grader that broke has none, so negation cannot turn it into a pass.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +37,10 @@ impl<'a> Mark<'a> {
 pub struct Combined {
     pub score: f64,
     pub passed: bool,
+    /// That of the worst failure, as is `severity`.
     pub category: Option<String>,
-    /// That of the worst failure.
     pub severity: Option<Severity>,
+    pub other_failures: OtherFailures,
 }
 
 /// Passes if every grader that counts does. The score is the lowest one or, once any grader has
@@ -61,33 +62,25 @@ pub fn combine(marks: &[Mark<'_>]) -> Combined {
     let shown = failed().filter(|mark| !(mark.is_void && mark.grader.not));
     let mut shown: Vec<_> = shown.map(|mark| mark.grader).collect();
     shown.sort_by_key(|grader| Reverse((grader.severity, grader.category.is_some())));
-    let severity = shown.first().and_then(|worst| worst.severity);
-    Combined { score, passed: failed().next().is_none(), category: category(&shown), severity }
+    Combined {
+        score,
+        passed: failed().next().is_none(),
+        category: shown.first().and_then(|worst| worst.category.clone()),
+        severity: shown.first().and_then(|worst| worst.severity),
+        other_failures: other_failures(&shown),
+    }
 }
 
-/// That of the worst failure, which comes first. If that has a severity, the others are named too,
-/// each with its own if it is lower or unknown, or a gate would miss one behind another.
-fn category(failed: &[&Grader]) -> Option<String> {
-    let (worst, others) = failed.split_first()?;
-    let mut named = vec![(worst.category.as_deref().unwrap_or(WRONG), true)];
-    let mut text = named[0].0.to_owned();
-    for other in others.iter().filter(|_| worst.severity.is_some()) {
-        let (name, is_rated) =
-            (other.category.as_deref().unwrap_or(WRONG), other.severity.is_some());
-        if named.contains(&(name, is_rated)) {
-            continue;
-        }
-        named.push((name, is_rated));
-        text.extend([AND, name]);
-        match other.severity {
-            None => text += " (unrated)",
-            Some(own) if Some(own) < worst.severity => {
-                text += &format!(" ({own:?})").to_lowercase()
-            }
-            Some(_) => {}
-        }
+/// Those after the worst, which comes first, if that has a severity. A category is named once at
+/// its worst, and once more if a grader gives it no severity.
+fn other_failures(failed: &[&Grader]) -> OtherFailures {
+    fn kind(grader: &Grader) -> (&str, bool) {
+        (grader.category.as_deref().unwrap_or(WRONG), grader.severity.is_some())
     }
-    (worst.category.is_some() || named.len() > 1).then_some(text)
+    let is_new = |&place: &usize| failed[..place].iter().all(|it| kind(it) != kind(failed[place]));
+    let others = (1..failed.len()).filter(|_| failed[0].severity.is_some()).filter(is_new);
+    let other = |it: &Grader| OtherFailure { category: kind(it).0.into(), severity: it.severity };
+    Vec::from_iter(others.map(|place| other(failed[place]))).into()
 }
 
 /// How severe it is to give no answer: as severe as failing the graders that ask for one.

@@ -11,7 +11,7 @@ use crate::combine::{Mark, combine, counts, dimensions};
 use crate::extract::{Extractor, Reading};
 
 /// Raise it with any change that could alter a grade or a ballot, so that stored ones are redone.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 pub struct Rubric {
     extractor: Extractor,
@@ -94,6 +94,7 @@ impl Rubric {
             passed: combined.passed,
             category: combined.category,
             severity: combined.severity,
+            other_failures: combined.other_failures,
             ..Grade::default()
         };
 

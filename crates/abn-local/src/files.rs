@@ -48,6 +48,13 @@ impl Files {
         }
     }
 
+    /// Whether [`Self::fetch`] would use the network.
+    pub fn need_download(name: &str, base: &Path) -> bool {
+        !base.join(name).is_dir()
+            && hub::is_repository(name)
+            && Hub::from_env().is_ok_and(|hub| !hub.cache.join(name).is_dir())
+    }
+
     pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
         let config = Config::read(folder)?;
         let mut tensors = Weights::open(folder)?;

@@ -25,6 +25,11 @@ pub async fn resolve(
     }
 }
 
+/// Whether [`resolve`] would use the network.
+pub fn needs_download(model: &Model, base: &Path) -> bool {
+    model.provider == Provider::Local && local::needs_download(model, base)
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
     pub result: Result<Reply, Failure>,

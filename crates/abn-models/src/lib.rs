@@ -20,7 +20,7 @@ mod tokens;
 pub mod wire;
 
 pub use batch::{BatchResults, MAX_BATCH_BYTES, MAX_BATCH_REQUESTS};
-pub use client::{Client, Exchange, resolve};
+pub use client::{Client, Exchange, needs_download, resolve};
 pub use clock::MAX_REPLY_BYTES;
 pub use failure::{Failure, FailureKind};
 pub use pacer::{Pacer, Permit, backoff};

@@ -24,6 +24,10 @@ pub async fn resolve(
     Ok(())
 }
 
+pub fn needs_download(model: &Model, base: &Path) -> bool {
+    Files::need_download(&model.name, base)
+}
+
 #[derive(Debug)]
 pub struct Local {
     engine: Engine,

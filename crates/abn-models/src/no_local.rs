@@ -14,6 +14,10 @@ pub async fn resolve(
     Local::new(model, base).await.map(drop)
 }
 
+pub fn needs_download(_: &Model, _: &Path) -> bool {
+    false
+}
+
 #[derive(Debug)]
 pub enum Local {}
 

@@ -1,14 +1,39 @@
 //! Whether an experiment, and all that it names, is still what was run. Nothing is started, built
 //! or fetched to find out.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use abn_core::{Experiment, Model, Provider, TaskRow};
-use abn_store::Roster;
+use abn_core::{Experiment, Key, Model, Provider, TaskRow};
 
 use crate::inputs::gather;
-use crate::world::Recall;
+use crate::world::{Purpose, Recall};
 use crate::{Plan, Result};
+
+const CHUNK_BYTES: u64 = 1 << 18;
+
+/// A hash of the task files' bytes and of the abn that reads and grades them, which is far quicker
+/// to take than their tasks. `None` if one is not a plain file.
+pub fn task_files_key(experiment: &Experiment, folder: &Path) -> Option<Key> {
+    let mut key = Key::of(&(env!("CARGO_PKG_VERSION"), abn_grade::VERSION));
+    let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
+    for tasks in &experiment.tasks {
+        // Reading a pipe would empty it.
+        let path = Some(folder.join(&tasks.file)).filter(|path| path.is_file())?;
+        let mut file = File::open(path).ok()?;
+        // The empty chunk at the end keeps the files apart.
+        loop {
+            chunk.clear();
+            (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk).ok()?;
+            key = Key::of(&(key, Key::of_bytes(&chunk)));
+            if chunk.is_empty() {
+                break;
+            }
+        }
+    }
+    Some(key)
+}
 
 impl Plan {
     /// Whether `now`, whose file is in `folder`, declares something other than what was run.
@@ -43,8 +68,8 @@ impl Plan {
         asks_engine: bool,
     ) -> Result<bool> {
         let recall = Recall { images: self.roster.images.clone(), asks_engine };
-        let (roster, _) = gather(now, rows, folder, private, Some(recall)).await?;
-        Ok(Roster { twins: self.roster.twins.clone(), ..roster } != self.roster)
+        let (roster, _) = gather(now, rows, folder, private, Purpose::Comparison(recall)).await?;
+        Ok(roster != self.roster)
     }
 }
 

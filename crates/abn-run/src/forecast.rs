@@ -17,6 +17,7 @@ use crate::{Inputs, Options, Plan, Result, agent, notices, road};
 /// Stored attempts to learn a pool's habits from, and how many of them may be of one task.
 const SAMPLE: usize = 2000;
 const SAMPLE_A_TASK: u64 = 20;
+const ABSENT_SHOWN: usize = 3;
 
 #[derive(Serialize)]
 pub struct Forecast {
@@ -95,6 +96,7 @@ pub fn forecast(
     let mut systems: Vec<_> =
         plan.experiment.systems.keys().map(|name| Outlook::nothing(name)).collect();
     let (mut total, mut notices) = (Outlook::nothing("all"), notices::in_advance(plan));
+    notices.extend(absent(inputs));
     for (shelf, known) in shelves.iter().zip(&known) {
         let guide = Guide { plan, pool: shelf.pool, sample: sample(plan, known, store)? };
         let (stock, sent) = (Stock::take(shelf, store)?, in_batches(plan, shelf, store)?);
@@ -157,6 +159,22 @@ pub fn forecast(
         total,
         spent: bill.spent,
         notices,
+    })
+}
+
+/// An image's id and a model's weights are in the keys of attempts, so without them none is found.
+fn absent(Inputs { absent, .. }: &Inputs) -> Option<String> {
+    let mut names = Vec::from_iter(absent.iter().take(ABSENT_SHOWN).cloned());
+    if let more @ 1.. = absent.len() - names.len() {
+        names.push(format!("{more} more"));
+    }
+    (!names.is_empty()).then(|| {
+        format!(
+            "A plan fetches nothing, and this machine lacks {}. Attempts that need what is missing \
+             count as still to buy, though a run reuses stored ones if it gets the same again. \
+             Whether it can be fetched, and works, is not known.",
+            names.join(", ")
+        )
     })
 }
 

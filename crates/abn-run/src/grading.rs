@@ -12,7 +12,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use abn_core::{Event, Experiment, Grade, Grader, Key, Problem, Rating, TaskRow, mix};
-use abn_store::Slot;
 
 pub(crate) use self::command::reward;
 pub(crate) use self::scheme::REASON_BYTES;
@@ -24,7 +23,6 @@ use crate::{Error, Result};
 
 /// An attempt as it stood at its end or at a cut.
 pub(crate) struct Evidence<'a> {
-    pub slot: Slot,
     /// Absent if the attempt was cut short, refused or crashed.
     pub answer: Option<&'a str>,
     pub events: &'a [Event],
@@ -34,6 +32,8 @@ pub(crate) struct Evidence<'a> {
     pub first_state: Option<Key>,
     /// The agent's own sandbox, for graders that work in place.
     pub world: Option<&'a World>,
+    /// What they found there, once it is gone. See [`abn_core::Attempt::verdicts`].
+    pub verdicts: &'a [(Key, Key)],
 }
 
 pub(crate) struct Graders {

@@ -1,20 +1,20 @@
 //! Gathers and checks all that an experiment needs beyond its own file, before any call.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use abn_core::{
-    Experiment, Files, Harness, Key, Merge, OwnTool, Problem, Provider, SandboxConfig, TaskRow,
-    ToolSpec,
+    Experiment, Files, Harness, Key, Merge, Model, OwnTool, Problem, Provider, SandboxConfig,
+    TaskRow, ToolSpec,
 };
 use abn_models::prices;
 use abn_sandbox::{Command, Ending, FromHost};
-use abn_store::Roster;
+use abn_store::{Roster, Twins};
 use jiff::Timestamp;
 
 use crate::grading::Graders;
 use crate::tools::{Toolbox, tape};
-use crate::world::{Recall, Sandboxes};
+use crate::world::{Purpose, Sandboxes};
 use crate::{Error, Plan, Result};
 
 const INTERPRETERS: [&str; 7] = ["python", "python3", "node", "sh", "bash", "ruby", "perl"];
@@ -30,11 +30,25 @@ pub struct Inputs {
     pub(crate) sandboxes: Sandboxes,
     /// For each system that works in a sandbox.
     pub(crate) kits: BTreeMap<String, Kit>,
+    /// The images and models that [`prepare_dry`] did not fetch, in words.
+    pub(crate) absent: BTreeSet<String>,
+    /// See [`Self::vouch`].
+    pub(crate) task_files: Option<Key>,
 }
 
 impl Inputs {
     pub fn use_sandboxes(&self) -> bool {
         !self.sandboxes.is_empty()
+    }
+
+    /// Takes the [`crate::task_files_key`] from just before its rows were read, if they are all the
+    /// experiment's. A run records it unless other files count too, which it does not cover.
+    pub fn vouch(&mut self, task_files: Option<Key>) {
+        let names_files = |row: &TaskRow| {
+            !row.setting().files.is_empty() || row.input.iter().any(|it| !it.images.is_empty())
+        };
+        self.task_files =
+            task_files.filter(|_| !self.use_sandboxes() && !self.rows.iter().any(names_files));
     }
 }
 
@@ -52,23 +66,43 @@ pub async fn prepare(
     private: &[PathBuf],
     notify: &(dyn Fn(&str) + Send + Sync),
 ) -> Result<(Plan, Inputs)> {
-    let (roster, inputs) = gather(&experiment, rows, folder, private, None).await?;
-    resolve_models(&mut experiment, folder, notify).await?;
-    Ok((Plan::new(experiment, roster)?, inputs))
+    let (roster, inputs) = gather(&experiment, rows, folder, private, Purpose::Run).await?;
+    resolve_models(&mut experiment, async |it| abn_models::resolve(it, folder, notify).await)
+        .await?;
+    Ok((Plan::new(experiment, roster, Twins::new())?, inputs))
 }
 
-/// With `recall`, it only hashes, and the inputs can start no sandbox.
+/// The same for a [`crate::forecast`] alone, which fetches and builds nothing.
+pub async fn prepare_dry(
+    mut experiment: Experiment,
+    rows: Vec<TaskRow>,
+    folder: &Path,
+    private: &[PathBuf],
+) -> Result<(Plan, Inputs)> {
+    let (roster, mut inputs) =
+        gather(&experiment, rows, folder, private, Purpose::Forecast).await?;
+    let resolve = async |model: &mut Model| {
+        if !abn_models::needs_download(model, folder) {
+            return abn_models::resolve(model, folder, &|_| {}).await;
+        }
+        inputs.absent.insert(format!("the model `{}`", model.name));
+        Ok(())
+    };
+    resolve_models(&mut experiment, resolve).await?;
+    Ok((Plan::new(experiment, roster, Twins::new())?, inputs))
+}
+
 pub(crate) async fn gather(
     experiment: &Experiment,
     rows: Vec<TaskRow>,
     folder: &Path,
     private: &[PathBuf],
-    recall: Option<Recall>,
+    purpose: Purpose,
 ) -> Result<(Roster, Inputs)> {
     let task_files = experiment.tasks.iter().map(|file| folder.join(&file.file));
     let secrets: Vec<_> =
         task_files.chain(private.iter().cloned()).chain([folder.join(".")]).collect();
-    let mut sandboxes = Sandboxes::new(&experiment.sandbox, folder, secrets.clone(), recall);
+    let mut sandboxes = Sandboxes::new(&experiment.sandbox, folder, secrets.clone(), purpose);
     let graders = Graders::new(experiment, &rows, folder, &mut sandboxes).await?;
     check_systems(experiment, &rows, &graders)?;
 
@@ -90,7 +124,7 @@ pub(crate) async fn gather(
         let image = shared.filter(|identity| identity != "bubblewrap");
         // A task's setup could install what is missing.
         if let Some(row) = rows.first().filter(|row| row.setting().setup.is_none())
-            && sandboxes.can_start()
+            && sandboxes.can_start(row, &system.harness.sandbox)
         {
             let missing = kit.missing(&system.harness, row, &sandboxes, &experiment.artifacts);
             if let Some(problem) = missing.await? {
@@ -112,9 +146,9 @@ pub(crate) async fn gather(
         harnesses,
         images: std::mem::take(&mut sandboxes.images),
         graded_in_place: rows.iter().any(|row| graders.works_in_place(row)),
-        twins: Default::default(),
     };
-    Ok((roster, Inputs { folder: folder.to_owned(), rows, graders, sandboxes, kits }))
+    let (folder, absent) = (folder.to_owned(), std::mem::take(&mut sandboxes.absent));
+    Ok((roster, Inputs { folder, rows, graders, sandboxes, kits, absent, task_files: None }))
 }
 
 impl Kit {
@@ -247,26 +281,23 @@ fn check_systems(experiment: &Experiment, rows: &[TaskRow], graders: &Graders) -
 
 async fn resolve_models(
     experiment: &mut Experiment,
-    folder: &Path,
-    notify: &(dyn Fn(&str) + Send + Sync),
+    mut resolve: impl AsyncFnMut(&mut Model) -> Result<(), Problem>,
 ) -> Result<()> {
     for (name, system) in &mut experiment.systems {
         // What a budget in dollars buys must not move when the price table does.
         if system.grid.or(&experiment.grid).usd.is_some() {
             system.model.price = prices::at(&system.model, Timestamp::now());
         }
-        let resolved = abn_models::resolve(&mut system.model, folder, notify).await;
+        let resolved = resolve(&mut system.model).await;
         resolved.map_err(|problem| problem.under(&["systems", name, "model"]))?;
         if let Some(user) = &mut system.harness.user {
-            let resolved = abn_models::resolve(&mut user.model, folder, notify).await;
+            let resolved = resolve(&mut user.model).await;
             resolved
                 .map_err(|problem| problem.under(&["systems", name, "harness", "user", "model"]))?;
         }
     }
     for (name, judge) in &mut experiment.judges {
-        abn_models::resolve(judge, folder, notify)
-            .await
-            .map_err(|problem| problem.under(&["judges", name]))?;
+        resolve(judge).await.map_err(|problem| problem.under(&["judges", name]))?;
     }
     Ok(())
 }

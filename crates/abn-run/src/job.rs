@@ -147,7 +147,7 @@ impl Workshop {
         match start {
             Start::Buy(purchase) => self.buy(job, purchase).await,
             Start::Grade(slot, attempt, events) => {
-                let marks = self.mark(job, slot, &attempt, Event::since_restart(&events), None);
+                let marks = self.mark(job, &attempt, Event::since_restart(&events), None);
                 self.put_marks(job, slot, Box::pin(marks).await)
             }
         }
@@ -182,14 +182,15 @@ impl Workshop {
         if in_place.is_none() {
             self.road.put_attempt(slot, &attempt);
         }
-        let marks = self.mark(job, slot, &attempt, &events, in_place.as_deref()).await;
+        let marks = self.mark(job, &attempt, &events, in_place.as_deref()).await;
         match (in_place, marks) {
             (None, marks) => self.put_marks(job, slot, marks),
             // Its sandbox is needed to grade it, so the next run must play it back from the start.
             (Some(_), Err(lost)) => Err(self.lose(job, slot, lost)),
-            (Some(_), Ok(marks)) => {
+            (Some(world), Ok(marks)) => {
                 self.put_marks(job, slot, Ok(marks))?;
-                self.road.put_attempt(slot, &attempt);
+                let verdicts = world.verdicts.take().into_iter().collect();
+                self.road.put_attempt(slot, &Attempt { verdicts, ..attempt });
                 Ok(())
             }
         }
@@ -256,7 +257,6 @@ impl Workshop {
     async fn mark(
         &self,
         job: Job,
-        slot: Slot,
         attempt: &Attempt,
         events: &[Event],
         world: Option<&World>,
@@ -275,13 +275,13 @@ impl Workshop {
         let answer = (attempt.ending == Ending::Finished && !events.is_empty())
             .then(|| Event::answer(events));
         let whole = Evidence {
-            slot,
             answer,
             events,
             is_outside: self.plan.experiment.systems[&pool.system].harness.is_outside(),
             state: attempt.final_state(),
             first_state: attempt.first_state,
             world,
+            verdicts: &attempt.verdicts,
         };
 
         let mut marks = Marks::default();

@@ -48,12 +48,13 @@ use abn_core::{Problem, TaskRow};
 
 pub use archive::{pack, unpack};
 pub use bill::Side;
+pub use changes::task_files_key;
 pub use derive::derive;
 pub use dispatch::Progress;
 pub use forecast::{Forecast, Outlook, forecast};
 pub use halt::{Halt, Reason};
 pub use holdings::{Billed, Bought, attempts, calls};
-pub use inputs::{Inputs, prepare};
+pub use inputs::{Inputs, prepare, prepare_dry};
 pub use plan::Plan;
 pub use race::{Entry, race};
 pub use remote::{Arrivals, Line, Shift, work_shift};

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use abn_core::{
-    Answer, Attempt, Certainty, Cost, Ending, Grade, Merge, Model, Outcome, Severity, Step, Trial,
-    Usd, elect,
+    Answer, Attempt, Certainty, Cost, Ending, Grade, Merge, Model, OtherFailures, Outcome,
+    Severity, Step, Trial, Usd, elect,
 };
 
 use crate::Plan;
@@ -62,6 +62,7 @@ struct Candidate {
     score: f64,
     category: Option<Arc<str>>,
     severity: Option<Severity>,
+    other_failures: OtherFailures,
     dimensions: Vec<(Arc<str>, f64)>,
 }
 
@@ -197,6 +198,7 @@ impl<'a> Panel<'a> {
                 score: grade.score,
                 category: category.map(Arc::from),
                 severity: grade.severity,
+                other_failures: grade.other_failures.clone(),
                 dimensions: grade.dimensions.clone(),
             }
         });
@@ -231,6 +233,7 @@ impl<'a> Panel<'a> {
                 artifact: Some(chosen.artifact),
                 failure_category: chosen.category.clone(),
                 severity: chosen.severity,
+                other_failures: chosen.other_failures.clone(),
                 dimensions: chosen.dimensions.clone(),
                 ..trial
             };

@@ -18,7 +18,7 @@ pub struct Plan {
     /// Positions in the roster, in a seeded random order.
     pub(crate) order: Vec<usize>,
     pub(crate) pools: Vec<Pool>,
-    twins: Twins,
+    pub(crate) twins: Twins,
     /// By account, today's price of each model that has one.
     pub(crate) prices: BTreeMap<String, Price>,
 }
@@ -26,10 +26,11 @@ pub struct Plan {
 impl Plan {
     /// The plan of an experiment's last run.
     pub fn of(saved: Saved) -> Result<Self> {
-        Self::new(saved.record.experiment, saved.roster)
+        Self::new(saved.record.experiment, saved.roster, saved.record.twins)
     }
 
-    pub(crate) fn new(experiment: Experiment, roster: Roster) -> Result<Self> {
+    /// Systems that `twins` does not number are numbered in the order of their names.
+    pub(crate) fn new(experiment: Experiment, roster: Roster, twins: Twins) -> Result<Self> {
         let prices = todays_prices(&experiment);
         let mut cells = Vec::new();
         for name in experiment.systems.keys() {
@@ -42,7 +43,7 @@ impl Plan {
         let mut order: Vec<_> = (0..roster.tasks.len()).collect();
         order.sort_unstable_by_key(|&task| roster.inputs[task].0.wrapping_add(start));
 
-        let (pools, twins) = Default::default();
+        let pools = Vec::new();
         let mut plan = Self { experiment, roster, cells, order, pools, twins, prices };
         (plan.pools, plan.twins) = pool::gather(&plan)?;
         Ok(plan)
@@ -51,27 +52,25 @@ impl Plan {
     /// Leaves each system the pool that it had in the experiment's last run, whatever systems like
     /// it have come or gone.
     pub fn keep_pools(mut self, store: &Path) -> Result<Self> {
-        let saved = match Store::open(store) {
+        let last = match Store::open(store) {
             Err(abn_store::Error::Missing(_)) => None,
-            store => store?.saved(&self.experiment.name)?,
+            store => store?.last_run(&self.experiment.name)?,
         };
-        let Some(saved) = saved else { return Ok(self) };
-        for (key, before) in Self::of(saved)?.twins {
-            let Some(by_name) = self.twins.get(&key) else { continue };
+        let mut has_moved = false;
+        for (key, before) in last.into_iter().flat_map(|run| run.record.twins) {
+            let Some(by_name) = self.twins.get_mut(&key) else { continue };
             let mut kept = before;
             kept.retain(|name, _| by_name.contains_key(name));
             let taken: HashSet<_> = kept.values().copied().collect();
             let new = Vec::from_iter(by_name.keys().filter(|name| !kept.contains_key(*name)));
             kept.extend(new.into_iter().cloned().zip((0..).filter(|it| !taken.contains(it))));
-            if kept != *by_name {
-                self.roster.twins.insert(key, kept);
-            }
+            has_moved |= kept != *by_name;
+            *by_name = kept;
         }
-        if self.roster.twins.is_empty() {
-            Ok(self)
-        } else {
-            Self::new(self.experiment, self.roster)
+        if has_moved {
+            (self.pools, self.twins) = pool::gather(&self)?;
         }
+        Ok(self)
     }
 
     /// Takes the prices of `now` for the models that it still has, and its cap. Which attempts

@@ -270,7 +270,7 @@ pub(crate) fn gather(plan: &Plan) -> Result<(Vec<Pool>, Twins), Problem> {
             };
             let key = Key::of(&identity);
             let place = *places.entry(key).or_insert_with(|| {
-                let kept = plan.roster.twins.get(&key).and_then(|kept| kept.get(name));
+                let kept = plan.twins.get(&key).and_then(|kept| kept.get(name));
                 let alike = twins.entry(key).or_default();
                 let twin = kept.copied().unwrap_or(alike.len() as u64);
                 alike.insert(name.clone(), twin);

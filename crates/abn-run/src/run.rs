@@ -185,11 +185,7 @@ impl<'a> Claim<'a> {
 
         let (edition, run, endpoints, benches) = store.atomically(|| -> Result<_> {
             let edition = edition.map_or_else(|| store.add_edition(name, salt), Ok)?;
-            let run = store.add_run(
-                edition,
-                &record(plan, &inputs.folder, options.scope),
-                &plan.roster,
-            )?;
+            let run = store.add_run(edition, &record(plan, inputs, options.scope), &plan.roster)?;
             let input = |&task: &usize| (plan.roster.inputs[task], &inputs.rows[task].input);
             store.put_all(plan.order.iter().map(input))?;
             let endpoints = endpoints(plan, &store, salt, clients, options.concurrency)?;
@@ -287,14 +283,16 @@ fn bench(plan: &Plan, shelf: &Shelf<'_>, store: &Store, buys: bool) -> Result<Be
     Ok(Bench { seed: shelf.key.short(), lots, earlier: shelf.lots.clone() })
 }
 
-fn record(plan: &Plan, folder: &Path, scope: Scope) -> Record {
+fn record(plan: &Plan, inputs: &Inputs, scope: Scope) -> Record {
     Record {
         experiment: plan.experiment.clone(),
         started: Timestamp::now(),
         abn_version: env!("CARGO_PKG_VERSION").to_owned(),
         price_table: prices::VERSION.to_owned(),
-        git_commit: git_commit(folder),
+        git_commit: git_commit(&inputs.folder),
         is_pilot: matches!(scope, Scope::Pilot(_) | Scope::Part),
+        twins: plan.twins.clone(),
+        task_files: inputs.task_files,
     }
 }
 

@@ -1,10 +1,9 @@
 //! Sandboxes, and the states of their working folders.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::io;
 use std::path::{Path, PathBuf};
 
-use abn_core::{Files, Key, SandboxConfig, TaskRow};
+use abn_core::{Files, Key, Problem, SandboxConfig, TaskRow};
 use abn_sandbox::{Backend, Error, Sandbox, build_context};
 use serde_json::{Value, json};
 
@@ -19,12 +18,22 @@ pub(crate) struct Sandboxes {
     backends: HashMap<Key, Backend>,
     /// See [`Backend::identity`].
     identities: HashMap<Key, String>,
-    /// With this, no back end is made: they are only identified.
-    recall: Option<Recall>,
+    purpose: Purpose,
     /// See [`abn_store::Roster::images`].
     pub images: BTreeMap<String, String>,
     /// The folders that their images were built from, as they were named.
     pub builds: BTreeSet<PathBuf>,
+    /// The images that a forecast did not find, in words. Their identity is empty.
+    pub absent: BTreeSet<String>,
+}
+
+/// What an experiment's inputs are gathered for.
+pub(crate) enum Purpose {
+    Run,
+    /// Nothing is built or pulled.
+    Forecast,
+    /// No back end is made: they are only identified.
+    Comparison(Recall),
 }
 
 /// The images of an earlier run.
@@ -39,15 +48,16 @@ impl Sandboxes {
         shared: &SandboxConfig,
         folder: &Path,
         hidden: Vec<PathBuf>,
-        recall: Option<Recall>,
+        purpose: Purpose,
     ) -> Self {
         let (shared, folder) = (shared.clone(), folder.to_owned());
-        let (backends, identities, images, builds) = Default::default();
-        Self { shared, folder, hidden, backends, identities, recall, images, builds }
+        let (backends, identities, images, builds, absent) = Default::default();
+        Self { shared, folder, hidden, backends, identities, purpose, images, builds, absent }
     }
 
-    pub fn can_start(&self) -> bool {
-        self.recall.is_none()
+    /// Whether preparing it made a back end, as it always does for a run.
+    pub fn can_start(&self, row: &TaskRow, own: &SandboxConfig) -> bool {
+        self.backends.contains_key(&Key::of(&(&row.setting().sandbox, own)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,21 +81,11 @@ impl Sandboxes {
         let key = Key::of(&(&row.setting().sandbox, own));
         if !self.identities.contains_key(&key) {
             let config = self.config(row, own);
-            if self.can_start() {
-                let backend = Backend::prepare(&config, &self.folder, &self.hidden).await;
-                let backend = backend.map_err(|error| match error {
+            let (image, identity) =
+                self.identify(key, &config).await.map_err(|error| match error {
                     Error::Config(problem) => problem.under(&["sandbox"]).into(),
                     other => crate::Error::from(other),
                 })?;
-                self.backends.insert(key, backend);
-            }
-            let built = config.build.as_deref().map(|build| self.context(build)).transpose();
-            let built = built.map_err(Error::from)?.map(|files| files.key().to_string());
-            let image = built.or_else(|| config.image.clone());
-            let identity = match &self.recall {
-                Some(recall) => recall.identity(&config, image.as_deref()).await,
-                None => self.backends[&key].identity().to_owned(),
-            };
             self.images.extend(image.map(|image| (image, identity.clone())));
             self.identities.insert(key, identity);
             self.builds.extend(config.build);
@@ -93,8 +93,36 @@ impl Sandboxes {
         Ok(&self.identities[&key])
     }
 
+    /// Its [`Backend::source`] and its identity. A back end that is made is kept under `key`.
+    async fn identify(
+        &mut self,
+        key: Key,
+        config: &SandboxConfig,
+    ) -> Result<(Option<String>, String), Error> {
+        let (folder, hidden) = (&self.folder, &self.hidden);
+        let backend = match &self.purpose {
+            Purpose::Run => Some(Backend::prepare(config, folder, hidden).await?),
+            Purpose::Forecast => Backend::prepare_if_here(config, folder, hidden).await?,
+            Purpose::Comparison(recall) => {
+                let built = config.build.as_deref().map(|build| self.context(build)).transpose()?;
+                let image = built.map(|files| files.key().to_string()).or(config.image.clone());
+                let identity = recall.identity(config, image.as_deref()).await;
+                return Ok((image, identity));
+            }
+        };
+        let Some(backend) = backend else {
+            let built = config.build.iter().map(|it| format!("the image of `{}`", it.display()));
+            let named = config.image.iter().map(|name| format!("the image `{name}`"));
+            self.absent.extend(built.chain(named));
+            return Ok((None, String::new()));
+        };
+        let found = (backend.source().map(str::to_owned), backend.identity().to_owned());
+        self.backends.insert(key, backend);
+        Ok(found)
+    }
+
     /// What the image of one of its `builds` is made from.
-    pub fn context(&self, build: &Path) -> io::Result<Files> {
+    pub fn context(&self, build: &Path) -> Result<Files, Problem> {
         build_context(&self.folder.join(build), &self.hidden)
     }
 
@@ -152,13 +180,16 @@ pub(crate) struct World {
     pub sandbox: Sandbox,
     /// What the tests made of a task in several legs.
     pub verdict: std::cell::OnceCell<abn_grade::Verdict>,
+    /// See [`abn_core::Attempt::verdicts`].
+    pub verdicts: std::cell::RefCell<BTreeMap<Key, Key>>,
     /// States and contents that this attempt has already sent to the store.
     kept: std::cell::RefCell<HashSet<Key>>,
 }
 
 impl World {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, verdict: Default::default(), kept: Default::default() }
+        let (verdict, verdicts, kept) = Default::default();
+        Self { sandbox, verdict, verdicts, kept }
     }
 
     /// Stores the working folder before the agent has touched it, and so can be blamed for it.

@@ -20,6 +20,7 @@ pub struct Backend {
     launcher: Launcher,
     setup: Setup,
     identity: String,
+    source: Option<String>,
 }
 
 enum Launcher {
@@ -38,6 +39,25 @@ impl Backend {
         base: &Path,
         hidden: &[PathBuf],
     ) -> Result<Self, Error> {
+        let backend = Self::new(config, base, hidden, true).await?;
+        Ok(backend.expect("a missing image is fetched, or is an error"))
+    }
+
+    /// The same with no build or pull, and so `None` if the engine lacks the image.
+    pub async fn prepare_if_here(
+        config: &SandboxConfig,
+        base: &Path,
+        hidden: &[PathBuf],
+    ) -> Result<Option<Self>, Error> {
+        Self::new(config, base, hidden, false).await
+    }
+
+    async fn new(
+        config: &SandboxConfig,
+        base: &Path,
+        hidden: &[PathBuf],
+        may_fetch: bool,
+    ) -> Result<Option<Self>, Error> {
         config.check()?;
         if !cfg!(target_os = "linux") {
             return Err(Error::Unavailable {
@@ -46,10 +66,13 @@ impl Backend {
             });
         }
         let chosen = chosen_variables(config)?;
-        let mut engine = None;
+        let (mut engine, mut source) = (None, None);
         if config.image.is_some() || config.build.is_some() {
             let found = Engine::find(config.kind).await?;
-            engine = Some((found.image(config, base, hidden).await?, found));
+            let Some((image, name)) = found.image(config, (base, hidden), may_fetch).await? else {
+                return Ok(None);
+            };
+            (engine, source) = (Some((image, found)), Some(name));
         }
         let of_image = engine.as_ref().map(|(image, _)| image.config.working_dir.as_str());
         let workdir =
@@ -84,15 +107,20 @@ impl Backend {
         env.extend(chosen);
 
         let setup = Setup { world, workdir, env, limits: limits(config, world) };
-        let backend = Self { launcher, setup, identity };
+        let backend = Self { launcher, setup, identity, source };
         backend.try_out().await?;
-        Ok(backend)
+        Ok(Some(backend))
     }
 
     /// The image's content id, or else the kind of sandbox. With the [`SandboxConfig`], it goes
     /// into an attempt's hash.
     pub fn identity(&self) -> &str {
         &self.identity
+    }
+
+    /// Its image's name or, if that was built, the key of its [`crate::build_context`].
+    pub fn source(&self) -> Option<&str> {
+        self.source.as_deref()
     }
 
     /// The identity that it would have, where that is known with no build, pull or start: without an

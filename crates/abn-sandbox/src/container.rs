@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::{env, fs, io};
 
-use abn_core::{Problem, SandboxConfig, SandboxKind};
+use abn_core::{Files, Problem, SandboxConfig, SandboxKind};
 use serde::Deserialize;
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
@@ -77,20 +77,34 @@ impl Engine {
         Err(Error::Unavailable { cause: causes.join("; "), fix: ADVICE.into() })
     }
 
-    /// Builds or pulls the image, unless the engine has it.
+    /// The image, and what it is known by: its name, or a hash of what it is built from. One that
+    /// the engine lacks is built or pulled only if it `may_fetch`.
     pub async fn image(
         &self,
         config: &SandboxConfig,
-        base: &Path,
-        hidden: &[PathBuf],
-    ) -> Result<Image, Error> {
+        (base, hidden): (&Path, &[PathBuf]),
+        may_fetch: bool,
+    ) -> Result<Option<(Image, String)>, Error> {
+        let (mut name, mut context) = (config.image.clone().unwrap_or_default(), None);
+        let mut source = name.clone();
         if let Some(folder) = &config.build {
-            return self.build(&base.join(folder), hidden).await;
+            let (folder, hidden) = (base.join(folder), hidden.to_owned());
+            let read =
+                spawn_blocking(move || build_context(&folder, &hidden).map(|it| (it, folder)));
+            let (files, folder) = read.await.map_err(io::Error::from)??;
+            source = files.key().to_string();
+            (name, context) = (format!("localhost/abn:{source}"), Some((files, folder)));
         }
-        let name = config.image.as_deref().unwrap_or_default();
-        if let Ok(image) = self.inspect(name).await {
-            return Ok(image);
+        match (self.inspect(&name).await, context) {
+            (Ok(image), _) => return Ok(Some((image, source))),
+            _ if !may_fetch => return Ok(None),
+            (_, Some((files, folder))) => self.build(&name, files, &folder).await?,
+            (_, None) => self.pull(&name).await?,
         }
+        Ok(Some((self.inspect(&name).await.map_err(Error::Broken)?, source)))
+    }
+
+    async fn pull(&self, name: &str) -> Result<(), Error> {
         self.ask(["pull", name]).await.map_err(|cause| {
             Problem::new(
                 "image",
@@ -98,31 +112,18 @@ impl Engine {
                 "check the name, and that you are logged in to its registry",
             )
         })?;
-        self.inspect(name).await.map_err(Error::Broken)
+        Ok(())
     }
 
     /// The engine gets a copy, so an image holds nothing that its name does not stand for.
-    async fn build(&self, folder: &Path, hidden: &[PathBuf]) -> Result<Image, Error> {
-        let files = {
-            let (folder, hidden) = (folder.to_owned(), hidden.to_owned());
-            spawn_blocking(move || build_context(&folder, &hidden))
-                .await
-                .map_err(io::Error::from)?
-        };
-        let files = files.map_err(|error| {
-            Problem::new("build", error.to_string(), "name a folder that holds a Dockerfile, and leave out the rest with a `.dockerignore`")
-        })?;
-        let name = format!("localhost/abn:{}", files.key());
-        if let Ok(image) = self.inspect(&name).await {
-            return Ok(image);
-        }
+    async fn build(&self, name: &str, files: Files, folder: &Path) -> Result<(), Error> {
         let scratch = private_folder("abn-build-")?;
         let copy = scratch.path().join("context");
         let dockerfile = copy.join(DOCKERFILE);
         let copied = spawn_blocking(move || lay_out(&files, &copy).map(|()| copy));
         let copy = copied.await.map_err(io::Error::from)??;
         // Left to itself, Podman prefers a Containerfile.
-        let build = ["build", "--force-rm", "--tag", &name, "--file"].map(OsStr::new);
+        let build = ["build", "--force-rm", "--tag", name, "--file"].map(OsStr::new);
         let paths = [dockerfile.as_os_str(), copy.as_os_str()];
         self.ask(build.into_iter().chain(paths)).await.map_err(|cause| {
             let fix = format!(
@@ -131,7 +132,7 @@ impl Engine {
             );
             Problem::new("build", format!("the image did not build: {cause}"), fix)
         })?;
-        self.inspect(&name).await.map_err(Error::Broken)
+        Ok(())
     }
 
     pub async fn inspect(&self, name: &str) -> Result<Image, String> {

@@ -8,6 +8,7 @@ use crate::from_host::Choice;
 pub struct Ignore(Vec<Rule>);
 
 struct Rule {
+    pattern: String,
     /// Matches a path and all that is under it.
     paths: Regex,
     /// What all those paths start with.
@@ -36,6 +37,12 @@ impl Ignore {
         };
         if self.0[last..].iter().any(may_lie_inside) { Choice::Search } else { Choice::Leave }
     }
+
+    /// The patterns after a `!` that match.
+    pub fn exceptions_for(&self, path: &str) -> impl Iterator<Item = &str> {
+        let found = self.0.iter().filter(move |it| it.is_exception && it.paths.is_match(path));
+        found.map(|rule| &*rule.pattern)
+    }
 }
 
 impl Rule {
@@ -54,6 +61,7 @@ impl Rule {
             paths: Regex::new(&format!("(?s)^{}(/|$)", translate(&pattern)?)).ok()?,
             start: pattern.split(['*', '?', '[', '\\']).next()?.to_owned(),
             is_exception: exception.is_some(),
+            pattern,
         })
     }
 }

@@ -102,7 +102,7 @@ pub fn text(
 /// What a gate can ask of a baseline's trial.
 fn brief(trial: &Trial) -> Value {
     const KEPT: &str = "outcome score failure_category severity input_tokens output_tokens usd \
-                        seconds tool_calls flops joules estimated";
+                        seconds tool_calls flops joules estimated other_failures";
     let all = json!(trial);
     let is_set = |key: &&str| !matches!(all[key], Value::Null | Value::Bool(false));
     KEPT.split(' ').filter(is_set).map(|key| (key, all[key].clone())).collect()

@@ -2,29 +2,31 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
 
+use abn_core::Key;
 use abn_formats::ExperimentFile;
-use abn_run::Plan;
+use abn_run::{Plan, task_files_key};
 use abn_store::Record;
 use anyhow::Result;
-
-/// Past this many tasks, reading them all again would slow a report.
-const MANY_TASKS: usize = 10_000;
 
 pub(crate) struct Edits {
     file: ExperimentFile,
     store: PathBuf,
-    started: SystemTime,
+    /// See [`Record::task_files`].
+    task_files: Option<Key>,
     pub is_thorough: bool,
     notice: OnceLock<Option<String>>,
 }
 
 impl Edits {
     pub fn new(file: ExperimentFile, store: PathBuf, run: &Record) -> Self {
-        let started = Duration::from_micros(run.started.as_microsecond().unsigned_abs());
-        let started = SystemTime::UNIX_EPOCH + started;
-        Self { file, store, started, is_thorough: false, notice: OnceLock::new() }
+        Self {
+            file,
+            store,
+            task_files: run.task_files,
+            is_thorough: false,
+            notice: OnceLock::new(),
+        }
     }
 
     /// `None` if all is known to be as it was.
@@ -50,10 +52,9 @@ impl Edits {
         if runtime.block_on(plan.differs_in_keys(now, folder))? {
             return Ok(true);
         }
-        let written = |path: &PathBuf| folder.join(path).metadata().and_then(|it| it.modified());
-        let is_older = |path| written(path).is_ok_and(|time| time <= self.started);
-        let is_spared = !self.is_thorough && plan.roster.tasks.len() > MANY_TASKS;
-        if is_spared && now.tasks.iter().all(|tasks| is_older(&tasks.file)) {
+        // Reading many tasks again would slow a report.
+        let then = self.task_files.filter(|_| !self.is_thorough);
+        if then.is_some() && then == task_files_key(now, folder) {
             return Ok(false);
         }
         let rows = self.file.tasks()?;

@@ -16,6 +16,7 @@ impl PastRun {
         let mut experiment = self.record.experiment.clone();
         experiment.max_cost = other.record.experiment.max_cost;
         (self.edition, self.roster) == (other.edition, other.roster)
+            && self.record.twins == other.record.twins
             && experiment == other.record.experiment
     }
 }
@@ -36,6 +37,19 @@ impl Store {
             })
         })?;
         runs.collect()
+    }
+
+    /// The run that stands for an experiment, without its roster, which may be large.
+    pub fn last_run(&self, name: &str) -> Result<Option<PastRun>> {
+        let Some(edition) = self.edition(name)? else {
+            return Ok(None);
+        };
+        let latest = "SELECT record, roster FROM runs WHERE edition = ?
+            ORDER BY record ->> 'is_pilot', id DESC LIMIT 1";
+        self.db.query_row_and_then(latest, [edition.id], |row| {
+            let (record, roster) = (codec::parse(row, 0)?, codec::key(row.get(1)?));
+            Ok(Some(PastRun { edition, record, roster }))
+        })
     }
 
     pub fn restore(&self, run: PastRun) -> Result<Saved> {

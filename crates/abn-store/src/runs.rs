@@ -29,6 +29,10 @@ pub struct Record {
     pub git_commit: Option<String>,
     /// It bought only a sample, and so does not stand for the experiment if another run can.
     pub is_pilot: bool,
+    pub twins: Twins,
+    /// A hash of the bytes of its task files, if those and the experiment decide its whole roster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_files: Option<Key>,
 }
 
 /// An experiment's tasks, with the keys under which their inputs, attempts and marks are filed.
@@ -47,9 +51,6 @@ pub struct Roster {
     pub images: BTreeMap<String, String>,
     /// Whether some graders need the agent's own sandbox, so that attempts cannot be cut.
     pub graded_in_place: bool,
-    /// Only where they are not numbered in the order of their names.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub twins: Twins,
 }
 
 /// By what their attempts have in common, the number of each system's pool. Systems that are
@@ -99,14 +100,6 @@ impl Store {
     }
 
     pub fn saved(&self, name: &str) -> Result<Option<Saved>> {
-        let Some(edition) = self.edition(name)? else {
-            return Ok(None);
-        };
-        let latest = "SELECT record, roster FROM runs WHERE edition = ?
-            ORDER BY record ->> 'is_pilot', id DESC LIMIT 1";
-        self.db.query_row_and_then(latest, [edition.id], |row| {
-            let (record, roster) = (codec::parse(row, 0)?, self.content(codec::key(row.get(1)?))?);
-            Ok(Some(Saved { edition, record, roster }))
-        })
+        self.last_run(name)?.map(|run| self.restore(run)).transpose()
     }
 }

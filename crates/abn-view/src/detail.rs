@@ -105,7 +105,7 @@ impl Browser<'_> {
                 "outcome": letter(seat),
                 "ending": seat.ending.name(),
                 "score": grade.map(|grade| grade.score),
-                "category": grade.and_then(|grade| grade.category.as_ref()),
+                "category": grade.and_then(|grade| grade.failures_in_words()),
                 "severity": grade.and_then(|grade| grade.severity),
             })),
             "dimensions": grade.map_or(&[][..], |grade| &grade.dimensions),

@@ -49,10 +49,10 @@ impl Digest {
             self.used.resize(trial.cell + 1, Used::default());
         }
         self.used[trial.cell].add(Used::of(trial));
-        if let Some(category) =
-            trial.failure_category.as_ref().filter(|_| trial.outcome != Outcome::Passed)
+        if trial.outcome != Outcome::Passed
+            && let Some(category) = trial.failures_in_words()
         {
-            *self.categories.entry((trial.cell, category.clone())).or_default() += 1;
+            *self.categories.entry((trial.cell, category)).or_default() += 1;
         }
     }
 

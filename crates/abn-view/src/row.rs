@@ -34,7 +34,7 @@ impl Row {
             seconds: cost.seconds.map(|seconds| seconds as f32),
             agents_passed: trial.agents_passed.map(|agents| agents as u32),
             artifact: trial.artifact,
-            category: trial.failure_category.clone(),
+            category: trial.failures_in_words(),
         }
     }
 

@@ -21,7 +21,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn execute(&self, global: &Global) -> Result<Status> {
-        let prepared = Prepared::read(&self.buying.file, global)?;
+        let prepared = match self.pilot {
+            Some(_) => Prepared::read(&self.buying.file, global)?,
+            None => Prepared::dry(&self.buying.file, global)?,
+        };
         let pilot = self.pilot.map(|tasks| prepared.run(self.buying.options(Scope::Pilot(tasks))));
         let halted = pilot.transpose()?.and_then(|(_, halted)| halted);
         let store = prepared.store_or_empty()?;

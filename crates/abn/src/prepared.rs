@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use abn_core::TaskRow;
+use abn_core::{Key, TaskRow};
 use abn_formats::ExperimentFile;
 use abn_run::{Halt, Inputs, Observer, Options, Plan, Reason};
 use abn_sources::Source;
@@ -35,25 +35,45 @@ impl Prepared {
         Self::of(ExperimentFile::read(path)?, global)
     }
 
-    pub fn of(file: ExperimentFile, global: &Global) -> Result<Self> {
+    /// It fetches and builds nothing, and so serves only a forecast.
+    pub fn dry(path: &Path, global: &Global) -> Result<Self> {
+        let file = ExperimentFile::read(path)?;
         let rows = file.tasks()?;
-        Self::with_tasks(file, rows, global)
+        Self::new(file, (rows, None), true, global)
+    }
+
+    pub fn of(file: ExperimentFile, global: &Global) -> Result<Self> {
+        // First, so that an edit in between is taken for one.
+        let task_files = abn_run::task_files_key(&file.experiment, file.folder());
+        let rows = file.tasks()?;
+        Self::new(file, (rows, task_files), false, global)
     }
 
     pub fn with_tasks(file: ExperimentFile, rows: Vec<TaskRow>, global: &Global) -> Result<Self> {
+        Self::new(file, (rows, None), false, global)
+    }
+
+    fn new(
+        file: ExperimentFile,
+        (rows, task_files): (Vec<TaskRow>, Option<Key>),
+        is_dry: bool,
+        global: &Global,
+    ) -> Result<Self> {
         let bar = Bar::new();
         // One thread is plenty for calls that mostly wait, and spares the cost of waking others.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let notify = |sentence: &str| bar.note(sentence);
         let store = global.store(file.folder());
-        let planned = runtime.block_on(abn_run::prepare(
-            file.experiment.clone(),
-            rows,
-            file.folder(),
-            &[store.clone(), file.path().to_owned()],
-            &notify,
-        ));
-        let (plan, inputs) = planned.map_err(|error| explain(&file, error))?;
+        let (experiment, folder) = (file.experiment.clone(), file.folder());
+        let private = [store.clone(), file.path().to_owned()];
+        let planned = match is_dry {
+            true => runtime.block_on(abn_run::prepare_dry(experiment, rows, folder, &private)),
+            false => {
+                runtime.block_on(abn_run::prepare(experiment, rows, folder, &private, &notify))
+            }
+        };
+        let (plan, mut inputs) = planned.map_err(|error| explain(&file, error))?;
+        inputs.vouch(task_files);
         let plan = plan.keep_pools(&store)?;
         Ok(Self { store, file, runtime, bar, plan: plan.into(), inputs: inputs.into() })
     }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use abn_analysis::{Facet, Options, Scope, Section, Tally, Thresholds, Unit, Weighting, failures};
+use abn_analysis::{Facet, Options, Scope, Section, Tally, Thresholds, Unit, Weighting};
 use abn_core::{Trial, Usd};
 use abn_logs::{Collection, Collector, Selector};
 use abn_report::Chapter;
@@ -122,8 +122,10 @@ impl View {
         let mut unseen = BTreeSet::from_iter(self.failure_price.iter().map(|(kind, _)| &**kind));
         unseen.retain(|kind| !PRICED_OUTCOMES.contains(kind));
         let mut found = read(&mut |trial| {
-            let category = trial.failure_category.as_deref().unwrap_or_default();
-            unseen.retain(|&kind| failures(category, None).all(|(name, _)| name != kind));
+            unseen.retain(|&kind| {
+                let others = trial.other_failures.iter().map(|other| &other.category);
+                trial.failure_category.iter().chain(others).all(|name| **name != *kind)
+            });
             page.iter_mut().for_each(|(_, sample)| sample.add(trial));
             erred.extend(trial.score.is_none().then_some(trial.task));
             tally.add(trial);

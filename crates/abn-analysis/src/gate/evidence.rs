@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use abn_core::{Outcome, Severity, Trial};
+use abn_core::{OtherFailures, Outcome, Severity, Trial};
 use abn_stats::Bias;
 use rustc_hash::FxHashMap;
 
@@ -22,6 +22,7 @@ pub(super) struct Row {
     pub seconds: Option<f64>,
     pub severity: Option<Severity>,
     pub category: Option<Arc<str>>,
+    pub other_failures: OtherFailures,
     pub is_attributed: bool,
 }
 
@@ -44,6 +45,7 @@ impl Evidence {
             seconds: trial.cost.seconds,
             severity: trial.severity,
             category: trial.failure_category.clone(),
+            other_failures: trial.other_failures.clone(),
             is_attributed: false,
         };
         rows.insert(rows.partition_point(|other| other.number <= row.number), row);

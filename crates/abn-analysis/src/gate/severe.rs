@@ -4,7 +4,6 @@ use abn_core::{Outcome, Severity};
 
 use super::evidence::Row;
 use super::{Blocker, Found, Judge, Ruling};
-use crate::categories;
 
 /// Whether it may have been a severe failure, for all that is known.
 fn is_unrated(row: &Row) -> bool {
@@ -13,7 +12,8 @@ fn is_unrated(row: &Row) -> bool {
 
 /// Each failure that it names, with its severity if that is known.
 fn named(row: &Row) -> impl Iterator<Item = (&str, Option<Severity>)> {
-    categories::failures(row.category.as_deref().unwrap_or_default(), row.severity)
+    let others = row.other_failures.iter().map(|it| (&*it.category, it.severity));
+    [(row.category.as_deref().unwrap_or_default(), row.severity)].into_iter().chain(others)
 }
 
 /// Whether it, or a failure behind its worst known one, may have been severe.

@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::Measure;
 use crate::Unit;
-use crate::categories::failures;
 use crate::data::{AMOUNT, Data};
 use crate::picks::Picker;
 use crate::series::{Point, Series};
@@ -138,11 +137,12 @@ impl Data<'_> {
         let dollars = self.cost(cell, Unit::Usd).ok_or("the dollars are unknown")?;
         let price = |outcome: &str| prices.get(outcome).copied().unwrap_or(0.0);
         let mut surcharges = vec![0.0; self.sums(cell).slots.len()];
-        for ((slot, outcome, category), count) in &self.sums(cell).categories {
-            let names = BTreeSet::from_iter(failures(category, None).map(|(name, _)| name));
+        for ((slot, outcome, category), others, count) in self.sums(cell).failures() {
+            let others = others.iter().map(|other| &*other.category);
+            let names = BTreeSet::from_iter(others.chain([&**category]));
             let parts = names.into_iter().filter_map(|name| prices.get(name).copied());
             if let Some(own) = parts.reduce(|sum, part| sum + part) {
-                surcharges[*slot as usize] += f64::from(*count) * (own - price(outcome));
+                surcharges[*slot as usize] += f64::from(count) * (own - price(outcome));
             }
         }
         let (failed, refused, limit) = (price("failed"), price("refused"), price("limit"));

@@ -172,9 +172,10 @@ impl Pair<'_> {
         let sums = self.all.sums(self.cell);
         let (mut categories, mut severities) = (Ways::<String>::new(), Ways::new());
         let mut named: FxHashMap<(u32, &str), u32> = FxHashMap::default();
-        for ((slot, outcome, category), count) in &sums.categories {
+        for ((slot, outcome, category), others, count) in sums.failures() {
             let task = sums.slots[*slot as usize].task;
-            *categories.entry(category.to_string()).or_default().entry(task).or_default() += count;
+            *categories.entry(others.after(category)).or_default().entry(task).or_default() +=
+                count;
             *named.entry((task, outcome)).or_default() += count;
         }
         for slot in &sums.slots {

@@ -201,12 +201,9 @@ fn graders_combine() {
     let grade = rubric.grade(&Task::default(), "b z");
     assert_eq!(
         (json!(grade.category), json!(grade.severity), json!(grade.dimensions)),
-        (
-            json!("leak + wrong (unrated)"),
-            json!("critical"),
-            json!([["complete", 1.0], ["correct", 0.0]])
-        )
+        (json!("leak"), json!("critical"), json!([["complete", 1.0], ["correct", 0.0]]))
     );
+    assert_eq!(json!(grade.other_failures), json!([{"category": "wrong", "severity": null}]));
     let passed: Vec<_> = grade.findings.iter().map(|finding| finding.passed).collect();
     assert_eq!(passed, [false, true, false]);
     let silent = rubric.grade(&Task::default(), "");

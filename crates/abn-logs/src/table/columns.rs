@@ -43,8 +43,8 @@ columns! {
     HumanInterventions "human_interventions", FailureCategory "failure_category",
     ServedModel "served_model", ModelId "model_id", HarnessVersion "harness_version",
     Tools "tools", ContextLimit "context_limit", BaseBudget "base_budget",
-    Severity "severity", Quarantined "quarantined", QuarantinedBy "quarantined_by",
-    QuarantinedAt "quarantined_at"
+    Severity "severity", OtherFailures "other_failures", Quarantined "quarantined",
+    QuarantinedBy "quarantined_by", QuarantinedAt "quarantined_at"
 }
 
 const COUNT: usize = Column::ALL.len();

@@ -96,6 +96,12 @@ pub fn complete(
     trial.human_interventions = count(Column::HumanInterventions)?;
     trial.failure_category = fields.text(Column::FailureCategory).map(Into::into);
     trial.severity = named(fields, Column::Severity)?;
+    if let Some(others) = fields.get(Column::OtherFailures).filter(|it| !it.is_blank()) {
+        let form = r#"write it as [{"category": "tone", "severity": "low"}]"#;
+        let wrong = |_| flaw("`other_failures` is not a list of categories and severities", form);
+        let others = others.unpacked().as_ref().unwrap_or(others).to_json();
+        trial.other_failures = serde_json::from_value(others).map_err(wrong)?;
+    }
     trial.served_model = fields.text(Column::ServedModel).map(Into::into);
     // Full marks can fail, where a grader with no weight must pass.
     if trial.score.is_some() && fields.text(Column::Outcome) == Some("failed") {

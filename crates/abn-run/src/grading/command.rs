@@ -168,7 +168,8 @@ impl CommandCheck {
             }
             other => other,
         })?;
-        if sandboxes.can_start() && self.is_parsed.set(()).is_ok() {
+        if self.is_parsed.get().is_none() && sandboxes.can_start(row, &self.sandbox) {
+            let _ = self.is_parsed.set(());
             let backend = sandboxes.backend(row, &self.sandbox);
             let parse = Command::new(["bash", "-O", "extglob", "-n", "-c", "--", &self.run]);
             let output = backend.start(&Files::default()).await?.run(parse).await?;

@@ -222,13 +222,13 @@ async fn perform(
     let (road, graders) = (&shop.road, &shop.inputs.graders);
     let mut evidence = Evidence {
         // No attempt is filed under it.
-        slot: Slot { lot: -1, task: Key::of(&row.task.id), sample: 0 },
         answer: Some(solution.answer.as_deref().unwrap_or(IDLE_REPLY)),
         events: &[],
         is_outside: false,
         state: None,
         first_state: None,
         world: None,
+        verdicts: &[],
     };
     let mut files = row.setting().files.clone();
     let clash = |clash: abn_core::BadPath| Lost::Error(clash.to_string());
@@ -299,13 +299,13 @@ async fn regrade(shop: &Workshop, kept: &Store, row: &TaskRow, slot: Slot) -> Re
     let copy =
         |state: Option<Key>| state.map(|it| Ok::<_, Lost>(keep(shop, halt.check(kept.state(it))?)));
     let evidence = Evidence {
-        slot,
         answer: Some(Event::answer(events)),
         events,
         is_outside: events.iter().any(|event| matches!(event, Event::Exit(_))),
         state: copy(attempt.final_state()).transpose()?,
         first_state: copy(attempt.first_state).transpose()?,
         world: None,
+        verdicts: &[],
     };
     shop.inputs.graders.grade(shop, row, &evidence, false).await
 }

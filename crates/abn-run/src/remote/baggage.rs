@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
+use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
 
 use abn_core::{Check, Experiment, FileEntry, Files, Key, Problem, SandboxConfig, TaskRow};
 use abn_sandbox::{FromHost, lay_out};
-use abn_store::Roster;
+use abn_store::{Roster, Twins};
 use serde::{Deserialize, Serialize};
 
 use super::rows::{Row, Trunk};
@@ -18,6 +18,7 @@ use crate::{Inputs, Observer, Plan, prepare};
 pub(super) struct Baggage {
     experiment: Experiment,
     roster: Roster,
+    twins: Twins,
     rows: Vec<Row>,
     trunk: Trunk,
     /// The named files, under the paths that they have on the coordinator, so that `..` holds.
@@ -31,7 +32,7 @@ pub(super) struct Baggage {
 
 impl Baggage {
     pub fn pack(shop: &Workshop) -> Result<Self, Box<dyn Error>> {
-        let (Plan { experiment, roster, .. }, inputs) = (&*shop.plan, &shop.inputs);
+        let (Plan { experiment, roster, twins, .. }, inputs) = (&*shop.plan, &shop.inputs);
         let folder = inputs.folder.join(".").canonicalize()?;
         let mut tree = Files::default();
         for (path, files) in named_files(experiment, inputs)? {
@@ -52,6 +53,7 @@ impl Baggage {
         Ok(Self {
             experiment: experiment.clone(),
             roster: roster.clone(),
+            twins: twins.clone(),
             rows: inputs.rows.iter().map(|row| Row::pack(row, &mut trunk)).collect(),
             tree: trunk.add(&tree),
             trunk,
@@ -91,7 +93,7 @@ impl Baggage {
         if inputs.sandboxes.builds.is_empty() && keys(&plan.roster) != keys(&self.roster) {
             return Err("an image, or a file that is named by its absolute path, is not the same there as on the coordinator".into());
         }
-        Ok((Plan::new(self.experiment, self.roster)?, inputs))
+        Ok((Plan::new(self.experiment, self.roster, self.twins)?, inputs))
     }
 }
 
@@ -144,7 +146,7 @@ fn sandboxes<'a>(
 fn named_files<'a>(
     experiment: &'a Experiment,
     inputs: &'a Inputs,
-) -> io::Result<Vec<(&'a PathBuf, Files)>> {
+) -> Result<Vec<(&'a PathBuf, Files)>, Box<dyn Error>> {
     let Inputs { folder, rows, sandboxes, kits, .. } = inputs;
     let of_harnesses = kits.keys().flat_map(|system| &experiment.systems[system].harness.files);
     let of_graders = commands(experiment, rows).flat_map(|(files, _)| files);

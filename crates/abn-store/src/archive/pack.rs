@@ -189,7 +189,7 @@ impl Packing<'_> {
                 task: codec::key(row.get(1)?),
                 sample: codec::count(row, 2)?,
             };
-            let attempt = match row.get(3)? {
+            let attempt: Option<Box<(i64, Attempt)>> = match row.get(3)? {
                 Some(at) => Some(Box::new((at, codec::parse(row, 4)?))),
                 None => None,
             };
@@ -204,8 +204,10 @@ impl Packing<'_> {
                     manifest.keys().try_for_each(|file| self.content(out, file).map(drop))?;
                 }
             }
-            for response in events.iter().filter_map(|event| event.reply()?.relayed?.response) {
-                self.content(out, response)?;
+            let verdicts = attempt.iter().flat_map(|stored| &stored.1.verdicts).map(|it| it.1);
+            let responses = events.iter().filter_map(|event| event.reply()?.relayed?.response);
+            for key in verdicts.chain(responses) {
+                self.content(out, key)?;
             }
             attempts += u64::from(attempt.is_some());
             line(out, &Line::Slot { place: self.place(slot), attempt, marks, events })?;

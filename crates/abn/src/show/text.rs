@@ -35,7 +35,7 @@ pub(super) fn text(shown: &Shown<'_>) -> String {
         let Cost { input_tokens, output_tokens, usd, seconds, .. } = trial.cost;
         let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         quote(&mut text, "used", &used(input_tokens.zip(output_tokens), usd, time));
-        quote(&mut text, "category", trial.failure_category.as_deref().unwrap_or_default());
+        quote(&mut text, "category", trial.failures_in_words().as_deref().unwrap_or_default());
         if let Some(passed) = trial.agents_passed.filter(|_| cell.agents > 1) {
             let agents =
                 format!("{} of {} would have passed alone", count(passed), count(cell.agents));
@@ -138,7 +138,7 @@ fn transcript(text: &mut String, transcript: &Transcript) {
     if let Some(grade) = grade {
         let severity = grade.severity.map(|it| format!("{it:?} severity").to_lowercase());
         let ending = (attempt.ending != Ending::Finished).then(|| attempt.ending.name().to_owned());
-        for remark in grade.category.iter().chain(&severity).chain(&ending) {
+        for remark in grade.failures_in_words().iter().chain(&severity).chain(&ending) {
             let _ = write!(verdict, "; {remark}");
         }
     }

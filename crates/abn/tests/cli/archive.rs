@@ -203,3 +203,33 @@ fn states_come_along_so_that_work_can_be_graded_again() {
     let regraded = project.abn("regrade abn.yaml --store far --json").json(0);
     assert_eq!((&regraded["cells"][0]["outcomes"]["passed"], server.bill().calls), (&json!(2), 4));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn so_do_the_verdicts_of_graders_that_ran_in_place() {
+    let server = Scripted::start(|asked| match asked.turn() {
+        0 => Act::call("bash", json!({"command": format!("echo {} >result", wanted(asked))})),
+        _ => Act::say("Done."),
+    });
+    let mut project = Project::new(&server.base_url, 3);
+    project.experiment["sandbox"] = json!({"type": "host"});
+    project.experiment["systems"]["base"]["harness"] = json!({"tools": ["bash"]});
+    let in_place = json!({"type": "command", "run": "grep '[12]' result", "in_place": true});
+    project.experiment["graders"] = json!([in_place]);
+    let outcomes = project.run(0)["cells"][0]["outcomes"].take();
+    assert_eq!(json!([outcomes["passed"], outcomes["failed"]]), json!([2, 1]));
+    project.abn("export test --archive test.abn").says(0, &[]);
+    project.abn("import test.abn --store far").says(0, &[]);
+    project.experiment["graders"] = json!([in_place, {"type": "contains", "value": "Done"}]);
+    let regraded = project.abn("regrade abn.yaml --store far --json").json(0);
+    assert_eq!((&regraded["cells"][0]["outcomes"], server.bill().calls), (&outcomes, 6));
+
+    // Without them, new graders give errors that say why, and the old scores stay.
+    let db = rusqlite::Connection::open(project.path("far/abn.sqlite")).unwrap();
+    db.execute("UPDATE attempts SET body = json_remove(body, '$.verdicts')", []).unwrap();
+    project.experiment["graders"][1]["weight"] = json!(2);
+    project.abn("regrade abn.yaml --store far").says(3, &["did not run while", "--fresh"]);
+    project.experiment["graders"] = json!([in_place]);
+    let regraded = project.abn("regrade abn.yaml --store far --json").json(0);
+    assert_eq!(regraded["cells"][0]["outcomes"], outcomes);
+}

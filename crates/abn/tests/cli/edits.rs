@@ -53,6 +53,36 @@ fn tasks_count_by_their_content() {
     project.abn("gate a.baseline test --margin 0.9").says(0, &[]);
 }
 
+/// Attempts that are never bought keep it quick.
+#[test]
+fn however_many_tasks_there_are() {
+    let server = Scripted::start(right);
+    let mut project = Project::new(&server.base_url, 10_001);
+    project.abn("plan abn.yaml --pilot=2").says(0, &[]);
+    let is_noted = |project: &Project| {
+        let report = project.abn("report abn.yaml --json");
+        assert!(report.stdout.contains("notices"), "{}", report.stderr);
+        report.stdout.contains(NOTE)
+    };
+    let text = fs::read_to_string(project.path("tasks.jsonl")).unwrap();
+    write(&project, "tasks.jsonl", &text.replace("Say 77.", "Say 78."), true);
+    assert!(is_noted(&project));
+    write(&project, "tasks.jsonl", &text.replace(':', ": "), false);
+    assert!(!is_noted(&project));
+
+    // The task file stays as it is, and a file that it names does not.
+    project.write("a.gif", "GIF89a1");
+    project.tasks((0..10_001).map(|n| match n {
+        0 => json!({"input": "Say 0.", "target": 0, "images": "a.gif"}),
+        _ => json!({"input": format!("Say {n}."), "target": n}),
+    }));
+    project.experiment["name"] = json!("pictures");
+    project.abn("plan abn.yaml --pilot=2").says(0, &[]);
+    assert!(!is_noted(&project));
+    project.write("a.gif", "GIF89a2");
+    assert!(is_noted(&project));
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn so_do_the_files_of_agents_graders_and_tasks() {

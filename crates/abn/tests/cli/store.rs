@@ -169,3 +169,16 @@ fn a_run_that_is_wrongly_taken_for_finished_gives_no_score() {
         assert!(matches!(settled(true), Err(abn_store::Error::Overtaken)), "{table}");
     }
 }
+
+#[test]
+fn a_rerun_does_not_read_the_tasks_of_the_last() {
+    let server = Scripted::start(right);
+    let project = Project::new(&server.base_url, 2);
+    project.run(0);
+    let db = rusqlite::Connection::open(project.path(".abn/abn.sqlite")).unwrap();
+    assert_eq!(
+        db.execute("DELETE FROM contents WHERE key IN (SELECT roster FROM runs)", []),
+        Ok(1)
+    );
+    assert_eq!(project.abn("plan abn.yaml --json").json(0)["total"]["stored"], 2);
+}

@@ -24,22 +24,25 @@ impl CommandCheck {
         cost: &mut Rating,
     ) -> Result<Verdict, Lost> {
         let Case { shop, evidence, known, .. } = case;
-        if let Some(key) = key_in_place {
-            // The sandbox does not last, so the verdict is kept for when other graders change.
-            let slot = evidence.slot;
-            let key = Key::of(&(key, slot.lot, slot.task, slot.sample));
+        if let Some(grader) = key_in_place {
             let Some(world) = evidence.world else {
-                let cause = "the agent's sandbox is gone, and an archive does not bring what this \
-                             grader found there; only `abn run --fresh` can mend that";
-                let gone = |_| Lost::Error(cause.into());
+                let cause = "it works in place, and did not run while the agent's sandbox was \
+                             there; `abn run --fresh` makes new attempts for it";
+                let found = evidence.verdicts.iter().find(|(own, _)| *own == grader);
+                let &(_, key) = found.ok_or_else(|| Lost::Error(cause.into()))?;
                 shop.road.recall(key).await?;
-                return shop.road.store.content(key).map_err(gone);
+                let lost =
+                    |error| Lost::Error(format!("its stored verdict cannot be read: {error}"));
+                return shop.road.store.content(key).map_err(lost);
             };
             let verdict = match world.verdict.get().filter(|_| self.place == 0 && !known.is_blind) {
                 Some(verdict) => verdict.clone(),
                 None => shop.road.halt.unless(self.run_in(&world.sandbox, case)).await??,
             };
+            // The sandbox does not last, so the verdict is kept for when other graders change.
+            let key = Key::of(&verdict);
             shop.road.keep(key, verdict.clone());
+            world.verdicts.borrow_mut().insert(grader, key);
             return Ok(verdict);
         }
         let files = match (evidence.state, known.answer) {
