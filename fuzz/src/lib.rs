@@ -9,6 +9,7 @@ pub mod evals;
 pub mod files;
 pub mod frames;
 pub mod harbor;
+pub mod ignores;
 pub mod parquet;
 pub mod replies;
 pub mod values;

@@ -18,6 +18,7 @@ fn every_seed_passes_its_checks() {
         ("files", checks::files::check),
         ("frames", checks::frames::check),
         ("harbor", checks::harbor::check),
+        ("ignores", checks::ignores::check),
         ("parquet", checks::parquet::check),
         ("replies", checks::replies::check),
         ("values", checks::values::check),
