@@ -6,19 +6,14 @@
 
 use std::array::from_fn;
 
+use crate::departures::Departures;
+use crate::difficulty::{Curve, POINTS, difficulty};
 use crate::kin::{Kin, Witness};
 use crate::latent::Mark;
 use crate::scatter::with_copying;
 
-/// Difficulties are summed over this many points, [`STEP`] logits apart.
-pub const POINTS: usize = 41;
-pub const STEP: f64 = 0.5;
 /// Whether a result is the same as the relative's, where that has one.
 const ECHOES: [Option<bool>; 3] = [None, Some(false), Some(true)];
-/// The prior guess at the variance of a system's knacks.
-const KNACK: f64 = STEP * STEP;
-
-pub type Curve = [f64; POINTS];
 
 /// By system and by echo, a curve for success and one for failure.
 pub struct Curves(Vec<[[Curve; 2]; ECHOES.len()]>);
@@ -30,9 +25,8 @@ pub struct Abilities {
 
 struct System {
     ability: f64,
-    /// By field, what is added to it, and the variance of those.
-    knacks: Vec<f64>,
-    variance: f64,
+    /// By field, what is added to it.
+    knacks: Departures,
     /// How often it copies whether its relative succeeds.
     copies: f64,
 }
@@ -73,12 +67,8 @@ fn place(witness: &Witness, success: Mark) -> (usize, usize) {
 
 impl Abilities {
     pub fn first(kin: &Kin, fields: usize) -> Self {
-        let system = |&ability: &f64| System {
-            ability,
-            knacks: vec![0.0; fields],
-            variance: KNACK,
-            copies: 0.05,
-        };
+        let system =
+            |&ability: &f64| System { ability, knacks: Departures::zero(fields), copies: 0.05 };
         Self { systems: kin.abilities.iter().map(system).collect(), luck: 0.05 }
     }
 
@@ -134,17 +124,7 @@ impl Abilities {
             }
             let step = (slope / information).clamp(-1.0, 1.0);
             (system.ability, system.copies) = (system.ability + step, rate(copied));
-            // With one field, a knack is the ability itself.
-            if evidence.len() > 1 {
-                let mut squares = KNACK;
-                for (knack, it) in system.knacks.iter_mut().zip(own()) {
-                    let slope = it.slope - step * it.information - *knack / system.variance;
-                    let precision = it.information + 1.0 / system.variance;
-                    *knack += (slope / precision).clamp(-1.0, 1.0);
-                    squares += knack.powi(2) + 1.0 / precision;
-                }
-                system.variance = squares / (evidence.len() as f64 + 1.0);
-            }
+            system.knacks.refit(step, own().map(|it| [it.slope, it.information]));
         }
         self.luck = rate(lucky);
     }
@@ -152,17 +132,13 @@ impl Abilities {
 
 impl System {
     fn knows(&self, field: usize) -> Curve {
-        from_fn(|at| logistic(self.ability + self.knacks[field] - difficulty(at)))
+        from_fn(|at| logistic(self.ability + self.knacks.values[field] - difficulty(at)))
     }
 }
 
 /// As if there had been one more chance, which was not taken.
 pub fn rate([taken, chances]: [f64; 2]) -> f64 {
     (taken / (chances + 1.0)).max(f64::EPSILON)
-}
-
-pub fn difficulty(at: usize) -> f64 {
-    (at as f64 - (POINTS / 2) as f64) * STEP
 }
 
 pub fn logistic(odds: f64) -> f64 {

@@ -12,6 +12,8 @@ use crate::{Basis, Check, Finding, Try};
 
 /// More repeats of one system say little more of a task.
 const MOST_REPEATS: usize = 20;
+/// Without it, many certain flaws would bring as many sound tasks onto the list.
+const LEAST_CHANCE: f64 = 0.25;
 const MOST_NAMED: usize = 10;
 const STEADY: &str = "Take out of the grader, and of the reference solution, whatever depends on \
     time, order, chance or the network; then `abn regrade`.";
@@ -77,9 +79,18 @@ pub fn inconsistent(sitting: &Sitting<'_>) -> Vec<Found> {
     sitting.tasks().filter_map(check).collect()
 }
 
-/// The tasks that are more likely flawed than sound.
+/// The most doubted tasks, for as long as most of them are expected to be flawed.
 pub fn surprising(sitting: &Sitting<'_>) -> Vec<Found> {
-    let doubted = weigh(sitting).into_iter().filter(|(.., doubt)| doubt.odds > 0.0);
+    let mut doubted = weigh(sitting);
+    doubted.retain(|(.., doubt)| logistic(doubt.odds) >= LEAST_CHANCE);
+    doubted.sort_by(|a, b| b.2.odds.total_cmp(&a.2.odds));
+    let (mut surplus, mut listed) = (0.0, 0);
+    // Tasks with the same results stand or fall together.
+    for alike in doubted.chunk_by(|a, b| a.2.odds == b.2.odds) {
+        surplus += alike.len() as f64 * (logistic(alike[0].2.odds) - 0.5);
+        listed += if surplus > 0.0 { alike.len() } else { 0 };
+    }
+    let doubted = doubted.into_iter().take(listed);
     let explained = doubted.flat_map(|(task, rival, doubt)| {
         explain(sitting, task, rival, doubt).into_iter().map(move |(task, finding)| {
             let (chance, odds) = (Some(logistic(doubt.odds)), doubt.odds);
@@ -148,8 +159,14 @@ pub fn patterns(sitting: &Sitting<'_>) -> (Vec<(usize, Option<u64>)>, Vec<Patter
         let marks = tries.iter().map(|it| (it.series, mark(it))).collect();
         let next = groups.len();
         let group = *groups.entry((task.file, &task.group, &task.tier)).or_insert(next);
-        patterns.push(Pattern { group, marks });
+        patterns.push(Pattern { group, has_choices: false, marks });
         tasks.push((place, wrong.first().map(|(answer, _)| *answer)));
+    }
+    // Choices recur from task to task, as free answers do not.
+    let rivals = Vec::from_iter(tasks.iter().filter_map(|(_, rival)| *rival));
+    let has_choices = BTreeSet::from_iter(&rivals).len().pow(2) < rivals.len();
+    for (pattern, (_, rival)) in patterns.iter_mut().zip(&tasks) {
+        pattern.has_choices = has_choices && rival.is_some();
     }
     (tasks, patterns)
 }

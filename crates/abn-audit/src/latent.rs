@@ -1,16 +1,17 @@
 //! How likely each task is to be flawed, given who passed it and what the others answered.
 //!
-//! Systems find the true answer by their [abilities](crate::ability), and wrong answers
-//! [coincide](crate::scatter). A task is sound, or has a [`Flaw`]. Difficulty, scatter and the share
-//! of flaws vary by group. Every parameter is fitted to the exam itself, by EM, so an exam without
-//! flaws gets a share near zero, and more tasks then raise the evidence that an alarm needs.
+//! Systems find the true answer by their [abilities](crate::ability) and its
+//! [difficulty](crate::difficulty), and wrong answers [coincide](crate::scatter). A task is sound, or
+//! has a [`Flaw`]. Scatter and the share of flaws vary by group. Every parameter is fitted to the exam
+//! itself, by EM, so an exam without flaws gets a share near zero, and more tasks then raise the
+//! evidence that an alarm needs.
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
 
-use crate::ability::{
-    Abilities, Curve, Curves, Evidence, POINTS, STEP, add, difficulty, logistic, rate,
-};
+use crate::ability::{Abilities, Curves, Evidence, add, logistic, rate};
+use crate::departures::Departures;
+use crate::difficulty::{Curve, Difficulties, Prior};
 use crate::kin::{Kin, Witness};
 use crate::scatter::{ByScatter, Mistake, SCATTERS};
 
@@ -36,6 +37,8 @@ pub enum Mark {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pattern {
     pub group: usize,
+    /// Its answers are known, and come from a short list.
+    pub has_choices: bool,
     /// By system, and then by repeat.
     pub marks: Vec<(usize, Mark)>,
 }
@@ -44,9 +47,10 @@ pub struct Pattern {
 pub enum Flaw {
     /// The most common wrong answer is the true one, and the key is one more mistake.
     Rival,
-    /// Only a mistake passes.
+    /// Only a mistake passes, and the true answer is unknown or has several spellings. A choice has
+    /// one, so there this would only claim the tasks that are too hard.
     Inverted,
-    /// Nothing does, and no answer draws the systems, so theirs scatter.
+    /// Nothing passes, and no answer draws the systems, so theirs scatter.
     Unpassable,
 }
 
@@ -64,24 +68,17 @@ pub struct Doubt {
 
 pub struct Model {
     abilities: Abilities,
+    difficulties: Difficulties,
     /// By group, its field.
     fields: Vec<usize>,
     /// By system, how often it copies its relative's mistake.
     copies: Vec<f64>,
-    groups: Vec<Group>,
-    /// The variance of difficulty within groups, and between them.
-    within: f64,
-    between: f64,
+    /// The log odds that a task is flawed, and by group what is added to them.
+    odds: f64,
+    neglect: Departures,
+    /// By group, the logs of the shares that have each scatter.
+    scatters: Vec<ByScatter>,
     flaws: [f64; FLAWS.len()],
-}
-
-#[derive(Clone, Copy)]
-struct Group {
-    difficulty: f64,
-    /// The share of its tasks that are flawed.
-    flawed: f64,
-    /// The logs of the shares that have each scatter.
-    scatters: ByScatter,
 }
 
 /// A distinct pattern, how many tasks have it, and what does not change from round to round.
@@ -100,9 +97,10 @@ struct Sums {
     evidence: Vec<Vec<Evidence>>,
     /// By system: the mistakes that it copied, and those that it could have.
     mistakes: Vec<[f64; 2]>,
-    /// By group: its tasks, its flawed tasks, and the sums of the others' difficulty and its square.
-    groups: Vec<[f64; 4]>,
+    /// By group: its tasks, the flawed among them, and the information on its odds of a flaw.
+    groups: Vec<[f64; 3]>,
     /// Likewise.
+    priors: Vec<Prior>,
     scatters: Vec<ByScatter>,
     flaws: [f64; FLAWS.len()],
 }
@@ -115,14 +113,14 @@ pub fn fit(patterns: &[Pattern], kin: &Kin) -> (Model, Vec<Doubt>) {
 /// The same, with each group in the given field.
 pub fn fit_in(fields: Vec<usize>, patterns: &[Pattern], kin: &Kin) -> (Model, Vec<Doubt>) {
     let cases = Case::all(patterns, kin, &fields);
-    let group = Group { difficulty: 0.0, flawed: 0.01, scatters: log_shares([1.0; _]) };
     let mut model = Model {
         abilities: Abilities::first(kin, cases.len()),
+        difficulties: Difficulties::first(fields.len()),
         copies: vec![0.05; kin.abilities.len()],
-        groups: vec![group; fields.len()],
+        odds: logit(0.01),
+        neglect: Departures::zero(fields.len()),
+        scatters: vec![log_shares([1.0; _]); fields.len()],
         fields,
-        within: 2.0,
-        between: 1.0,
         flaws: [1.0; FLAWS.len()],
     };
     let (mut doubts, mut last) = (Vec::new(), f64::NEG_INFINITY);
@@ -188,6 +186,11 @@ impl Model {
         self.weigh(&Case::all(patterns, kin, &self.fields)).1.likelihood
     }
 
+    /// Of the group's tasks, how many are flawed. Were most, none would be left to judge them by.
+    fn share(&self, group: usize) -> f64 {
+        logistic(self.odds + self.neglect.values[group]).clamp(f64::EPSILON, 0.5)
+    }
+
     /// By scatter, the log chance that mistakes coincide as these do.
     fn coincidence(&self, mistakes: &[Mistake]) -> ByScatter {
         let mut sums = [0.0; SCATTERS.len()];
@@ -202,29 +205,16 @@ impl Model {
             likelihood: 0.0,
             evidence: Vec::new(),
             mistakes: vec![[0.0; 2]; self.copies.len()],
-            groups: vec![[0.0; 4]; self.groups.len()],
-            scatters: vec![[0.0; SCATTERS.len()]; self.groups.len()],
+            groups: vec![[0.0; 3]; self.fields.len()],
+            priors: self.difficulties.priors(),
+            scatters: vec![[0.0; SCATTERS.len()]; self.fields.len()],
             flaws: [0.0; FLAWS.len()],
         };
-        let prior = |&Group { difficulty: mean, .. }: &Group| {
-            let curve: Curve = from_fn(|at| -(difficulty(at) - mean).powi(2) / (2.0 * self.within));
-            let total = log_sum(&curve);
-            curve.map(|point| point - total)
-        };
-        let priors = Vec::from_iter(self.groups.iter().map(prior));
-        let weigh =
-            |(field, cases): (_, &Vec<_>)| self.weigh_field(field, cases, &priors, &mut sums);
+        let weigh = |(field, cases): (_, &Vec<_>)| self.weigh_field(field, cases, &mut sums);
         (cases.iter().enumerate().map(weigh).collect(), sums)
     }
 
-    /// `priors` are each group's, of difficulty.
-    fn weigh_field(
-        &self,
-        field: usize,
-        cases: &[Case<'_>],
-        priors: &[Curve],
-        sums: &mut Sums,
-    ) -> Vec<Doubt> {
+    fn weigh_field(&self, field: usize, cases: &[Case<'_>], sums: &mut Sums) -> Vec<Doubt> {
         let sound = self.abilities.chances(field, |right| right);
         let inverted =
             ACCEPTED.map(|share| self.abilities.chances(field, |right| (1.0 - right) * share));
@@ -232,8 +222,8 @@ impl Model {
         let mut results = Curves::zero(self.copies.len());
         let weigh = |case: &Case<'_>| {
             let group = case.pattern.group;
-            let Group { flawed: share, scatters, .. } = self.groups[group];
-            let curve = |chances, success| case.curve(priors[group], chances, success);
+            let (share, scatters) = (self.share(group), self.scatters[group]);
+            let curve = |chances, success| case.curve(sums.priors[group].curve, chances, success);
             let coincidence = case.mistakes.each_ref().map(|own| self.coincidence(own));
             let by_scatter = coincidence.map(|own| from_fn(|at| own[at] + scatters[at]));
             let [if_key, if_rival] = by_scatter.map(|all: ByScatter| log_sum(&all));
@@ -243,7 +233,7 @@ impl Model {
                         Flaw::Rival if case.has(Mark::Wrong(0)) => {
                             log_sum(&curve(&sound, Mark::Wrong(0))) + if_rival
                         }
-                        Flaw::Inverted => {
+                        Flaw::Inverted if !case.pattern.has_choices => {
                             let each = inverted.each_ref().map(|it| curve(it, Mark::Passed));
                             log_sum(each.as_flattened()) - (ACCEPTED.len() as f64).ln() + if_key
                         }
@@ -256,18 +246,21 @@ impl Model {
             let by_difficulty = curve(&sound, Mark::Passed);
             let (passes, if_flawed) = (log_sum(&by_difficulty), log_sum(&by_flaw));
             let surprise = if_flawed - passes - if_key;
-            let odds = surprise + (share / (1.0 - share)).ln();
+            let odds = surprise + logit(share);
 
             let (flawed, fair) = (case.tasks * logistic(odds), case.tasks * logistic(-odds));
             let either = [share.ln() + if_flawed, (1.0 - share).ln() + passes + if_key];
             sums.likelihood += case.tasks * log_sum(&either);
-            let weights = by_difficulty.map(|point| fair * (point - passes).exp());
+            let chances = by_difficulty.map(|point| (point - passes).exp());
+            let weights = chances.map(|chance| fair * chance);
             for witness in &case.witnesses {
                 add(results.of_mut(witness, Mark::Passed), &weights);
             }
-            let moment =
-                |power| (0..POINTS).map(|at| weights[at] * difficulty(at).powi(power)).sum();
-            add(&mut sums.groups[group], &[case.tasks, flawed, moment(1), moment(2)]);
+            sums.priors[group].observe(fair, &chances);
+            add(
+                &mut sums.groups[group],
+                &[case.tasks, flawed, case.tasks * (logistic(odds) - share).powi(2)],
+            );
             // Fewer than two wrong answers say nothing of how they scatter.
             if case.mistakes[0].len() > 1 {
                 let weights = by_scatter[0].map(|it| fair * (it - if_key).exp());
@@ -298,32 +291,31 @@ impl Model {
     /// Each prior is worth one observation, which keeps a small exam from fitting its noise.
     fn refit(&mut self, sums: &Sums) {
         self.abilities.refit(&sums.evidence);
+        self.difficulties.refit(&sums.priors);
         self.copies = sums.mistakes.iter().copied().map(rate).collect();
 
-        let total = |at: usize| sums.groups.iter().map(|group| group[at]).sum::<f64>();
-        let overall = (total(1) / total(0)).clamp(f64::EPSILON, 0.5);
-        let (mut within, mut between) = (1.0, 1.0);
-        for (group, &[tasks, flawed, sum, squares]) in self.groups.iter_mut().zip(&sums.groups) {
-            let fair = tasks - flawed;
-            let variance = 1.0 / (fair / self.within + 1.0 / self.between);
-            let mean = variance * sum / self.within;
-            within += squares - 2.0 * mean * sum + fair * (mean * mean + variance);
-            between += mean * mean + variance;
-            // An exam in which most tasks are flawed leaves nothing to judge them by.
-            group.flawed = ((flawed + 1.0) / (tasks + 1.0 / overall)).min(0.5);
-            group.difficulty = mean;
+        let (mut found, mut expected, mut evidence) = (0.0, 0.0, Vec::new());
+        for (group, &[tasks, flawed, information]) in sums.groups.iter().enumerate() {
+            let due = tasks * self.share(group);
+            (found, expected) = (found + flawed, expected + due);
+            evidence.push([flawed - due, information]);
         }
-        self.within = (within / (total(0) - total(1) + 1.0)).max(STEP * STEP);
-        self.between = between / (self.groups.len() as f64 + 1.0);
+        let step = (found / expected).max(f64::EPSILON).ln();
+        self.odds += step;
+        self.neglect.refit(step, evidence.into_iter());
         // Answers to choose from coincide far more than free ones, and one exam may have both.
         let mut all = [1.0; SCATTERS.len()];
         sums.scatters.iter().for_each(|own| add(&mut all, own));
         let prior = log_shares(all).map(|share| share.exp() * SCATTERS.len() as f64);
-        for (group, own) in self.groups.iter_mut().zip(&sums.scatters) {
-            group.scatters = log_shares(from_fn(|at| own[at] + prior[at]));
+        for (shares, own) in self.scatters.iter_mut().zip(&sums.scatters) {
+            *shares = log_shares(from_fn(|at| own[at] + prior[at]));
         }
         self.flaws = sums.flaws.map(|count| count + 1.0);
     }
+}
+
+fn logit(share: f64) -> f64 {
+    (share / (1.0 - share)).ln()
 }
 
 fn log_shares<const N: usize>(counts: [f64; N]) -> [f64; N] {

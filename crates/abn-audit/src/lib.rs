@@ -7,6 +7,8 @@ mod answers;
 mod check;
 mod clusters;
 mod conduct;
+mod departures;
+mod difficulty;
 mod duplicates;
 mod exam;
 mod held_out;

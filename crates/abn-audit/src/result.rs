@@ -137,7 +137,9 @@ impl Audit {
 
 impl Finding {
     fn firmest_first(&self, other: &Self) -> std::cmp::Ordering {
-        (other.basis.cmp(&self.basis))
+        // A task that is more likely sound comes after all that a rule or a judge picked out.
+        let rank = |it: &Self| (it.odds >= 0.0, it.basis);
+        (rank(other).cmp(&rank(self)))
             .then(other.odds.total_cmp(&self.odds))
             .then(other.shift.by.abs().total_cmp(&self.shift.by.abs()))
     }

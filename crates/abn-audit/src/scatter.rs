@@ -1,12 +1,22 @@
-//! How wrong answers coincide: by copying a relative's, or as in a Chinese restaurant process.
+//! How wrong answers coincide: by copying a relative's, or as in a Pitman-Yor process.
 
 use std::collections::BTreeMap;
 
 use crate::kin::Witness;
 use crate::latent::Mark;
 
-/// How readily wrong answers differ. The exam decides how common each is.
-pub const SCATTERS: [f64; 6] = [0.0625, 0.25, 1.0, 4.0, 16.0, 64.0];
+/// How readily wrong answers differ, as a concentration and a discount. With a discount, one lure
+/// draws many while the rest are all unlike. The widest is last. The exam decides how common each is.
+pub const SCATTERS: [[f64; 2]; 8] = [
+    [0.0625, 0.0],
+    [0.25, 0.0],
+    [1.0, 0.0],
+    [4.0, 0.0],
+    [16.0, 0.0],
+    [0.0, 0.5],
+    [0.0, 0.75],
+    [64.0, 0.0],
+];
 
 pub type ByScatter = [f64; SCATTERS.len()];
 
@@ -24,10 +34,15 @@ impl Mistake {
         let is_wrong = |mark: &Mark| ![truth, Mark::Failed].contains(mark);
         // A wrong key is the first mistake.
         let mut before = f64::from(is_wrong(&Mark::Passed));
-        let mut made = BTreeMap::from([(Mark::Passed, before)]);
+        let (mut made, mut kinds) = (BTreeMap::from([(Mark::Passed, before)]), before);
         let mistake = |it: &Witness| {
             let alike = made.entry(it.mark).or_default();
-            let unaided = SCATTERS.map(|a| (if *alike > 0.0 { *alike } else { a }) / (before + a));
+            let unaided = SCATTERS.map(|[a, discount]| match *alike {
+                _ if before == 0.0 => 1.0,
+                0.0 => (a + discount * kinds) / (before + a),
+                alike => (alike - discount) / (before + a),
+            });
+            kinds += f64::from(*alike == 0.0);
             (*alike, before) = (*alike + 1.0, before + 1.0);
             let is_shared = it.relative.filter(is_wrong).map(|theirs| theirs == it.mark);
             Self { system: it.system, is_shared, unaided }

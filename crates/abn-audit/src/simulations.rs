@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use abn_core::{Outcome, Task, Variant, mix};
 
-use crate::ability::logistic;
+use crate::ability::{add, logistic};
 use crate::sitting::Sitting;
 use crate::{Audit, Check, Exam, Series, Try, answers, audit};
 
@@ -58,7 +58,7 @@ fn exam(seed: u64, world: World) -> Exam<'static> {
                     sample,
                     outcome: if answer == key { Outcome::Passed } else { Outcome::Failed },
                     score: f64::from(answer == key),
-                    answer: Some(answer),
+                    answer: Some(if world.has_choices { answer } else { mix(task as u64, answer) }),
                     at: Some(at),
                     worker: Some(format!("w{}", (8.0 * dice.share()) as u8).into()),
                     ..Try::default()
@@ -146,8 +146,10 @@ fn judging_each_task_on_its_own_is_caught_raising_alarms() {
 fn wrong_keys_are_found_among_thousands() {
     let exam = exam(7, World { tasks: 2000, repeats: 3, wrong_keys: 60, ..World::default() });
     // Nothing in the results tells a wrong key from a hard task, unless systems solve it.
-    let is_solved =
-        |tries: &&[Try]| 2 * tries.iter().filter(|it| it.answer == Some(0)).count() > tries.len();
+    let is_solved = |tries: &&[Try]| {
+        2 * tries.iter().filter(|it| it.answer == Some(mix(it.task as u64, 0))).count()
+            > tries.len()
+    };
     let solved = exam.tries.chunk_by(|a, b| a.task == b.task).take(60).filter(is_solved);
     let solved = Vec::from_iter(solved.map(|tries| tries[0].task.to_string()));
     let audit = audit(exam);
@@ -156,8 +158,27 @@ fn wrong_keys_are_found_among_thousands() {
     assert!(solved.len() >= 20 && 10 * missed <= solved.len());
     let found = audit.tasks.iter().filter(|it| it.task.parse::<usize>().unwrap() < 60).count();
     println!("{found} of 60, among {} suspects", audit.tasks.len());
-    // A task is listed once it is more likely flawed than sound, so most of them should be.
     assert!(found >= 30 && 2 * found > audit.tasks.len());
+}
+
+#[test]
+fn chances_add_up_to_the_flaws_found_unless_each_task_is_judged_on_its_own() {
+    // How many tasks have a chance of a quarter or more and are flawed, and how many should be.
+    let mut counts = [[0.0; 2]; 2];
+    for seed in 0..8 {
+        let (repeats, has_choices) = (2 + seed % 2, seed < 4);
+        let exam = exam(20 + seed, World { tasks: 1000, repeats, has_choices, wrong_keys: 50 });
+        for (task, _, doubt) in answers::weigh(&Sitting::new(exam)) {
+            for (count, odds) in counts.iter_mut().zip([doubt.odds, doubt.surprise]) {
+                if logistic(odds) >= 0.25 {
+                    add(count, &[f64::from(task < 50), logistic(odds)]);
+                }
+            }
+        }
+    }
+    println!("flawed and expected: {counts:.0?}");
+    let is_true = |[flawed, expected]: [f64; 2]| (0.8..1.25).contains(&(flawed / expected));
+    assert_eq!(counts.map(is_true), [true, false]);
 }
 
 const RUNS: u64 = 40;

@@ -7,6 +7,7 @@ use std::fs::File;
 use abn_core::Key;
 
 use super::*;
+use crate::ability::add;
 use crate::kin::Kin;
 use crate::latent::{Pattern, fields, fit, fit_in};
 
@@ -40,21 +41,40 @@ fn relatives_raise_next_to_no_alarm_unless_they_are_taken_for_strangers() {
     assert!(ours <= MOST_ALARMS && twin > MOST_ALARMS);
 }
 
-#[test]
-fn systems_that_break_down_in_one_field_raise_under_half_the_alarms_that_they_would_without_fields()
-{
-    let mut all = exam(13, World { tasks: 1000, repeats: 1, ..World::default() });
+/// A thousand tasks, in groups of a hundred.
+fn with_groups(seed: u64, wrong_keys: usize) -> Exam<'static> {
+    let mut all = exam(seed, World { tasks: 1000, repeats: 1, wrong_keys, ..World::default() });
     for (place, task) in all.tasks.iter_mut().enumerate() {
         task.group = Some((place / 100).to_string());
     }
-    all.tries.iter_mut().filter(|it| it.task < 100 && it.series >= 3).for_each(fail);
-    let (_, patterns) = answers::patterns(&Sitting::new(all));
-    let kin = Kin::new(&patterns, ABILITIES.len());
-    let [ours, twin] = [fields(&patterns), vec![0; 10]].map(|fields| {
-        fit_in(fields, &patterns, &kin).1.iter().filter(|doubt| doubt.odds > 0.0).count()
-    });
+    all
+}
+
+#[test]
+fn systems_that_break_down_in_one_field_raise_under_half_the_alarms_that_they_would_without_fields()
+{
+    let mut alarms = [0.0; 2];
+    for seed in 13..18 {
+        let mut all = with_groups(seed, 0);
+        all.tries.iter_mut().filter(|it| it.task < 100 && it.series >= 3).for_each(fail);
+        let (_, patterns) = answers::patterns(&Sitting::new(all));
+        let kin = Kin::new(&patterns, ABILITIES.len());
+        let own = [fields(&patterns), vec![0; 10]].map(|fields| {
+            fit_in(fields, &patterns, &kin).1.iter().filter(|doubt| doubt.odds > 0.0).count() as f64
+        });
+        add(&mut alarms, &own);
+    }
+    let [ours, twin] = alarms;
     println!("false alarms: {ours}, and without fields {twin}");
-    assert!(2 * ours < twin);
+    assert!(2.0 * ours < twin);
+}
+
+#[test]
+fn a_group_full_of_wrong_keys_is_not_taken_for_a_hard_one() {
+    let tasks = audit(with_groups(19, 40)).tasks;
+    let found = tasks.iter().filter(|it| it.task.parse::<usize>().unwrap() < 40).count();
+    println!("{found} of 40, among {} suspects", tasks.len());
+    assert!(found >= 20 && 2 * found > tasks.len());
 }
 
 fn public(name: &str) -> Exam<'static> {

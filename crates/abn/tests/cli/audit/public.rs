@@ -17,15 +17,19 @@ fn flawed(labels: impl Read, column: &str, sound: &str) -> HashSet<String> {
     rows.filter(|row| &row[column] != sound).map(|row| row[0].to_owned()).collect()
 }
 
-/// How many of the audit's `top` suspects are flawed.
-fn hits(results: &str, flawed: &HashSet<String>, top: usize) -> usize {
+fn suspects(results: &str) -> Vec<String> {
     let project = crate::figures::folder();
     let ran = project.command("audit --json").arg(data(results)).output().unwrap();
     let audit = crate::project::Ran::from(ran).json(0);
-    let suspects = audit["tasks"].as_array().unwrap();
+    let tasks = audit["tasks"].as_array().unwrap();
+    tasks.iter().map(|it| it["task"].as_str().unwrap().to_owned()).collect()
+}
+
+/// How many of the audit's `top` suspects are flawed.
+fn hits(results: &str, flawed: &HashSet<String>, top: usize) -> usize {
+    let suspects = suspects(results);
     let among = |first: usize| {
-        let tasks = suspects.iter().take(first).map(|it| it["task"].as_str().unwrap());
-        let hits = tasks.filter(|task| flawed.contains(*task)).count();
+        let hits = suspects.iter().take(first).filter(|task| flawed.contains(*task)).count();
         let (precision, recall) = (hits as f64 / first as f64, hits as f64 / flawed.len() as f64);
         println!("{results}: {hits} of {first}, precision {precision:.3}, recall {recall:.3}");
         hits
@@ -47,4 +51,16 @@ fn mmlu_redux() {
     let items = flate2::read::GzDecoder::new(File::open(data("mmlu-redux/items.csv.gz")).unwrap());
     // Ranking by failure rate gives 49, and by agreement on a wrong answer 55.
     assert!(hits("mmlu-redux/results.csv.gz", &flawed(items, "error_type", "ok"), 100) > 55);
+}
+
+#[test]
+#[ignore = "needs the public data"]
+fn keys_that_refuse_other_spellings_are_found_and_a_hard_exam_raises_nothing() {
+    // Model-labelled: under a tenth of the trials pass, as the key is spelt otherwise.
+    let unfair = [25, 96, 99, 127, 176, 284, 352, 408, 420, 422, 433];
+    let math = suspects("best-of-infinity/math500.csv.gz");
+    println!("{} suspects", math.len());
+    assert!(unfair.iter().all(|task| math.contains(&format!("math500-{task}"))), "{math:?}");
+    assert!(math.len() <= 25, "{math:?}");
+    assert_eq!(suspects("best-of-infinity/aime2025.csv.gz"), [""; 0]);
 }
