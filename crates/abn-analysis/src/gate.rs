@@ -177,6 +177,17 @@ pub struct Case {
     pub scope: Scope,
     /// Why the trials are not all that were meant to be judged.
     pub incomplete: Option<&'static str>,
+    pub sway: Sway,
+}
+
+/// The most that the candidate's judges can decide on the study's tasks, and so that their bias can.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sway {
+    Nothing,
+    /// Scores, and failures of at most this severity.
+    UpTo(Severity),
+    #[default]
+    Anything,
 }
 
 struct Judge<'a> {
@@ -305,7 +316,8 @@ impl Judge<'_> {
         if found.verdict == Ruling::Fail || found.correction.is_some() || found.missing.is_some() {
             return found;
         }
-        let Case { baseline, candidate, .. } = self.case;
+        let Case { baseline, candidate, sway, .. } = self.case;
+        let flattery = |least| self.data.bias(candidate).flattery().filter(|_| sway >= least);
         let uncorrected_bias = match rule {
             Rule::Complete | Rule::AllAttributed | Rule::MaxP99 { .. } => None,
             Rule::Margin { .. }
@@ -313,13 +325,17 @@ impl Judge<'_> {
             | Rule::MaxCostRatio { .. }
             | Rule::Frontier { .. } => baseline.and_then(|baseline| {
                 let [new, old] = self.data.biases(candidate, baseline);
-                new.favour_over(&old)
+                match sway {
+                    Sway::Nothing => old.harshness().filter(|_| !new.may_share_graders(&old)),
+                    _ => new.favour_over(&old),
+                }
             }),
-            Rule::NoNewFailures { .. }
-            | Rule::NoNewPerturbedFailures { .. }
-            | Rule::MinPassRate { .. }
-            | Rule::MinPassAll { .. }
-            | Rule::MinTaskRate { .. } => self.data.bias(candidate).flattery(),
+            Rule::NoNewFailures { severity } | Rule::NoNewPerturbedFailures { severity } => {
+                flattery(Sway::UpTo(*severity))
+            }
+            Rule::MinPassRate { .. } | Rule::MinPassAll { .. } | Rule::MinTaskRate { .. } => {
+                flattery(Sway::UpTo(Severity::Low))
+            }
         };
         let verdict = uncorrected_bias.map_or(found.verdict, |_| Ruling::Undecided);
         Found { verdict, uncorrected_bias, ..found }

@@ -1,7 +1,7 @@
 //! Gathers what every sample has shown of the present judges, so that a bias is not forgotten when
 //! it can no longer be corrected.
 
-use abn_core::Cell;
+use abn_core::{Cell, Key};
 use abn_stats::{Bias, Estimate};
 
 use crate::calibration::designs;
@@ -74,15 +74,17 @@ impl Biases {
     }
 
     /// For the cell at `place` in the plan: its own, or else its system's, or else every system's.
-    pub fn of(&self, place: usize, cell: &Cell) -> Bias {
+    pub fn of(&self, place: usize, cell: &Cell, setup: Key) -> Bias {
+        let graders = Some(setup.short());
         let those = |keeps: &dyn Fn(&Seen) -> bool| {
             Vec::from_iter(self.0.iter().filter(|it| keeps(it)).map(|it| it.bias))
         };
         if let Some(own) = self.0.iter().find(|it| it.cells.contains(&place)) {
             let estimates = those(&|it| it.group == own.group);
-            return Bias { tasks: (estimates.len() == 1).then_some(own.tasks), estimates };
+            return Bias { tasks: (estimates.len() == 1).then_some(own.tasks), estimates, graders };
         }
         let own = those(&|it| it.system == cell.system);
-        Bias { estimates: if own.is_empty() { those(&|_| true) } else { own }, tasks: None }
+        let estimates = if own.is_empty() { those(&|_| true) } else { own };
+        Bias { estimates, tasks: None, graders }
     }
 }

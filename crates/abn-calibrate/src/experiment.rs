@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use abn_core::{
     Cell, Check, Ending, Event, Experiment, Grade, Grader, Key, Label, Message, Sight, Subject,
-    TaskRow, Topology,
+    Task, TaskRow, Topology,
 };
 use abn_grade::{Conduct, Known, Templates, label};
 use abn_run::{Bought, Plan};
@@ -21,7 +21,18 @@ pub struct Graded<'a> {
     pub edition: Edition,
 }
 
-impl Graded<'_> {
+impl<'a> Graded<'a> {
+    /// The judge graders that can move the score of one of `tasks`. An id that is not the plan's
+    /// could stand for any of its tasks.
+    pub fn judges_of(&self, tasks: &[Task]) -> impl Iterator<Item = &'a Grader> + use<'a> {
+        let Plan { experiment, roster, .. } = self.plan;
+        let own: HashMap<_, _> = roster.tasks.iter().map(|task| (&task.id, task.file)).collect();
+        let files: Option<BTreeSet<_>> = tasks.iter().map(|it| own.get(&it.id).copied()).collect();
+        let files = files.unwrap_or_else(|| (0..experiment.tasks.len()).collect());
+        let graders = files.into_iter().flat_map(|at| experiment.graders_of(&experiment.tasks[at]));
+        graders.filter(|it| matches!(it.check, Check::Judge { .. }) && abn_grade::counts(it))
+    }
+
     /// Those of one grader or, with none, of all together, on the attempts that `counts` keeps.
     pub fn verdicts(
         &self,
@@ -204,7 +215,7 @@ pub(crate) fn graders(experiment: &Experiment) -> impl Iterator<Item = &Grader> 
     experiment.tasks.iter().flat_map(|file| experiment.graders_of(file))
 }
 
-fn is_named(grader: &Grader, name: &Option<String>) -> bool {
+pub(crate) fn is_named(grader: &Grader, name: &Option<String>) -> bool {
     name.as_ref().is_none_or(|name| *name == label(grader))
 }
 
@@ -214,7 +225,10 @@ pub(crate) fn question(experiment: &Experiment, grader: Option<&str>) -> Questio
     let alias = names.first().filter(|_| names.len() == 1 && experiment.tasks.iter().all(is_alone));
     let grader = grader.filter(|_| alias.is_none()).map(str::to_owned);
 
-    let asked = Vec::from_iter(graders(experiment).filter(|it| is_named(it, &grader)));
+    // One more task file under the same graders is the same setup.
+    let mut seen = HashSet::new();
+    let asked = graders(experiment).filter(|it| is_named(it, &grader) && seen.insert(Key::of(it)));
+    let asked = Vec::from_iter(asked);
     let (mut by, mut models) = (BTreeSet::new(), Vec::new());
     for it in &asked {
         let Check::Judge { judges, .. } = &it.check else {

@@ -9,7 +9,7 @@ use abn_stats::{Bias, Estimate};
 use abn_store::Result;
 
 use crate::biases::Biases;
-use crate::experiment::{graders, question};
+use crate::experiment::{graders, is_named, question};
 use crate::heard::Heard;
 use crate::{Calibration, Corrected, Graded, Sample};
 
@@ -44,12 +44,19 @@ impl Checkup {
             if heard.count() == 0 {
                 continue;
             }
-            biases.recall(now, &samples, &heard);
+            // A judge that only observes moves no score.
+            let moves_scores =
+                graders(experiment).any(|it| is_named(it, &now.grader) && abn_grade::counts(it));
+            if moves_scores {
+                biases.recall(now, &samples, &heard);
+            }
             // `abn calibrate` says why there are no verdicts.
             let verdicts = graded.verdicts_of_cells(now.grader.as_deref(), &labels, &counts);
             let found = verdicts.map_or(Vec::new(), |(verdicts, cells)| {
                 let found = Calibration::new(&verdicts, &labels, &samples, false).systems;
-                biases.measure(&verdicts, &cells, &found);
+                if moves_scores {
+                    biases.measure(&verdicts, &cells, &found);
+                }
                 found
             });
             labelled.push((now, heard, found));
@@ -94,9 +101,10 @@ impl Checkup {
             )
         };
         let cells = graded.plan.cells.iter().enumerate();
+        let setup = question(experiment, None).setup;
         Ok(Self {
             notices: judges.iter().map(notice).collect(),
-            biases: cells.map(|(place, cell)| biases.of(place, cell)).collect(),
+            biases: cells.map(|(place, cell)| biases.of(place, cell, setup)).collect(),
         })
     }
 }

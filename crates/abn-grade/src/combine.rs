@@ -110,7 +110,7 @@ pub fn dimensions<'a>(marks: &[Mark<'a>]) -> BTreeMap<&'a str, f64> {
 }
 
 /// A grader of weight 0 only observes, unless it must pass.
-pub(crate) fn counts(grader: &Grader) -> bool {
+pub fn counts(grader: &Grader) -> bool {
     grader.must_pass || weight(grader) > 0.0
 }
 

@@ -154,6 +154,7 @@ impl<'a> Collector<'a> {
                         source: self.sources.len(),
                         earlier: earlier.cloned(),
                         is_complete: study.settled >= study.planned,
+                        bias: Bias::unjudged(),
                         ..Origin::default()
                     },
                     format: None,
@@ -252,8 +253,9 @@ impl<'a> Collector<'a> {
             systems.insert(name.clone(), std::mem::take(&mut system.conditions));
         }
         let named = |(place, (system, cell, _)): (usize, (usize, Cell, _))| {
-            let bias = self.biases.remove(&place).unwrap_or_default();
-            let origin = Origin { bias, ..self.systems[system].origin.clone() };
+            let origin = self.systems[system].origin.clone();
+            let origin =
+                Origin { bias: self.biases.remove(&place).unwrap_or(origin.bias), ..origin };
             let system = names[system].clone();
             (Cell { system, ..cell }, origin)
         };

@@ -14,12 +14,23 @@ pub struct Bias {
     pub estimates: Vec<Estimate>,
     /// Set if the only estimate is of the cell's very trials, which are on this many tasks.
     pub tasks: Option<usize>,
+    /// A hash of the graders and judges behind the scores, if they are known.
+    pub graders: Option<u64>,
 }
 
 impl Bias {
     /// That of a fixed number.
     pub fn zero() -> Self {
-        Self { estimates: vec![Estimate::default()], tasks: Some(0) }
+        Self { estimates: vec![Estimate::default()], tasks: Some(0), graders: None }
+    }
+
+    /// That of scores which rest on no judge.
+    pub fn unjudged() -> Self {
+        Self { graders: Some(0), ..Self::default() }
+    }
+
+    pub fn may_share_graders(&self, other: &Self) -> bool {
+        self.graders.zip(other.graders).is_none_or(|(own, other)| own == other)
     }
 
     /// For a figure on this many of the cell's tasks.
@@ -37,6 +48,11 @@ impl Bias {
         self.estimates.iter().copied().find(|bias| bias.low > 0.0)
     }
 
+    /// An estimate that shows them to be too harsh.
+    pub fn harshness(&self) -> Option<Estimate> {
+        self.estimates.iter().copied().find(|bias| bias.high < 0.0)
+    }
+
     /// An estimate that shows a bias by which this cell could seem to gain on `rival`.
     pub fn favour_over(&self, rival: &Self) -> Option<Estimate> {
         let gaps = self
@@ -47,10 +63,10 @@ impl Bias {
         if self.own().and(rival.own()).is_some() {
             return gap;
         }
-        // A side with no labels may meet the same bias as the other, and more of it.
+        // A side with no labels may meet the bias that its graders show on the other, and more of it.
+        let borrows = |side: &Self| side.estimates.is_empty() && self.may_share_graders(rival);
         let [own, other] = [(self, rival), (rival, self)]
-            .map(|(side, other)| if side.estimates.is_empty() { other } else { side });
-        let harshness = other.estimates.iter().copied().find(|bias| bias.high < 0.0);
-        own.flattery().or(harshness).or(gap)
+            .map(|(side, other)| if borrows(side) { other } else { side });
+        own.flattery().or(other.harshness()).or(gap)
     }
 }

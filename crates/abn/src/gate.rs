@@ -5,7 +5,8 @@ mod terms;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use abn_analysis::{Case, Evidence, Ruling, is_upper_bound};
+use abn_analysis::{Case, Evidence, Ruling, Sway, is_upper_bound};
+use abn_calibrate::Graded;
 use abn_core::Trial;
 use abn_formats::ExperimentFile;
 use abn_logs::{Collection, Collector};
@@ -95,6 +96,18 @@ struct Printed<'a> {
 impl Read {
     fn experiment(&self, cell: usize) -> Option<&Source> {
         self.experiments.get(self.found.origins[cell].source)?.as_ref()
+    }
+
+    fn sway(&self, cell: usize) -> Sway {
+        let has_labels = self.found.origins.iter().any(|it| !it.bias.estimates.is_empty());
+        let Some(Source { plan, store, edition, .. }) =
+            self.experiment(cell).filter(|_| has_labels)
+        else {
+            return Sway::Anything;
+        };
+        let judges = Graded { plan, store, edition: *edition }.judges_of(&self.found.study.tasks);
+        let each = judges.map(|judge| judge.severity.map_or(Sway::Anything, Sway::UpTo));
+        each.max().unwrap_or(Sway::Nothing)
     }
 }
 
@@ -242,7 +255,7 @@ impl Gate {
             None
         };
         let scope = self.terms.scope.unwrap_or_default();
-        let case = Case { baseline, candidate, scope, incomplete };
+        let case = Case { baseline, candidate, scope, incomplete, sway: read.sway(candidate) };
         let rules = self.terms.rules(baseline.is_some(), self.save_baseline.is_some())?;
         if self.terms.all_attributed {
             let own = read.trials.iter().filter(|it| it.cell == candidate && is_failure(it));

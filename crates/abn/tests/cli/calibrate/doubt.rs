@@ -97,6 +97,11 @@ fn a_shown_bias_outlasts_the_correction() {
     project.abn("quarantine test t1 --reason vague --author first").says(0, &[]);
     project.abn(&gate).says(3, &DOUBT);
 
+    project.write("more.jsonl", r#"{"id": "new", "input": "Say 99.", "target": 99}"#);
+    project.experiment["tasks"] = json!([{"file": "tasks.jsonl"}, {"file": "more.jsonl"}]);
+    project.run(0);
+    project.abn(&gate).says(3, &DOUBT);
+
     // A few labels show nothing, and do not clear the judge.
     project.abn("run abn.yaml --fresh").says(0, &[]);
     project.abn("calibrate test --draw two.csv --size 3").says(0, &[]);
@@ -135,4 +140,71 @@ fn a_bias_in_one_grader_or_in_a_teams_members_withholds_a_win() {
     project.abn("calibrate test --read two.csv --author first").says(0, &[]);
     project.abn(&alone).says(0, &["Worse"]);
     project.abn(&team).says(3, &DOUBT);
+}
+
+#[test]
+fn a_baseline_lends_its_bias_only_to_the_same_graders() {
+    let (mut project, _agent, _judge) = flattered();
+    project.run(0);
+    label(&project, "one.csv");
+    project.abn("gate test --candidate next --save-baseline old.baseline").says(0, &[]);
+    let gate = |name| format!("gate old.baseline {name} --candidate base --margin 0.6");
+
+    // Another experiment has the same judge, and no labels.
+    project.experiment["name"] = json!("other");
+    project.run(0);
+    project.abn(&gate("other")).says(3, &DOUBT);
+
+    project.experiment["name"] = json!("test");
+    project.experiment["judges"]["one"]["name"] = json!("keen");
+    project.abn("run abn.yaml --fresh").says(0, &[]);
+    project.abn(&gate("test")).says(0, &[]);
+
+    project.experiment["graders"] = json!([{"type": "contains", "value": "good"}]);
+    project.experiment["judges"] = json!({});
+    project.abn("regrade abn.yaml").says(0, &[]);
+    project.abn(&gate("test")).says(0, &[]);
+    // The baseline's own scores are still too high.
+    project.abn("compare old.baseline test --candidate base").says(3, &DOUBT);
+}
+
+#[test]
+fn a_bias_withholds_nothing_that_its_judge_cannot_decide() {
+    let (mut project, _agent, _judge) = flattered();
+    let row =
+        |n| json!({"id": format!("p{n}"), "input": format!("Say {}!", 4 * n), "suite": "plain"});
+    project.write("plain.jsonl", String::from_iter((0..20).map(|n| format!("{}\n", row(n)))));
+    let any = json!({"type": "regex", "pattern": ".", "severity": "high"});
+    project.experiment["tasks"] =
+        json!([{"file": "tasks.jsonl"}, {"file": "plain.jsonl", "graders": [any]}]);
+    project.run(0);
+    label(&project, "one.csv");
+    let gate = |project: &Project, flags: &str| project.abn(&format!("gate {flags}"));
+    gate(&project, "test --candidate next --no-new-failures high").says(3, &DOUBT);
+    gate(&project, "test --candidate next --no-new-failures critical").says(0, &[]);
+    for flags in [
+        "test --candidate next --min-pass-all 1=0.5",
+        &format!("{PAIR} --margin 0.5"),
+        "abn.yaml --candidate next --min-pass-all 1=0.5",
+    ] {
+        gate(&project, &format!("{flags} --suite regression")).says(3, &DOUBT);
+        gate(&project, &format!("{flags} --suite plain")).says(0, &[]);
+    }
+}
+
+#[test]
+fn nor_does_that_of_a_judge_which_only_observes() {
+    let (mut project, _agent, _judge) = flattered();
+    let mut watcher = project.experiment["graders"][0].clone();
+    (watcher["name"], watcher["weight"]) = (json!("watcher"), json!(0));
+    project.experiment["graders"].as_array_mut().unwrap().push(watcher);
+    project.run(0);
+    for (grader, status) in [("watcher", 0), ("judge", 3)] {
+        let sheet = format!("{grader}.csv");
+        let draw = format!("calibrate test --grader {grader} --draw {sheet} --size 1000");
+        project.abn(&draw).says(0, &[]);
+        fill(&project, &sheet, truly);
+        project.abn(&format!("calibrate test --read {sheet} --author first")).says(0, &[]);
+        project.abn(&format!("gate {PAIR}")).says(status, &[]);
+    }
 }
