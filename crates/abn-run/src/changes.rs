@@ -6,10 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use abn_core::{Experiment, Key, Model, Provider, TaskRow};
+use abn_store::Fingerprint;
 
 use crate::inputs::gather;
 use crate::world::{Purpose, Recall};
-use crate::{Plan, Result};
+use crate::{Inputs, Plan, Result};
 
 const CHUNK_BYTES: u64 = 1 << 18;
 
@@ -33,6 +34,44 @@ pub fn task_files_key(experiment: &Experiment, folder: &Path) -> Option<Key> {
         }
     }
     Some(key)
+}
+
+impl Inputs {
+    /// Takes the [`task_files_key`] from just before its rows were read, if they are all the
+    /// experiment's. It gets no fingerprint if they may have come from other files too.
+    pub fn vouch(&mut self, task_files: Option<Key>) {
+        let names_files = |row: &TaskRow| {
+            let mut hidden = row.hidden.iter();
+            !row.setting().files.is_empty()
+                || row.input.iter().any(|it| !it.images.is_empty())
+                || hidden.any(|it| {
+                    !(it.files.is_empty() && it.solution.files.is_empty() && it.graders.is_empty())
+                })
+        };
+        let task_files = task_files.filter(|_| !self.rows.iter().any(names_files));
+        self.fingerprint = task_files.map(|task_files| self.print(task_files));
+    }
+
+    fn print(&self, task_files: Key) -> Fingerprint {
+        let builds = self.sandboxes.builds.clone();
+        Fingerprint { files: Key::of(&(task_files, self.own_files)), builds }
+    }
+}
+
+/// Whether all the files that `now` names have the bytes of a run's. It reads no task. The other
+/// arguments are those of [`crate::prepare`].
+pub async fn has_fingerprint(
+    now: &Experiment,
+    then: &Fingerprint,
+    (folder, private): (&Path, &[PathBuf]),
+) -> Result<bool> {
+    let Some(task_files) = task_files_key(now, folder) else { return Ok(false) };
+    let purpose = Purpose::Comparison(Recall::default());
+    let (_, inputs) = gather(now, Vec::new(), folder, private, purpose).await?;
+    let is_same = |(build, hash): (&PathBuf, &String)| {
+        inputs.sandboxes.context(build).is_ok_and(|files| files.key().to_string() == *hash)
+    };
+    Ok(inputs.print(task_files).files == then.files && then.builds.iter().all(is_same))
 }
 
 impl Plan {

@@ -126,6 +126,13 @@ impl Graders {
         Ok(Self { of_files, of_tasks, verifier, artifacts, secrets: Vec::new() })
     }
 
+    /// A hash of the experiment's own commands, with their files.
+    pub fn own_files(&self) -> Key {
+        let commands =
+            self.of_files.iter().flatten().chain(&self.verifier).flat_map(Scheme::commands);
+        Key::of(&Vec::from_iter(commands.map(|command| command.own_key)))
+    }
+
     /// A hash of all that shapes this task's grades.
     pub fn key(&self, row: &TaskRow, sandboxes: &Sandboxes) -> u64 {
         let scheme = self.scheme(row);

@@ -8,8 +8,8 @@ use abn_core::{
     TaskRow, ToolSpec,
 };
 use abn_models::prices;
-use abn_sandbox::{Command, Ending, FromHost};
-use abn_store::{Roster, Twins};
+use abn_sandbox::{Command, Ending, shown_files};
+use abn_store::{Fingerprint, Roster, Twins};
 use jiff::Timestamp;
 
 use crate::grading::Graders;
@@ -32,23 +32,15 @@ pub struct Inputs {
     pub(crate) kits: BTreeMap<String, Kit>,
     /// The images and models that [`prepare_dry`] did not fetch, in words.
     pub(crate) absent: BTreeSet<String>,
+    /// A hash of the files of the experiment's harnesses and graders, whatever its tasks.
+    pub(crate) own_files: Key,
     /// See [`Self::vouch`].
-    pub(crate) task_files: Option<Key>,
+    pub(crate) fingerprint: Option<Fingerprint>,
 }
 
 impl Inputs {
     pub fn use_sandboxes(&self) -> bool {
         !self.sandboxes.is_empty()
-    }
-
-    /// Takes the [`crate::task_files_key`] from just before its rows were read, if they are all the
-    /// experiment's. A run records it unless other files count too, which it does not cover.
-    pub fn vouch(&mut self, task_files: Option<Key>) {
-        let names_files = |row: &TaskRow| {
-            !row.setting().files.is_empty() || row.input.iter().any(|it| !it.images.is_empty())
-        };
-        self.task_files =
-            task_files.filter(|_| !self.use_sandboxes() && !self.rows.iter().any(names_files));
     }
 }
 
@@ -107,6 +99,7 @@ pub(crate) async fn gather(
     check_systems(experiment, &rows, &graders)?;
 
     let (mut kits, mut harnesses) = (BTreeMap::new(), BTreeMap::new());
+    let mut own_files = graders.own_files();
     for (name, system) in
         experiment.systems.iter().filter(|(_, system)| system.harness.needs_sandbox())
     {
@@ -133,8 +126,9 @@ pub(crate) async fn gather(
         }
         let shown = experiment.sandbox.read_only.iter().chain(&system.harness.sandbox.read_only);
         let shown: Vec<_> = shown.filter_map(|path| small_file_key(&folder.join(path))).collect();
-        let key = Key::of(&(kit.files.key(), &experiment.sandbox, image, shown));
-        harnesses.insert(name.clone(), key);
+        let files = kit.files.key();
+        harnesses.insert(name.clone(), Key::of(&(files, &experiment.sandbox, image, &shown)));
+        own_files = Key::of(&(own_files, files, shown));
         kits.insert(name.clone(), kit);
     }
 
@@ -148,7 +142,8 @@ pub(crate) async fn gather(
         graded_in_place: rows.iter().any(|row| graders.works_in_place(row)),
     };
     let (folder, absent) = (folder.to_owned(), std::mem::take(&mut sandboxes.absent));
-    Ok((roster, Inputs { folder, rows, graders, sandboxes, kits, absent, task_files: None }))
+    let fingerprint = None;
+    Ok((roster, Inputs { folder, rows, graders, sandboxes, kits, absent, own_files, fingerprint }))
 }
 
 impl Kit {
@@ -188,8 +183,7 @@ impl Kit {
                     "give the agent's files a folder of their own",
                 ));
             }
-            let read =
-                Files::from_host(&folder.join(path)).map_err(|error| problem(error.to_string()))?;
+            let read = shown_files(&folder.join(path))?;
             let place =
                 if folder.join(path).is_dir() { path } else { path.parent().unwrap_or(path) };
             files

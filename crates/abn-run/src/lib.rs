@@ -48,7 +48,7 @@ use abn_core::{Problem, TaskRow};
 
 pub use archive::{pack, unpack};
 pub use bill::Side;
-pub use changes::task_files_key;
+pub use changes::{has_fingerprint, task_files_key};
 pub use derive::derive;
 pub use dispatch::Progress;
 pub use forecast::{Forecast, Outlook, forecast};

@@ -292,7 +292,7 @@ fn record(plan: &Plan, inputs: &Inputs, scope: Scope) -> Record {
         git_commit: git_commit(&inputs.folder),
         is_pilot: matches!(scope, Scope::Pilot(_) | Scope::Part),
         twins: plan.twins.clone(),
-        task_files: inputs.task_files,
+        fingerprint: inputs.fingerprint.clone(),
     }
 }
 

@@ -21,8 +21,8 @@ pub(crate) struct Sandboxes {
     purpose: Purpose,
     /// See [`abn_store::Roster::images`].
     pub images: BTreeMap<String, String>,
-    /// The folders that their images were built from, as they were named.
-    pub builds: BTreeSet<PathBuf>,
+    /// The folders that their images were built from, as they were named, and the hash of each.
+    pub builds: BTreeMap<PathBuf, String>,
     /// The images that a forecast did not find, in words. Their identity is empty.
     pub absent: BTreeSet<String>,
 }
@@ -37,6 +37,7 @@ pub(crate) enum Purpose {
 }
 
 /// The images of an earlier run.
+#[derive(Default)]
 pub(crate) struct Recall {
     pub images: BTreeMap<String, String>,
     /// Whether to ask the engine what a name stands for now.
@@ -86,9 +87,9 @@ impl Sandboxes {
                     Error::Config(problem) => problem.under(&["sandbox"]).into(),
                     other => crate::Error::from(other),
                 })?;
+            self.builds.extend(config.build.zip(image.clone()));
             self.images.extend(image.map(|image| (image, identity.clone())));
             self.identities.insert(key, identity);
-            self.builds.extend(config.build);
         }
         Ok(&self.identities[&key])
     }

@@ -7,19 +7,14 @@ use abn_core::{FileContent, FileEntry, Files, Problem};
 
 use crate::from_host::{Choice, at, read};
 use crate::ignore::Ignore;
+use crate::shown;
 
 pub const DOCKERFILE: &str = "Dockerfile";
 /// The first that exists counts, as in Podman. Docker knows only its own two.
 const IGNORE_FILES: [&str; 4] =
     ["Dockerfile.dockerignore", "Dockerfile.containerignore", ".containerignore", ".dockerignore"];
 
-/// In the name of a file of variables, one of these says that it holds no real values.
-const TEMPLATES: [&str; 4] = ["example", "sample", "template", "dist"];
-
 /// What `folder` holds, without what its ignore file names and the `hidden` paths inside it.
-///
-/// A file of variables may hold the user's keys, or be a part of the task. To copy it could leak
-/// the one and to leave it out could break the other, so the ignore file has to say.
 pub fn build_context(folder: &Path, hidden: &[PathBuf]) -> Result<Files, Problem> {
     let ignore_file = IGNORE_FILES.into_iter().find(|name| folder.join(name).exists());
     let (files, ignore) = copy(folder, ignore_file, hidden).map_err(|error| {
@@ -27,40 +22,8 @@ pub fn build_context(folder: &Path, hidden: &[PathBuf]) -> Result<Files, Problem
             "name a folder that holds a Dockerfile, and leave out the rest with a `.dockerignore`";
         Problem::new("build", error.to_string(), fix)
     })?;
-    let is_unsettled = |path: &&str| {
-        holds_variables(last_name(path))
-            && files.read(path).is_some_and(|bytes| !bytes.is_empty())
-            && !ignore
-                .exceptions_for(path)
-                .any(|it| holds_variables(last_name(it).trim_matches('*')))
-    };
-    let Some(path) = files.iter().map(|(path, _)| path).find(is_unsettled) else {
-        return Ok(files);
-    };
-    let shown = |name| folder.join(name).components().collect::<PathBuf>();
-    let cause = format!(
-        "{} may hold keys, and the agent could read it in the image",
-        shown(path).display()
-    );
-    let fix = format!(
-        "add a line to {}: `**/{}` to leave it out, or `!{path}` if the image needs it",
-        shown(ignore_file.unwrap_or(".dockerignore")).display(),
-        last_name(path)
-    );
-    Err(Problem::new("build", cause, fix))
-}
-
-fn last_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// Such as `.env`, `.env.local`, `.envrc` and `prod.env`, but not `.env.example`.
-fn holds_variables(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let is_end =
-        |rest: &str| !rest.strip_prefix("rc").unwrap_or(rest).starts_with(char::is_alphanumeric);
-    (name.strip_prefix(".env").is_some_and(is_end) || name.ends_with(".env"))
-        && !name.split(['.', '-', '_']).any(|word| TEMPLATES.contains(&word))
+    shown::check("build", &files, &ignore, (folder, ignore_file.unwrap_or(".dockerignore")))?;
+    Ok(files)
 }
 
 fn copy(
@@ -73,10 +36,7 @@ fn copy(
     let mut ignore = Ignore::default();
     if let Some(name) = ignore_file {
         let bytes = own(name)?;
-        ignore = Ignore::new(&String::from_utf8_lossy(&bytes)).map_err(|line| {
-            let path = folder.join(name);
-            io::Error::other(format!("{}:{line}: this is not a pattern", path.display()))
-        })?;
+        ignore = Ignore::of_file(&folder.join(name), &bytes)?;
         needed.push((name, bytes));
     }
 
@@ -126,31 +86,5 @@ mod tests {
         write("Dockerfile.dockerignore", "");
         write("abn.sqlite", "");
         assert!(names().unwrap_err().contains("this is a store"));
-    }
-
-    #[test]
-    fn a_file_of_variables_is_refused_until_the_ignore_file_settles_it() {
-        let is_copied = |path: &str, ignore: &str| {
-            let folder = tempfile::tempdir().unwrap();
-            fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
-            for (name, text) in [(path, "KEY=1"), (DOCKERFILE, ""), (".dockerignore", ignore)] {
-                fs::write(folder.path().join(name), text).unwrap();
-            }
-            build_context(folder.path(), &[]).ok().map(|files| files.get(path).is_some())
-        };
-        for path in ".env a/b/.env .env.local .ENV .env-prod .env~ .envrc a/prod.env".split(' ') {
-            let (leave, take) = (format!("**/{}", last_name(path)), format!("!{path}"));
-            let found = ["", &leave, &take].map(|ignore| is_copied(path, ignore));
-            assert_eq!(found, [None, Some(false), Some(true)], "{path}");
-        }
-        for path in ".env.example sample.env .env.local.dist .envoy env.py .env/bin/pip".split(' ')
-        {
-            assert_eq!(is_copied(path, ""), Some(true), "{path}");
-        }
-        // An exception for its folder, or for another file, does not ask for it.
-        for ignore in [".env", "*\n!app", "!**/*", "!.env", "!app/.env.example"] {
-            assert_eq!(is_copied("app/.env", ignore), None, "{ignore}");
-        }
-        assert_eq!(is_copied("app/.env.test", "!**/.env*"), Some(true));
     }
 }

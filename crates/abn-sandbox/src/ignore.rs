@@ -1,8 +1,13 @@
 //! The patterns of a `.dockerignore` or `.containerignore`, as Docker's reference defines them.
 
+use std::io;
+use std::path::Path;
+
 use regex::Regex;
 
 use crate::from_host::Choice;
+
+const WILDCARDS: [char; 4] = ['*', '?', '[', '\\'];
 
 #[derive(Default)]
 pub struct Ignore(Vec<Rule>);
@@ -17,8 +22,19 @@ struct Rule {
 }
 
 impl Ignore {
+    pub fn of_file(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let wrong = |line| format!("{}:{line}: this is not a pattern", path.display());
+        Self::new(&String::from_utf8_lossy(bytes)).map_err(|line| io::Error::other(wrong(line)))
+    }
+
+    /// The pattern that matches just this path.
+    pub fn literal(path: &str) -> String {
+        let escape = |letter| WILDCARDS.contains(&letter).then_some('\\');
+        path.chars().flat_map(|letter| escape(letter).into_iter().chain([letter])).collect()
+    }
+
     /// The error is the number of a line that is no pattern.
-    pub fn new(text: &str) -> Result<Self, usize> {
+    fn new(text: &str) -> Result<Self, usize> {
         let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
         let lines = lines.filter(|(line, _)| !line.starts_with('#') && !line.trim().is_empty());
         let rules = lines.map(|(line, number)| Rule::new(line.trim()).ok_or(number));
@@ -59,7 +75,7 @@ impl Rule {
         let pattern = parts.join("/");
         Some(Self {
             paths: Regex::new(&format!("(?s)^{}(/|$)", translate(&pattern)?)).ok()?,
-            start: pattern.split(['*', '?', '[', '\\']).next()?.to_owned(),
+            start: pattern.split(WILDCARDS).next()?.to_owned(),
             is_exception: exception.is_some(),
             pattern,
         })

@@ -17,6 +17,7 @@ mod mcp;
 mod mounts;
 mod relay;
 mod sandbox;
+mod shown;
 mod unix;
 #[path = "../guest/wire.rs"]
 mod wire;
@@ -27,6 +28,7 @@ pub use context::build_context;
 pub use from_host::{FromHost, lay_out, private_folder};
 pub use mcp::{Mcp, McpError, McpResult, McpTool};
 pub use sandbox::Sandbox;
+pub use shown::{IGNORE_FILE, shown_files, with_ignore_file};
 pub use wire::{Ending, Refusal};
 
 use abn_core::Problem;

@@ -3,30 +3,22 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use abn_core::Key;
 use abn_formats::ExperimentFile;
-use abn_run::{Plan, task_files_key};
-use abn_store::Record;
+use abn_run::{Plan, has_fingerprint};
+use abn_store::Fingerprint;
 use anyhow::Result;
 
 pub(crate) struct Edits {
     file: ExperimentFile,
     store: PathBuf,
-    /// See [`Record::task_files`].
-    task_files: Option<Key>,
+    fingerprint: Option<Fingerprint>,
     pub is_thorough: bool,
     notice: OnceLock<Option<String>>,
 }
 
 impl Edits {
-    pub fn new(file: ExperimentFile, store: PathBuf, run: &Record) -> Self {
-        Self {
-            file,
-            store,
-            task_files: run.task_files,
-            is_thorough: false,
-            notice: OnceLock::new(),
-        }
+    pub fn new(file: ExperimentFile, store: PathBuf, fingerprint: Option<Fingerprint>) -> Self {
+        Self { file, store, fingerprint, is_thorough: false, notice: OnceLock::new() }
     }
 
     /// `None` if all is known to be as it was.
@@ -52,13 +44,14 @@ impl Edits {
         if runtime.block_on(plan.differs_in_keys(now, folder))? {
             return Ok(true);
         }
+        let private = [self.store.clone(), self.file.path().to_owned()];
         // Reading many tasks again would slow a report.
-        let then = self.task_files.filter(|_| !self.is_thorough);
-        if then.is_some() && then == task_files_key(now, folder) {
+        if let Some(then) = self.fingerprint.as_ref().filter(|_| !self.is_thorough)
+            && runtime.block_on(has_fingerprint(now, then, (folder, &private)))?
+        {
             return Ok(false);
         }
         let rows = self.file.tasks()?;
-        let private = [self.store.clone(), self.file.path().to_owned()];
         let differs = plan.differs_in_files(now, rows, (folder, &private), self.is_thorough);
         Ok(runtime.block_on(differs)?)
     }

@@ -65,10 +65,10 @@ impl Source {
             (run, saved) = recall(&store, name, earlier)?;
             recalled = Some(format!("`{name},{earlier}` is {run}."));
         }
-        let (edition, record) = (saved.edition, saved.record.clone());
+        let (edition, then) = (saved.edition, saved.record.fingerprint.take());
         let mut plan = Plan::of(saved)?;
         file.iter().for_each(|file| plan.reprice(&file.experiment));
-        let edits = file.filter(|_| earlier.is_none()).map(|file| Edits::new(file, home, &record));
+        let edits = file.filter(|_| earlier.is_none()).map(|file| Edits::new(file, home, then));
         Ok(Self { recalled, edits, ..Self::new(plan.into(), store, edition) })
     }
 

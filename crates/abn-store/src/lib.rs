@@ -30,7 +30,7 @@ pub use changes::Changes;
 pub use history::PastRun;
 pub use imports::Import;
 pub use lock::Lock;
-pub use runs::{Edition, Record, Roster, Saved, Twins};
+pub use runs::{Edition, Fingerprint, Record, Roster, Saved, Twins};
 pub use traffic::{Pair, Recording, Side, Traffic};
 pub use writer::Writer;
 

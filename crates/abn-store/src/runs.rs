@@ -1,6 +1,7 @@
 //! Experiments, their runs, and the tasks that they ran on.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use abn_core::{Experiment, Key, Task};
 use jiff::Timestamp;
@@ -30,9 +31,17 @@ pub struct Record {
     /// It bought only a sample, and so does not stand for the experiment if another run can.
     pub is_pilot: bool,
     pub twins: Twins,
-    /// A hash of the bytes of its task files, if those and the experiment decide its whole roster.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub task_files: Option<Key>,
+    /// Only if those files and the experiment decide its whole roster.
+    pub fingerprint: Option<Fingerprint>,
+}
+
+/// Hashes of the bytes of the files that an experiment names, which are quicker to check than its tasks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fingerprint {
+    /// Of its task files, and of its harnesses' and graders' files.
+    pub files: Key,
+    /// Of each folder that an image was built from.
+    pub builds: BTreeMap<PathBuf, String>,
 }
 
 /// An experiment's tasks, with the keys under which their inputs, attempts and marks are filed.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use abn_core::{BadPath, FileContent, FileEntry, Files, Key};
-use abn_sandbox::FromHost;
+use abn_sandbox::{FromHost, shown_files};
 
 use super::ids::Content;
 use crate::error::{Flaw, quote};
@@ -26,8 +26,16 @@ pub enum Origin<'a> {
     Row(&'a Path),
 }
 
-#[derive(Clone, Default)]
+/// Whom a set of files is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reader {
+    Agent,
+    Graders,
+}
+
+#[derive(Clone)]
 pub struct Gathered {
+    pub reader: Reader,
     pub files: Files,
     /// The real paths that it was read from.
     pub sources: Vec<PathBuf>,
@@ -36,7 +44,7 @@ pub struct Gathered {
 pub struct Shelf {
     /// The experiment file and the task files, which hold the targets.
     private: Vec<PathBuf>,
-    read: HashMap<PathBuf, (Files, Key)>,
+    read: HashMap<(PathBuf, Reader), (Files, Key)>,
     bytes: u64,
 }
 
@@ -110,7 +118,7 @@ impl Shelf {
         let not_a_path = || Flaw::new(format!("files are given as {}", path.kind()), FORMS);
         let written = path.text().ok_or_else(not_a_path)?.trim().replace('\\', "/");
         let source = self.locate(&written, origin)?;
-        let (files, key) = self.read(&source)?;
+        let (files, key) = self.read(&source, set.reader)?;
         let is_folder = source.is_dir();
         let name = name.unwrap_or(match is_folder {
             true => "",
@@ -161,16 +169,20 @@ impl Shelf {
         }
     }
 
-    /// All that a folder holds, or one file.
-    pub fn read(&mut self, source: &Path) -> Result<(Files, Key), Flaw> {
-        if !self.read.contains_key(source) {
-            let files = Files::from_host(source)
-                .map_err(|error| Flaw::new(error.to_string(), "correct it, or leave it out"))?;
+    /// One file, or all of a folder that `reader` may see.
+    pub fn read(&mut self, source: &Path, reader: Reader) -> Result<(Files, Key), Flaw> {
+        let place = (source.to_owned(), reader);
+        if !self.read.contains_key(&place) {
+            let files = match reader {
+                Reader::Agent => shown_files(source).map_err(|it| Flaw::new(it.cause, it.fix))?,
+                Reader::Graders => Files::from_host(source)
+                    .map_err(|error| Flaw::new(error.to_string(), "correct it, or leave it out"))?,
+            };
             self.count(files.contents().map(|file| file.bytes().len() as u64).sum())?;
             self.count_copy(&files)?;
-            self.read.insert(source.to_owned(), (files.clone(), files.key()));
+            self.read.insert(place.clone(), (files.clone(), files.key()));
         }
-        Ok(self.read[source].clone())
+        Ok(self.read[&place].clone())
     }
 
     /// Adding to a shared set copies its list of names, though not its contents.

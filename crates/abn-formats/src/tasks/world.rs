@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use abn_core::syntax::is_default;
-use abn_core::{Hidden, Key, Problem, SandboxConfig, Setting, Solution, TaskFile};
+use abn_core::{Files, Hidden, Key, Problem, SandboxConfig, Setting, Solution, TaskFile};
 use serde_json::Value;
 
-use super::files::{Gathered, Origin, Shelf};
+use super::files::{Gathered, Origin, Reader, Shelf};
 use super::ids::Content;
 use super::maker::value;
 use super::mapping::Names;
@@ -149,7 +149,9 @@ impl Part {
         shelf: &mut Shelf,
     ) -> Result<Self, Problem> {
         let fields = names.many(key, asked, &[key])?;
-        let mut part = Self { key, shared: Gathered::default(), filled: Vec::new(), fields };
+        let reader = if key == "files" { Reader::Agent } else { Reader::Graders };
+        let shared = Gathered { reader, files: Files::default(), sources: Vec::new() };
+        let mut part = Self { key, shared, filled: Vec::new(), fields };
         let Some(mut given) = given.as_ref().map(Datum::from) else { return Ok(part) };
         if let Datum::Map(entries) = &mut given {
             entries.retain(|(name, value)| match value.entries() {

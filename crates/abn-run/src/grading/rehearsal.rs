@@ -221,7 +221,6 @@ async fn perform(
 ) -> Result<Result<Grade, String>, Lost> {
     let (road, graders) = (&shop.road, &shop.inputs.graders);
     let mut evidence = Evidence {
-        // No attempt is filed under it.
         answer: Some(solution.answer.as_deref().unwrap_or(IDLE_REPLY)),
         events: &[],
         is_outside: false,

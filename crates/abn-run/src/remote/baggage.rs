@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use abn_core::{Check, Experiment, FileEntry, Files, Key, Problem, SandboxConfig, TaskRow};
-use abn_sandbox::{FromHost, lay_out};
+use abn_sandbox::{FromHost, IGNORE_FILE, lay_out};
 use abn_store::{Roster, Twins};
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ impl Baggage {
             }
             tree.insert_all(&place.to_string_lossy(), &files)?;
         }
-        // These also hold the scripts that commands name.
+        // The harnesses' files, and the scripts that their commands name.
         for kit in inputs.kits.values() {
             tree.insert_all(&rootless(&folder).to_string_lossy(), &kit.files)?;
         }
@@ -151,12 +151,17 @@ fn named_files<'a>(
     let of_harnesses = kits.keys().flat_map(|system| &experiment.systems[system].harness.files);
     let of_graders = commands(experiment, rows).flat_map(|(files, _)| files);
     let mut named = Vec::new();
-    for path in BTreeSet::from_iter(of_harnesses.chain(of_graders).filter(|it| it.is_relative())) {
+    // A kit has all that travels of a harness's folder, but for the lines that let it be copied.
+    for path in BTreeSet::from_iter(of_harnesses.filter(|it| folder.join(it).is_dir())) {
+        let lines = Some(folder.join(path).join(IGNORE_FILE)).filter(|file| file.exists());
+        named.push((path, lines.map_or(Ok(Files::default()), |file| Files::from_host(&file))?));
+    }
+    for path in BTreeSet::from_iter(of_graders.filter(|it| it.is_relative())) {
         named.push((path, Files::from_host(&folder.join(path))?));
     }
     // A Harbor task's is absolute, but is in no key and so can be moved.
     let of_tasks: BTreeSet<_> = rows.iter().flat_map(|row| &row.setting().sandbox.build).collect();
-    for path in sandboxes.builds.iter().filter(|it| it.is_relative() || of_tasks.contains(it)) {
+    for path in sandboxes.builds.keys().filter(|it| it.is_relative() || of_tasks.contains(it)) {
         named.push((path, sandboxes.context(path)?));
     }
     Ok(named)

@@ -9,6 +9,7 @@ use abn_core::syntax::is_default;
 use abn_core::{FileEntry, Files, Hidden, Message, Role, SandboxConfig, Task, TaskRow};
 use abn_formats::ExperimentFile;
 use abn_formats::records::same_name;
+use abn_sandbox::with_ignore_file;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value, json};
 
@@ -162,7 +163,7 @@ fn line(Crop { row, origin }: &Crop, path: &Path, folder: &Path) -> Result<Value
     let sandbox = Some(own_keys(&setting.sandbox)).filter(|keys| !is_default(keys));
     let own = json!({
         "id": id, "input": input(&row.input), "target": target,
-        "files": keep("start", &setting.files)?, "hidden_files": keep("hidden", &hidden)?,
+        "files": keep("start", &with_ignore_file(&setting.files))?, "hidden_files": keep("hidden", &hidden)?,
         "solution": solution.answer, "solution_files": keep("solution", &solution.files)?,
         "sandbox": sandbox, "user": setting.user,
         "tier": tier, "group": group, "suite": suite, "tags": Some(tags).filter(|it| !it.is_empty()),

@@ -103,6 +103,41 @@ fn so_do_the_files_of_agents_graders_and_tasks() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn and_a_report_sees_them_by_a_fingerprint_unless_tasks_have_files() {
+    let server = Scripted::start(right);
+    let mut project = agent(&server);
+    project.experiment["sandbox"] = json!({"type": "host", "read_only": ["shown"]});
+    project.experiment["systems"]["base"]["harness"]["files"] = json!(["lib"]);
+    project.experiment["graders"] =
+        json!([{"type": "command", "run": "sh check.sh", "files": ["check.sh"]}]);
+    let names = ["agent.sh", "lib/deep/part", "check.sh", "shown", "hidden"];
+    names.iter().for_each(|name| project.write(name, "true"));
+    let run = |project: &Project| {
+        project.abn(SAVE).says(0, &[]);
+        project.run(0);
+        let run = abn_store::Store::open(&project.path(".abn"))
+            .unwrap()
+            .last_run("test")
+            .unwrap()
+            .unwrap();
+        let (file, private) =
+            (abn_formats::ExperimentFile::read(project.path("abn.yaml")).unwrap(), []);
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let place = (file.folder(), &private[..]);
+        let matches =
+            |then| runtime.block_on(abn_run::has_fingerprint(&file.experiment, &then, place));
+        run.record.fingerprint.map(|then| matches(then).unwrap())
+    };
+    assert_eq!(run(&project), Some(true));
+    names[..4].iter().for_each(|name| check(&project, name, |text| format!("{text}\n")));
+
+    project.experiment["tasks"][0]["hidden_files"] = json!("hidden");
+    assert_eq!(run(&project), None);
+    check(&project, "hidden", |text| format!("{text}\n"));
+}
+
+#[test]
 #[ignore = "needs Podman"]
 fn and_so_do_images() {
     let base = std::env::var("ABN_TEST_IMAGE").unwrap();
@@ -111,6 +146,7 @@ fn and_so_do_images() {
     project.write("image/Dockerfile", format!("FROM {base}\nENV EDITION=1\n"));
     project.experiment["sandbox"] = json!({"type": "podman", "build": "image"});
     project.abn(SAVE).says(0, &[]);
+    project.run(0);
     check(&project, "image/Dockerfile", |text| text.replace("EDITION=1", "EDITION=2"));
 
     let name = format!("localhost/abn-edits:{}", std::process::id());

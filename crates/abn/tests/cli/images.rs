@@ -1,4 +1,4 @@
-//! What goes into an image, and which commands fetch one.
+//! What goes into an image or a working folder, and which commands fetch an image.
 #![cfg(target_os = "linux")]
 
 use std::os::unix::fs::PermissionsExt;
@@ -32,23 +32,52 @@ fn times_asked(project: &Project, command: &str) -> usize {
 }
 
 #[test]
-fn a_file_of_variables_is_built_in_only_by_name() {
+fn variables_and_a_history_are_built_in_only_by_name() {
     let server = Scripted::start(right);
     let script = format!(r#"test "$1" = build && ls -A "$7" >&2; {BARE}"#);
-    let project = with_engine(&server, json!({"build": "."}), &script);
-    project.write("Dockerfile", "FROM scratch\nCOPY . /app\n");
-    project.write(".env", "KEY=secret\n");
-    for command in ["plan", "run"] {
-        let ran = project.abn(&format!("{command} abn.yaml"));
-        ran.says(2, &[".env may hold keys", "`**/.env` to leave it out", "`!.env`"]);
-    }
-    assert_eq!(times_asked(&project, "build"), 0);
+    for (file, name) in [(".env", ".env"), (".git/HEAD", ".git")] {
+        let project = with_engine(&server, json!({"build": "."}), &script);
+        project.write("Dockerfile", "FROM scratch\nCOPY . /app\n");
+        project.write(file, "secret\n");
+        let (leave, take) = (format!("**/{name}"), format!("!{name}"));
+        for command in ["plan", "run"] {
+            let ran = project.abn(&format!("{command} abn.yaml"));
+            ran.says(2, &[&format!("{name} may hold"), ".dockerignore", &leave, &take]);
+        }
+        assert_eq!(times_asked(&project, "build"), 0);
 
-    for (line, is_copied) in [("**/.env", false), ("!.env", true)] {
-        project.write(".dockerignore", line);
-        let ran = project.abn("run abn.yaml");
-        ran.says(2, &["did not build", "Dockerfile"]);
-        assert_eq!(ran.stderr.contains(".env"), is_copied, "{}", ran.stderr);
+        for (line, is_copied) in [(leave, false), (take, true)] {
+            project.write(".dockerignore", line);
+            let ran = project.abn("run abn.yaml");
+            ran.says(2, &["did not build", "Dockerfile"]);
+            assert_eq!(ran.stderr.contains(name), is_copied, "{}", ran.stderr);
+        }
+    }
+}
+
+#[test]
+fn the_same_goes_for_the_files_of_a_harness_and_of_a_task() {
+    let server = Scripted::start(right);
+    for (folder, top) in [("kit", "kit"), ("start", ".")] {
+        let mut project = Project::new(&server.base_url, 0);
+        project.tasks([json!({"id": "t", "input": "Look.", "target": 0, "files": "start"})]);
+        let count = format!("ls -A {top} | grep -c -e env -e git -e ignore; true");
+        project.experiment["systems"]["base"]["harness"] =
+            json!({"command": ["sh", "-c", count], "files": "kit"});
+        project.experiment["sandbox"] = json!({"type": "host"});
+        for name in ["kit/a", "start/a", &format!("{folder}/.env"), &format!("{folder}/.git/HEAD")]
+        {
+            project.write(name, "secret");
+        }
+        let ignore_file = format!("{folder}/.abnignore");
+        project.abn("run abn.yaml").says(2, &[".env may hold keys", &ignore_file]);
+        project.write(&ignore_file, ".env");
+        project.abn("run abn.yaml").says(2, &[".git may hold targets", &ignore_file]);
+        for (lines, seen) in [(".env\n.git", 0), (".env\n!.git", 1), ("!.env\n!.git", 2)] {
+            project.write(&ignore_file, lines);
+            project.run(0);
+            project.abn("show test t").says(0, &[&format!("answer | {seen}")]);
+        }
     }
 }
 

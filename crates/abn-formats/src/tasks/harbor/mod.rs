@@ -12,7 +12,7 @@ use std::time::Duration;
 use abn_core::{FileEntry, Files, Grader, SandboxConfig, Time};
 use serde_json::{Value, json};
 
-use super::files::{Shelf, misplaced};
+use super::files::{Reader, Shelf, misplaced};
 use super::world::{World, overlay};
 use crate::error::{Error, Flaw, Place, quote};
 use crate::records::{Datum, Lines, Record};
@@ -124,7 +124,8 @@ impl Folder {
         setting.sandbox.network = access.network(self.config.has_network(agent))?;
         setting.sandbox.check().map_err(|problem| Flaw::new(problem.cause, problem.fix))?;
         if dockerfile.is_none() {
-            setting.files.insert_all("", &self.files("environment", shelf)?).map_err(misplaced)?;
+            let files = self.files("environment", Reader::Agent, shelf)?;
+            setting.files.insert_all("", &files).map_err(misplaced)?;
         }
         setting.setup = environment.healthcheck.as_ref().map(|check| check.script());
         if !self.config.steps.is_empty() {
@@ -132,7 +133,7 @@ impl Folder {
         }
         setting.time_limit = agent.timeout()?;
 
-        let tests = self.files("tests", shelf)?;
+        let tests = self.files("tests", Reader::Graders, shelf)?;
         if tests.get("test.sh").is_none() {
             return Err(Flaw::new("this task has no tests/test.sh", "add it"));
         }
@@ -153,7 +154,7 @@ impl Folder {
         access: &Access,
         shelf: &mut Shelf,
     ) -> Result<Option<(Files, String)>, Flaw> {
-        let files = self.files(name, shelf)?;
+        let files = self.files(name, Reader::Graders, shelf)?;
         // A run does not use the solution, so it need not have the variables that this asks for.
         let run = access.command("/solution/solve.sh", &self.config.solution.env).ok();
         Ok(run.filter(|_| files.get("solve.sh").is_some()).map(|run| (files, run)))
@@ -207,9 +208,9 @@ impl Folder {
         Lines::open(&path, MAX_TEXT)?.into_text()
     }
 
-    fn files(&self, name: &str, shelf: &mut Shelf) -> Result<Files, Flaw> {
+    fn files(&self, name: &str, reader: Reader, shelf: &mut Shelf) -> Result<Files, Flaw> {
         let Some(folder) = self.find(name)? else { return Ok(Files::default()) };
-        let (files, _) = shelf.read(&folder)?;
+        let (files, _) = shelf.read(&folder, reader)?;
         // In the sandbox, a link to another part of the task would lead nowhere.
         let is_lost = |path: &str| {
             !folder.join(path).canonicalize().is_ok_and(|end| end.starts_with(&folder))

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::config::Phase;
 use super::{Access, DEFAULT_TEST_TIME, Folder, grader, run_tests, without_canary};
 use crate::error::{Flaw, quote};
-use crate::tasks::files::{Shelf, misplaced};
+use crate::tasks::files::{Reader, Shelf, misplaced};
 use crate::tasks::world::World;
 
 #[derive(Deserialize)]
@@ -124,11 +124,12 @@ impl Folder {
     fn leg(&self, step: &Step, access: &Access, shelf: &mut Shelf) -> Result<Leg, Flaw> {
         let lacks = |name| Flaw::new(format!("there is no {}", quote(&step.path(name))), "add it");
         self.find(&step.path("instruction.md"))?.ok_or_else(|| lacks("instruction.md"))?;
-        let mut tests = self.files("tests", shelf)?;
-        tests.insert_all("", &self.files(&step.path("tests"), shelf)?).map_err(misplaced)?;
+        let mut tests = self.files("tests", Reader::Graders, shelf)?;
+        let own = self.files(&step.path("tests"), Reader::Graders, shelf)?;
+        tests.insert_all("", &own).map_err(misplaced)?;
         tests.get("test.sh").ok_or_else(|| lacks("tests/test.sh"))?;
 
-        let files = self.files(&step.path("workdir"), shelf)?;
+        let files = self.files(&step.path("workdir"), Reader::Agent, shelf)?;
         let script = files.get("setup.sh").map(|_| "bash \"$PWD/setup.sh\" || exit\n".to_owned());
         let check = step.healthcheck.as_ref().map(Healthcheck::script);
         let mut env = self.config.verifier.env.clone();

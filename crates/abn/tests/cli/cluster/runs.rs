@@ -263,17 +263,19 @@ fn files_and_sandbox_states_travel_between_machines() {
 
 #[test]
 #[ignore = "needs Temporal, Podman and ABN_TEST_IMAGE"]
-fn a_worker_gets_only_what_a_build_may_copy() {
+fn a_worker_gets_only_what_a_build_or_a_harness_may_copy() {
     let server = Scripted::start(|_| Act::say("0").after_ms(NEVER));
     let (rig, mut project) = (Rig::start(), keyed(&server.base_url, 1));
     let image = std::env::var("ABN_TEST_IMAGE").expect("ABN_TEST_IMAGE is set");
     project.write("Dockerfile", format!("FROM {image}\nCOPY . /app\n"));
-    project.write(".dockerignore", "**/*.pem\n");
+    project.write(".dockerignore", "**/*.pem\n**/*.env\n");
+    project.write("kit/.abnignore", ".env\n!test.env\n");
+    ["kit/.env", "kit/test.env"].iter().for_each(|name| project.write(name, "KEY=1"));
     for name in ["app/main.sh", "app/key.pem", "old/abn.sqlite"] {
         project.write(name, "");
     }
     project.experiment["systems"]["base"]["harness"] =
-        json!({"tools": "bash", "sandbox": {"type": "podman", "build": "."}});
+        json!({"tools": "bash", "files": "kit", "sandbox": {"type": "podman", "build": "."}});
     let (_run, worker) = (rig.run(&project, ""), rig.worker("one"));
     wait_until(|| server.bill().calls == 1);
 
@@ -281,8 +283,8 @@ fn a_worker_gets_only_what_a_build_may_copy() {
     let own = folders.find(|path| path.to_string_lossy().contains("abn-worker-")).unwrap();
     let folder = project.path("").canonicalize().unwrap();
     let there = own.join("files").join(folder.strip_prefix("/").unwrap());
-    assert!(there.join("app/main.sh").exists());
-    for name in ["app/key.pem", "old", ".abn", "tasks.jsonl", "abn.yaml"] {
+    assert!(there.join("app/main.sh").exists() && there.join("kit/test.env").exists());
+    for name in ["app/key.pem", "kit/.env", "old", ".abn", "tasks.jsonl", "abn.yaml"] {
         assert!(project.path(name).exists() && !there.join(name).exists(), "{name}");
     }
 }

@@ -71,6 +71,9 @@ fn files_choices_and_fields_come_along() {
         "files": "repo", "hidden_files": {"check.sh": "#!/bin/sh\n"},
     })]);
     project.write("repo/deep/data.bin", [0xff, 0, 0xfe]);
+    for name in ["repo/.git/HEAD", "repo/deep/.env", "repo/.abnignore"] {
+        project.write(name, "!.git\n!**/.env");
+    }
     project.experiment["graders"] =
         json!([{"type": "choice"}, {"type": "transcript", "max_turns": 3}]);
     project.run(0);
