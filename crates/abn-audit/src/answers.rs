@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use abn_core::Task;
+
 use crate::ability::logistic;
 use crate::kin::Kin;
 use crate::latent::{Doubt, Flaw, Mark, Pattern, fit};
@@ -14,6 +16,8 @@ use crate::{Basis, Check, Finding, Try};
 const MOST_REPEATS: usize = 20;
 /// Without it, many certain flaws would bring as many sound tasks onto the list.
 const LEAST_CHANCE: f64 = 0.25;
+/// A smaller group would fit its difficulty to its own flawed tasks, and hide them.
+const LEAST_GROUP: usize = 10;
 const MOST_NAMED: usize = 10;
 const STEADY: &str = "Take out of the grader, and of the reference solution, whatever depends on \
     time, order, chance or the network; then `abn regrade`.";
@@ -133,9 +137,15 @@ pub fn weigh(sitting: &Sitting<'_>) -> Vec<(usize, Option<u64>, Doubt)> {
 
 /// The same tasks and answers, and the pattern of each.
 pub fn patterns(sitting: &Sitting<'_>) -> (Vec<(usize, Option<u64>)>, Vec<Pattern>) {
-    let (worth, mut groups) = (independent_repeats(sitting), HashMap::new());
+    let (worth, groups) = (independent_repeats(sitting), groups(&sitting.exam.tasks));
+    // The model settles ties between systems by their numbers, so those must not follow the rows.
+    let mut by_name = Vec::from_iter(0..sitting.scores.len());
+    by_name.sort_by_key(|series| sitting.system(*series));
+    let mut numbers = vec![0; by_name.len()];
+    by_name.into_iter().enumerate().for_each(|(number, series)| numbers[series] = number);
+
     let (mut tasks, mut patterns) = (Vec::new(), Vec::new());
-    for (place, task) in sitting.exam.tasks.iter().enumerate().filter(|(_, task)| task.counts()) {
+    for (place, group) in groups {
         let mut tries = Vec::new();
         for repeats in sitting.tries(place).chunk_by(|a, b| a.series == b.series) {
             let whole = repeats.iter().filter(|it| it.is_whole());
@@ -156,9 +166,8 @@ pub fn patterns(sitting: &Sitting<'_>) -> (Vec<(usize, Option<u64>)>, Vec<Patter
             Some(rank) => Mark::Wrong(rank as u32),
             None => Mark::Failed,
         };
-        let marks = tries.iter().map(|it| (it.series, mark(it))).collect();
-        let next = groups.len();
-        let group = *groups.entry((task.file, &task.group, &task.tier)).or_insert(next);
+        let mut marks = Vec::from_iter(tries.iter().map(|it| (numbers[it.series], mark(it))));
+        marks.sort_by_key(|(system, _)| *system);
         patterns.push(Pattern { group, has_choices: false, marks });
         tasks.push((place, wrong.first().map(|(answer, _)| *answer)));
     }
@@ -169,6 +178,19 @@ pub fn patterns(sitting: &Sitting<'_>) -> (Vec<(usize, Option<u64>)>, Vec<Patter
         pattern.has_choices = has_choices && rival.is_some();
     }
     (tasks, patterns)
+}
+
+/// Each task that counts, and the number of its group. The small groups share one.
+fn groups(tasks: &[Task]) -> Vec<(usize, usize)> {
+    let counted = || tasks.iter().enumerate().filter(|(_, task)| task.counts());
+    let names = || counted().map(|(place, task)| (place, (task.file, &task.group, &task.tier)));
+    let (mut sizes, mut numbers) = (HashMap::<_, usize>::new(), HashMap::new());
+    names().for_each(|(_, name)| *sizes.entry(name).or_default() += 1);
+    let number = |(place, name)| {
+        let next = numbers.len();
+        (place, *numbers.entry((sizes[&name] >= LEAST_GROUP).then_some(name)).or_insert(next))
+    };
+    names().map(number).collect()
 }
 
 /// How many independent tries so many repeats are worth (Kish's design effect). A system that
@@ -220,11 +242,16 @@ fn explain(sitting: &Sitting<'_>, task: usize, rival: Option<u64>, doubt: Doubt)
     if agreeing.len() > 1 && is_prevalent {
         let text = agreed[0].text.as_ref().map(|text| format!("`{}`", excerpt(text)));
         let evidence = format!(
-            "{} of {all} systems, which score {} overall, give {}, and {} pass.",
+            "{} of {all} systems, which score {} overall, give {}. Of {} trials, {}.",
             agreeing.len(),
             percent(mean(&agreeing)),
             text.as_deref().unwrap_or("the same wrong answer"),
-            passers.len(),
+            sitting.tries(task).len(),
+            match passes.len() {
+                0 => "none passes".to_owned(),
+                1 => "1 passes".to_owned(),
+                many => format!("{many} pass"),
+            },
         );
         let fix = "Work the task out, and correct its target or accept both; then `abn regrade`.";
         found.push(sitting.on_task(task, Check::AgreedAnswer, &agreed, evidence, fix));
@@ -249,12 +276,13 @@ fn explain(sitting: &Sitting<'_>, task: usize, rival: Option<u64>, doubt: Doubt)
     if !beaten.is_empty() && (found.is_empty() || mean(&passers) < mean(&failers)) {
         let evidence = format!(
             "{} of {} trials pass, by {} of {all} systems. One of those scores {} overall, and beats \
-             {} that score {}.",
+             {} that {} {}.",
             passes.len(),
             sitting.tries(task).len(),
             passers.len(),
             percent(weakest),
             beaten.len(),
+            if beaten.len() == 1 { "scores" } else { "score" },
             percent(mean(&beaten)),
         );
         let fix = "Look for a second reading of the task, or a target that rewards a mistake.";

@@ -257,6 +257,25 @@ fn a_plain_test_of_each_time_worker_trial_or_variant_is_caught_raising_alarms() 
 }
 
 #[test]
+fn systems_with_equal_scores_may_come_in_either_order() {
+    let odds = |seed, is_swapped| {
+        let mut all =
+            exam(seed, World { tasks: 60, repeats: 1, wrong_keys: 6, ..World::default() });
+        // Two systems pass the same tasks, and differ in their mistakes.
+        for tries in all.tries.chunks_mut(ABILITIES.len()) {
+            let answer = if tries[4].passed() { tries[4].answer } else { tries[0].answer };
+            tries[3] = Try { series: 3, answer, ..tries[4].clone() };
+        }
+        if is_swapped {
+            all.series.reverse();
+            all.tries.iter_mut().for_each(|it| it.series = ABILITIES.len() - 1 - it.series);
+        }
+        Vec::from_iter(answers::weigh(&Sitting::new(all)).iter().map(|(.., doubt)| doubt.odds))
+    };
+    assert_eq!(odds(4, false), odds(4, true));
+}
+
+#[test]
 fn the_order_of_the_rows_does_not_matter() {
     let world = World { tasks: 200, repeats: 2, wrong_keys: 10, ..World::default() };
     let mut reversed = exam(3, world);

@@ -77,6 +77,20 @@ fn a_group_full_of_wrong_keys_is_not_taken_for_a_hard_one() {
     assert!(found >= 20 && 2 * found > tasks.len());
 }
 
+#[test]
+fn groups_of_a_few_tasks_hide_no_wrong_keys() {
+    let suspects = |size: usize| {
+        let world = World { tasks: 600, repeats: 3, has_choices: true, wrong_keys: 30 };
+        let mut all = exam(20, world);
+        for (place, task) in all.tasks.iter_mut().enumerate() {
+            task.group = Some((place % (world.tasks / size)).to_string());
+        }
+        Vec::from_iter(audit(all).tasks.into_iter().map(|it| it.task))
+    };
+    let whole = suspects(600);
+    assert!(whole.len() >= 10 && suspects(1) == whole && suspects(5) == whole);
+}
+
 fn public(name: &str) -> Exam<'static> {
     let path = format!("{}/../../../shared/data/{name}", env!("CARGO_MANIFEST_DIR"));
     let mut table =
