@@ -96,7 +96,9 @@ pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
         Some("eval") => archive::read(path)?,
         _ => json::document(path)?,
     };
-    let samples = document.samples.take().unwrap_or_default();
+    let mut samples = document.samples.take().unwrap_or_default();
+    // An `.eval` lists them as they ended, which may put a task's passes before its failures.
+    samples.sort_by_key(|sample| sample.epoch);
     let eval = &document.eval;
     let mut log = Log::default();
     if samples.is_empty() {

@@ -1,5 +1,6 @@
 //! What a user says about how to read a source.
 
+use std::fmt;
 use std::str::FromStr;
 
 use abn_core::{Conditions, Track};
@@ -20,6 +21,10 @@ pub struct Options {
     pub labels: Vec<Label>,
     /// The numbers of agents to show. A table's attempts vote in groups of these sizes.
     pub agents: Vec<u64>,
+    /// Numbers a table's trials by its `trial` column, or else in a seeded shuffle, and not as they
+    /// come. They then have only their outcome, score, answer and output tokens.
+    #[serde(skip)]
+    pub in_order: bool,
 }
 
 impl Options {
@@ -28,6 +33,7 @@ impl Options {
         Self {
             columns: [&kept.columns[..], &self.columns].concat(),
             scorers: [&self.scorers[..], &kept.scorers].concat(),
+            in_order: self.in_order,
             ..kept
         }
     }
@@ -38,6 +44,12 @@ impl Options {
 pub struct Mapping {
     pub(crate) standard: String,
     pub(crate) own: String,
+}
+
+impl fmt::Display for Mapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.standard, self.own)
+    }
 }
 
 impl FromStr for Mapping {

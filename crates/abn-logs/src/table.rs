@@ -3,6 +3,7 @@
 mod columns;
 mod exported;
 mod numbers;
+mod order;
 mod vote;
 
 use std::hash::BuildHasher;
@@ -21,6 +22,7 @@ use crate::{Collector, Error, Label, Options, Origin, Result, fault, listed, log
 pub(crate) use columns::Column;
 use columns::{Columns, Fields};
 use numbers::Numbers;
+use order::Held;
 use vote::Pool;
 
 /// A cause and a fix, from code that does not know the row.
@@ -57,6 +59,8 @@ struct Table<'a, 'b> {
     series: Vec<Series>,
     /// Hashes of the cell, task and `trial` of the rows that have one.
     numbered: FxHashSet<u64>,
+    /// The rows that wait to be put in order.
+    held: Vec<Held>,
     spent: Option<Spent>,
 }
 
@@ -94,6 +98,7 @@ pub(crate) fn read(
         places: FxHashMap::default(),
         series: Vec::new(),
         numbered: FxHashSet::default(),
+        held: Vec::new(),
         spent: None,
     };
     let records = columns.open(path)?;
@@ -203,11 +208,17 @@ impl Table<'_, '_> {
         }
         let spent = log::spent(&trial.cost);
         self.spent = Some(self.spent.map_or(spent, |before| together(before, spent)));
+        let number = || number.and_then(|text| text.parse().ok());
         match &mut self.series[series] {
-            Series::Pooled(.., pool) => pool.add(&trial, number.and_then(|text| text.parse().ok())),
+            Series::Pooled(.., pool) => pool.add(&trial, number()),
             Series::Streamed(cell) => {
                 trial.cell = *cell;
-                self.collector.add_trial(&mut trial);
+                if self.options.in_order {
+                    let order = number().unwrap_or_else(|| FxBuildHasher.hash_one((id, model)));
+                    self.held.push(Held::new(&trial, order));
+                } else {
+                    self.collector.add_trial(&mut trial);
+                }
             }
         }
         Ok(())
@@ -379,6 +390,7 @@ impl Table<'_, '_> {
     fn finish(self) {
         let collector = self.collector;
         collector.spend(self.spent.unwrap_or_default());
+        order::trials(self.held).for_each(|mut trial| collector.add_trial(&mut trial));
         let sizes: std::collections::BTreeSet<u64> = self.options.agents.iter().copied().collect();
         for series in self.series {
             let Series::Pooled(system, cell, mut pool) = series else {

@@ -40,7 +40,7 @@ impl Reading {
             columns: self.column.clone(),
             scorers: self.scorer.clone(),
             labels: self.label.clone(),
-            agents: Vec::new(),
+            ..Options::default()
         }
     }
 

@@ -14,7 +14,7 @@ use crate::transcripts::Spot;
 #[derive(Deserialize)]
 pub struct Sample {
     id: Value,
-    epoch: u64,
+    pub epoch: u64,
     input: Digest,
     #[serde(default)]
     choices: Digest,

@@ -17,12 +17,15 @@ use crate::sources::Sources;
 const BARE_ANSWER_BYTES: usize = 100;
 
 pub fn of_sources(sources: &Sources, global: &Global) -> Result<Audit> {
-    let (sources, mut tries) = (sources.named(), Vec::new());
+    let (mut sources, mut tries) = (sources.named(), Vec::new());
+    // A table that was sorted by score would seem to have streaks.
+    sources.options.in_order = true;
     let Collection { study, origins } = sources.read(global, |it| tries.push(Try::of_trial(it)))?;
     let mut exam = Exam::of_study(study, tries);
     exam.source.clone_from(&sources.names[0]);
     let scorers = sources.options.scorers.iter().map(|name| format!("--scorer={name}"));
-    exam.flags = scorers.chain(store_flag(global)).collect();
+    let columns = sources.options.columns.iter().map(|mapping| format!("--column={mapping}"));
+    exam.flags = scorers.chain(columns).chain(store_flag(global)).collect();
 
     let record = |(place, it): (usize, &Try)| {
         let is_wanted = it.outcome != Outcome::Error && abn_audit::covers(&exam.tasks[it.task]);

@@ -237,3 +237,26 @@ fn a_table_of_200_000_trials_is_audited_for_what_it_can_show() {
     assert_eq!((&audit["trials"], needs(&audit, "agreed-answer")), (&json!(200_000), &Value::Null));
     assert_eq!(needs(&audit, "nothing-passes"), "the experiment's file");
 }
+
+#[test]
+fn sorting_a_table_changes_nothing_and_its_trial_column_gives_the_order() {
+    let project = Project::new("http://127.0.0.1:1", 0);
+    let sorted = |column: &str, passes: fn(u64, u64) -> bool| {
+        let row = |place: u64| {
+            let (task, system, trial) = (place / 24, place / 8 % 3, place % 8);
+            let answer = if passes(place, trial) { 0 } else { 1 + mix(2, place) % 5 };
+            format!("{},t{task},m{system},{trial},{answer}\n", u8::from(answer == 0))
+        };
+        let mut rows = Vec::from_iter((0..24 * 40).map(row));
+        let [plain, by_score] = [(); 2].map(|()| {
+            project.write("r.csv", format!("score,task,model,{column},answer\n{}", rows.concat()));
+            rows.sort();
+            found(&audit(&project, "r.csv"))
+        });
+        assert_eq!(plain, by_score);
+        plain.contains("* dependent-trials")
+    };
+    let fair = |place, _| mix(1, place).is_multiple_of(2);
+    assert!(!sorted("trial", fair) && !sorted("other", fair));
+    assert!(sorted("trial", |place, trial| mix(1, place) % 8 >= trial));
+}
