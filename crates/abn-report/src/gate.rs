@@ -165,7 +165,7 @@ fn finding(Checked { rule, found }: &Checked) -> String {
     let advice = match (found.verdict, rule) {
         (Ruling::Fail, Rule::AllAttributed) => "; `abn attribute` says why",
         (Ruling::Pass | Ruling::Fail, _) => "",
-        _ if found.uncorrected_bias.is_some() => "",
+        _ if found.uncorrected_bias.is_some() => "; then save any baseline again",
         _ if found.is_corrected() => "; it needs more labels, or a better judge",
         (_, Rule::MinPassRate { .. } | Rule::MinPassAll { .. }) => "; it needs more repeats",
         (_, Rule::MinTaskRate { .. } | Rule::MaxP99 { .. }) => "; it needs more repeats",
