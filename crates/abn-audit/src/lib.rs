@@ -24,6 +24,7 @@ mod scatter;
 #[cfg(test)]
 mod simulations;
 mod sitting;
+mod slipped;
 mod text;
 mod unstated;
 
@@ -45,6 +46,7 @@ pub fn audit(exam: Exam<'_>) -> Audit {
         answers::probed,
         answers::surprising,
         answers::inconsistent,
+        slipped::check,
         near::check,
         unstated::check,
         limits::check,

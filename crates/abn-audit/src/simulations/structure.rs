@@ -91,6 +91,32 @@ fn groups_of_a_few_tasks_hide_no_wrong_keys() {
     assert!(whole.len() >= 10 && suspects(1) == whole && suspects(5) == whole);
 }
 
+#[test]
+fn slipped_keys_are_a_fault_of_their_group_or_of_the_exam() {
+    // Three systems, which know four answers in five, have keys that belong to other tasks.
+    let evidence = |choices: u64, slipped: usize, knows: f64| {
+        let (mut all, mut dice) = (with_groups(21, 0), Dice(22, choices));
+        all.tries.retain(|it| it.series < 3);
+        for it in &mut all.tries {
+            let truth = |task: usize| mix(23, task as u64) % choices;
+            let guess = (dice.share() * choices as f64) as u64;
+            let answer = if dice.share() < knows { truth(it.task) } else { guess };
+            fail(it);
+            it.answer = Some(answer);
+            if answer == truth(it.task + usize::from(it.task < slipped)) {
+                (it.outcome, it.score) = (Outcome::Passed, 1.0);
+            }
+        }
+        let found = crate::slipped::check(&Sitting::new(all)).into_iter();
+        Vec::from_iter(found.map(|(_, it)| it.evidence.split(',').next().unwrap().to_owned()))
+    };
+    for choices in [4, 1000] {
+        assert_eq!(evidence(choices, 100, 0.8), ["On 100 tasks of `0`"]);
+        assert_eq!(evidence(choices, 1000, 0.8), ["On 1000 tasks"]);
+        assert!([0.0, 0.3, 0.8].iter().all(|knows| evidence(choices, 0, *knows).is_empty()));
+    }
+}
+
 fn public(name: &str) -> Exam<'static> {
     let path = format!("{}/../../../shared/data/{name}", env!("CARGO_MANIFEST_DIR"));
     let mut table =
