@@ -1,6 +1,6 @@
 //! How far each field or group lies from a value that they share.
 
-/// The prior guess at their variance, in logits or logs.
+/// The prior guess at their variance, in logits.
 const VARIANCE: f64 = 0.25;
 
 /// They are normally distributed with a fitted variance, so they shrink to zero where the data show

@@ -31,7 +31,8 @@ pub fn check(sitting: &Sitting<'_>) -> Vec<Found> {
         let name = group.as_ref().map(|name| format!(" of `{}`", excerpt(name)));
         weigh(sitting, tasks, level, &name.unwrap_or(format!(" like `{}`", excerpt(like))))
     };
-    groups.iter().filter_map(weigh).collect()
+    // An only group is the exam, which has just been weighed.
+    groups.iter().filter(|_| groups.len() > 1).filter_map(weigh).collect()
 }
 
 /// Whether systems agree on these tasks, and yet meet the keys only by luck.

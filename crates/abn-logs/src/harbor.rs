@@ -127,12 +127,15 @@ pub(crate) fn trials(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// How many of a job's trials have a result that is too damaged to be known as one.
-fn damaged(job: &Path) -> Result<usize> {
-    let mut count = 0;
+/// How many of a job's trials have a result that is too damaged to be known as one. The `sound`
+/// ones are not read again.
+fn damaged(job: &Path, sound: &[PathBuf]) -> Result<usize> {
+    let (sound, mut count) = (rustc_hash::FxHashSet::from_iter(sound), 0);
     for entry in find::entries(job)? {
         let file = entry.join(RESULT);
-        count += usize::from(find::is_real_folder(&entry) && file.is_file() && !is_result(&file)?);
+        if !sound.contains(&file) && find::is_real_folder(&entry) && file.is_file() {
+            count += usize::from(!is_result(&file)?);
+        }
     }
     Ok(count)
 }
@@ -146,7 +149,7 @@ pub(crate) fn read(path: &Path, scorers: &[String]) -> Result<Log> {
     let (mut log, mut prices) = (Log::default(), Prices::default());
     let mut planned = files.len();
     if files.first() != Some(&job) {
-        planned += damaged(find::parent(&job))?;
+        planned += damaged(find::parent(&job), &files)?;
     }
     if is_result(&job)? {
         planned = planned.max(json::document::<Job>(&job)?.n_total_trials.unwrap_or(0));
