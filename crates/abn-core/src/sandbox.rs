@@ -35,6 +35,9 @@ pub struct SandboxConfig {
     /// Host files and folders to show at their own paths. A Python venv brings its interpreter.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
     pub read_only: Vec<PathBuf>,
+    /// Files and folders in those, which show as empty.
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub hide: Vec<PathBuf>,
     /// The working folder. By default the image's, or else `/sandbox`.
     #[serde(skip_serializing_if = "is_default")]
     pub workdir: Option<String>,
@@ -121,6 +124,9 @@ impl SandboxConfig {
                 return wrong("workdir", &cause, "write one such as `/app`");
             }
         }
+        if self.kind == Some(Host) && !self.hide.is_empty() {
+            return wrong("hide", "nothing can be hidden on the host", "remove `type`");
+        }
         if self.processes == Some(0) {
             return wrong("processes", "no command could start", "allow at least 1");
         }
@@ -204,6 +210,7 @@ mod tests {
             (json!({"pass_env": "$KEY"}), "pass_env"),
             (json!({"workdir": "app"}), "workdir"),
             (json!({"workdir": "/"}), "workdir"),
+            (json!({"type": "host", "hide": "a"}), "hide"),
             (json!({"processes": 0}), "processes"),
         ] {
             let config: SandboxConfig = serde_json::from_value(config).unwrap();

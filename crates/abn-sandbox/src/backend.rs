@@ -78,7 +78,7 @@ impl Backend {
         let workdir =
             config.workdir.as_deref().or(of_image.filter(|folder| !matches!(*folder, "" | "/")));
         let mut workdir = workdir.unwrap_or(WORKDIR).to_owned();
-        let mounts = Mounts::new(&config.read_only, base, hidden, Path::new(&workdir))?;
+        let mounts = Mounts::new(config, base, hidden, Path::new(&workdir))?;
         let programs = mounts.programs.clone();
 
         // Of two values for a name, the later counts.

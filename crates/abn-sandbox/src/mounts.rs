@@ -1,12 +1,22 @@
 //! Decides what a sandbox sees of the host.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use abn_core::Problem;
+use abn_core::{Problem, SandboxConfig, SandboxKind};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::shown::risk_of;
 
 /// Folders whose programs every sandbox has already, from the host or from its image.
 pub const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+
+/// How far down a shown folder is searched for keys and histories. Below that lie installed packages
+/// and data, which may be vast.
+const SEARCH_DEPTH: usize = 3;
+const MUST_EXIST: &str =
+    "give a path that exists; a relative one starts at the experiment's folder";
 
 #[derive(Debug, Default)]
 pub struct Mounts {
@@ -26,7 +36,7 @@ pub enum Mount {
 
 impl Mounts {
     pub fn new(
-        read_only: &[PathBuf],
+        config: &SandboxConfig,
         base: &Path,
         hidden: &[PathBuf],
         workdir: &Path,
@@ -34,20 +44,13 @@ impl Mounts {
         let hidden = hidden.iter().cloned().chain(env::home_dir());
         let mut mounts =
             Self { hidden: hidden.map(|path| real(&path)).collect(), ..Self::default() };
-        for written in read_only {
+        let mut named = Vec::new();
+        for written in &config.read_only {
             let wrong = |cause: &str, fix: &str| {
                 Problem::new("read_only", format!("{}: {cause}", written.display()), fix)
             };
-            let path = match (written.strip_prefix("~"), env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => base.join(written),
-            };
-            let source = path.canonicalize().map_err(|error| {
-                wrong(
-                    &error.to_string(),
-                    "give a path that exists; a relative one starts at the experiment's folder",
-                )
-            })?;
+            let source = resolve(written, base).canonicalize();
+            let source = source.map_err(|error| wrong(&error.to_string(), MUST_EXIST))?;
             if mounts.hidden.contains(&source) || source.parent().is_none() {
                 let cause = "this holds things that agents must not see";
                 return Err(wrong(cause, "name only the files and folders in it that they need"));
@@ -66,8 +69,72 @@ impl Mounts {
                 mounts.show_interpreter(&source.join("bin/python"));
                 mounts.programs.push(source.join("bin"));
             }
+            named.push(source);
+        }
+        for written in &config.hide {
+            mounts.hide(written, base, &named)?;
+        }
+        if config.kind != Some(SandboxKind::Host) {
+            for source in BTreeSet::from_iter(mounts.sources()) {
+                mounts.check(source, base, &named)?;
+            }
         }
         Ok(mounts)
+    }
+
+    /// Refuses a path that would hide nothing, as the user would take its contents for safe.
+    fn hide(&mut self, written: &Path, base: &Path, named: &[PathBuf]) -> Result<(), Problem> {
+        let place = resolve(written, base);
+        let (path, folder) = (real(&place), real(place.parent().unwrap_or(&place)));
+        let wrong =
+            |cause, fix| Err(Problem::new("hide", format!("{} {cause}", written.display()), fix));
+        // Keys and histories are searched for anyway, and a checkout elsewhere often lacks them.
+        let name = place.file_name().unwrap_or_default().to_string_lossy();
+        let may_lack = folder.exists() && risk_of(&name, true).or(risk_of(&name, false)).is_some();
+        if !path.exists() && written.to_string_lossy().contains(['*', '?']) {
+            wrong("is a pattern", "name each file or folder")
+        } else if !path.exists() && !may_lack {
+            wrong("does not exist", MUST_EXIST)
+        } else if named.contains(&path) {
+            wrong("is also in `read_only`", "keep one of them")
+        } else if !self.sources().any(|it| is_below(&path, it) || folder.starts_with(it)) {
+            let fix =
+                "put it beside the `read_only` that shows it; a copied folder has an ignore file";
+            wrong("is in no `read_only` folder", fix)
+        } else {
+            self.hidden.push(path);
+            Ok(())
+        }
+    }
+
+    /// Refuses a folder with variables or a history that are neither hidden nor `named` themselves.
+    fn check(&self, source: &Path, base: &Path, named: &[PathBuf]) -> Result<(), Problem> {
+        let is_open = |it: &DirEntry| !self.hidden.iter().chain(named).any(|own| own == it.path());
+        let walk = WalkDir::new(source).min_depth(1).max_depth(SEARCH_DEPTH).into_iter();
+        for entry in walk.filter_entry(is_open).flatten() {
+            let (name, path) = (entry.file_name().to_string_lossy(), entry.path());
+            let has_content = || path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+            let history = risk_of(&name, true).filter(|_| path.is_dir());
+            let risk = history.or_else(|| risk_of(&name, false).filter(|_| has_content()));
+            let Some(risk) = risk.filter(|_| self.shows_unasked(&real(path), named)) else {
+                continue;
+            };
+            let path = path.strip_prefix(real(base)).unwrap_or(path);
+            return Err(Problem::new(
+                "read_only",
+                format!("{} may hold {risk}, and the agent could read it", path.display()),
+                "add it to `hide` or, if the agent needs it, to `read_only`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A symlink gives away only what lies in a folder that shows.
+    fn shows_unasked(&self, path: &Path, named: &[PathBuf]) -> bool {
+        let is_hidden =
+            |source| self.hidden.iter().any(|it| path.starts_with(it) && is_below(it, source));
+        !named.iter().any(|it| it == path)
+            && self.sources().any(|source| path.starts_with(source) && !is_hidden(source))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Path> {
@@ -147,6 +214,13 @@ impl Mounts {
             }
         }
         masks
+    }
+}
+
+fn resolve(written: &Path, base: &Path) -> PathBuf {
+    match (written.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => base.join(written),
     }
 }
 

@@ -16,6 +16,8 @@ use crate::ignore::Ignore;
 /// Not Docker's own: a repository often has one of those, which is about something else.
 pub const IGNORE_FILE: &str = ".abnignore";
 
+const KEYS: &str = "keys";
+const PAST: &str = "targets or solutions in its history";
 const HISTORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 /// In the name of a file of variables, one of these says that it holds no real values.
 const TEMPLATES: [&str; 4] = ["example", "sample", "template", "dist"];
@@ -85,10 +87,18 @@ fn risk<'a>(file: &'a str, ignore: &Ignore) -> Option<(&'a str, &'static str)> {
     let mut folders = file.match_indices('/').map(|(end, _)| &file[..end]);
     if let Some(history) = folders.find(|folder| HISTORIES.contains(&last_name(folder))) {
         let is_named = asked.any(|it| it.split('/').any(|name| name == last_name(history)));
-        return (!is_named).then_some((history, "targets or solutions in its history"));
+        return (!is_named).then_some((history, PAST));
     }
     let names_variables = |pattern| holds_variables(last_name(pattern).trim_matches('*'));
-    (holds_variables(last_name(file)) && !asked.any(names_variables)).then_some((file, "keys"))
+    (holds_variables(last_name(file)) && !asked.any(names_variables)).then_some((file, KEYS))
+}
+
+/// What a file or a folder of this name may hold.
+pub fn risk_of(name: &str, is_folder: bool) -> Option<&'static str> {
+    match is_folder {
+        true => HISTORIES.contains(&name).then_some(PAST),
+        false => holds_variables(name).then_some(KEYS),
+    }
 }
 
 fn last_name(path: &str) -> &str {

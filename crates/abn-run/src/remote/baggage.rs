@@ -104,12 +104,12 @@ pub(crate) fn check_portable(experiment: &Experiment, rows: &[TaskRow]) -> Resul
         let problem = Problem::new("batch", cause, "remove it, or run without `--temporal`");
         return Err(problem.under(&cast.path));
     }
-    let mut shown = sandboxes(experiment, rows).flat_map(|sandbox| &sandbox.read_only);
+    let mut shown = sandboxes(experiment, rows).flat_map(|it| it.read_only.iter().chain(&it.hide));
     match shown.find(|path| path.is_relative() && !path.starts_with("~")) {
         Some(path) => Err(Problem::new(
             "read_only",
             format!(
-                "`read_only` paths do not travel to workers, and {} is relative",
+                "`read_only` and `hide` name a worker's own paths, and {} is relative",
                 path.display()
             ),
             "give an absolute path that every worker has, or move it to the harness's `files`",

@@ -52,6 +52,57 @@ pub async fn host_files_show_only_when_named(kind: &str) {
     }
 }
 
+pub async fn keys_and_histories_show_only_when_named(kind: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let base = folder.path();
+    let (git, env, link, python) = ("kit/.git", "kit/app/.env", "linked/.env", "python/.env");
+    for (name, text) in [
+        ("kit/.git/HEAD", "past "),
+        (env, "key "),
+        ("kit/run", "run"),
+        ("linked/config", "linked"),
+        ("python/bin/python", ""),
+        (python, "beside"),
+        ("venv/pyvenv.cfg", ""),
+        ("venv/bin/activate", ""),
+    ] {
+        fs::create_dir_all(base.join(name).parent().unwrap()).unwrap();
+        fs::write(base.join(name), text).unwrap();
+    }
+    for (name, target) in [
+        (link, "linked/config"),
+        ("kit/away.env", "linked/config"),
+        ("venv/bin/python", "python/bin/python"),
+    ] {
+        std::os::unix::fs::symlink(base.join(target), base.join(name)).unwrap();
+    }
+    for (keys, expected) in [
+        (json!({"read_only": "kit", "hide": git}), Err(env)),
+        (json!({"read_only": ["kit", env]}), Err(git)),
+        (json!({"read_only": "linked"}), Err(link)),
+        (json!({"read_only": "venv"}), Err(python)),
+        (
+            json!({"read_only": "kit", "hide": [git, env, "kit/.env.local", "kit/away.env"]}),
+            Ok("run"),
+        ),
+        (json!({"read_only": ["kit", git], "hide": env}), Ok("past run")),
+        (json!({"read_only": [env, "kit"], "hide": git}), Ok("key run")),
+        (json!({"read_only": ["linked", "venv"], "hide": [link, python]}), Ok("")),
+        (json!({"read_only": ["linked", link]}), Ok("linked")),
+    ] {
+        match (Backend::prepare(&config(kind, keys), base, &[]).await, expected) {
+            (Err(error), Err(path)) => assert!(error.to_string().contains(path), "{error}"),
+            (Ok(backend), Ok(text)) => {
+                let sandbox = backend.start(&Files::default()).await.unwrap();
+                let all = format!("{git}/HEAD {env} kit/run kit/away.env linked/config {python}");
+                let all = format!("cd {}; cat {all}", base.display());
+                assert_eq!(run(&sandbox, &all).await.stdout, text.as_bytes());
+            }
+            (found, _) => panic!("{expected:?}: {:?}", found.err()),
+        }
+    }
+}
+
 pub async fn the_network_is_off_unless_asked_for(kind: &str) {
     let (sandbox, server) = (start(kind).await, echo_server().await);
     let inside = sandbox.forward(echo_server().await).await.unwrap();

@@ -49,6 +49,7 @@ macro_rules! behaves {
 macro_rules! isolates {
     ($($backend:literal),*) => {
         suite!($($backend),*; isolation: attempts_share_nothing host_files_show_only_when_named
+            keys_and_histories_show_only_when_named
             the_network_is_off_unless_asked_for commands_cannot_break_the_sandbox);
         suite!($($backend),*; limits: a_process_hog_is_stopped);
         suite!($($backend),*; files: files_go_anywhere_and_locks_do_not_matter);

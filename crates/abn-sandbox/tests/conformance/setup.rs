@@ -17,6 +17,12 @@ async fn mistakes_name_their_key() {
     for (keys, key) in [
         (json!({"pass_env": "ABN_TEST_UNSET"}), "pass_env"),
         (json!({"read_only": "missing"}), "read_only"),
+        (json!({"read_only": "/usr", "hide": "/usr/missing"}), "hide"),
+        (json!({"read_only": "/usr", "hide": "/usr"}), "hide"),
+        (json!({"read_only": "/usr", "hide": "/usr/**/.env"}), "hide"),
+        (json!({"read_only": "/usr", "hide": "/usr/*.env"}), "hide"),
+        (json!({"read_only": "/usr", "hide": "/usr/missing/.env"}), "hide"),
+        (json!({"hide": "/usr/bin"}), "hide"),
         (json!({"read_only": "."}), "read_only"),
         (json!({"read_only": "~"}), "read_only"),
         (json!({"read_only": "/"}), "read_only"),
