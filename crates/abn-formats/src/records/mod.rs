@@ -2,6 +2,7 @@
 //!
 //! JSONL, tables and Parquet are streamed, in memory that does not grow with the file.
 
+mod clock;
 pub(crate) mod date;
 mod datum;
 mod formula;
@@ -19,7 +20,7 @@ pub use datum::{Datum, same_name};
 pub use formula::{marked_as_text, unmarked};
 pub use gzip::unpacked;
 pub(crate) use lines::Lines;
-pub use number::{Spelling, says_unknown, truth, with_decimal_point};
+pub use number::{Spelling, says_unknown, time_unit, truth, with_decimal_point};
 
 use crate::error::{Error, Flaw, Place, quote_all};
 use crate::yaml::{self, Kind, Node};

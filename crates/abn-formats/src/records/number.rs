@@ -16,6 +16,15 @@ pub fn truth(text: &str) -> Option<bool> {
     is_among(text, &TRUE).then_some(true).or_else(|| is_among(text, &FALSE).then_some(false))
 }
 
+/// What comes before a unit of time, and the seconds in that unit.
+pub fn time_unit(text: &str) -> Option<(&str, f64)> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let units = [("ms", 0.001), ("s", 1.0), ("min", 60.0), ("h", 3600.0)];
+    let (_, seconds) =
+        units.into_iter().find(|(unit, _)| is_among(&text[number.len()..], &[unit]))?;
+    Some((number.trim_end(), seconds))
+}
+
 fn is_among(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }

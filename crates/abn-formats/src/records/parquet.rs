@@ -1,16 +1,13 @@
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use parquet::basic::{LogicalType, TimeUnit};
-use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row};
-use serde_json::Value;
 
+use super::clock::Clock;
 use super::datum::SharedNames;
 use super::lines::{decompressed, unreadable};
 use super::{Datum, MAX_DEPTH, Record, Stream, too_deep, too_large};
@@ -42,7 +39,7 @@ pub fn rows(path: &Path, max_bytes: u64) -> Result<Stream, Flaw> {
     if columns.iter().any(|column| column.path().parts().len() > MAX_DEPTH) {
         return Err(too_deep());
     }
-    let clocks = clocks(metadata.file_metadata());
+    let clock = guarded(|| Ok(Clock::of_rows(metadata.file_metadata())))?;
     let mut rows = RowIter::from_file_into(reader);
     let (mut position, mut converter) = (0, Converter::default());
     Ok(Box::new(std::iter::from_fn(move || {
@@ -50,7 +47,7 @@ pub fn rows(path: &Path, max_bytes: u64) -> Result<Stream, Flaw> {
         let place = Place::Record(position);
         let record = guarded(|| rows.next().transpose()).transpose()?.and_then(|row| {
             converter.names.start_record();
-            let fields = converter.map(row, &clocks);
+            let fields = converter.map(row, &clock);
             if converter.bytes > max_bytes {
                 Err(too_large())
             } else {
@@ -59,31 +56,6 @@ pub fn rows(path: &Path, max_bytes: u64) -> Result<Stream, Flaw> {
         });
         Some(record.map_err(|flaw| flaw.at(place)))
     })))
-}
-
-/// A time that the library gives as a bare count.
-enum Clock {
-    Nanoseconds,
-    /// With so many to a second.
-    Duration(f64),
-}
-
-/// By column. Parquet has no type for a duration, so only pandas' own note tells of one.
-fn clocks(file: &FileMetaData) -> HashMap<String, Clock> {
-    let note = file.key_value_metadata().into_iter().flatten().find(|it| it.key == "pandas");
-    let note = note.and_then(|it| serde_json::from_str::<Value>(it.value.as_ref()?).ok());
-    let columns = note.iter().filter_map(|note| note["columns"].as_array()).flatten();
-    let durations = columns.filter_map(|column| {
-        let unit = column["numpy_type"].as_str()?.strip_prefix("timedelta64")?;
-        let units = [("[s]", 1.0), ("[ms]", 1e3), ("[us]", 1e6), ("[ns]", 1e9)];
-        let (_, count) = units.into_iter().find(|(name, _)| *name == unit)?;
-        Some((column["field_name"].as_str()?.to_owned(), Clock::Duration(count)))
-    });
-    let instants = file.schema().get_fields().iter().filter(|field| {
-        let kind = field.get_basic_info().logical_type_ref();
-        matches!(kind, Some(LogicalType::Timestamp(time)) if time.unit == TimeUnit::NANOS)
-    });
-    instants.map(|field| (field.name().to_owned(), Clock::Nanoseconds)).chain(durations).collect()
 }
 
 /// The library panics on types that it lacks and on some damaged files.
@@ -106,39 +78,30 @@ struct Converter {
 }
 
 impl Converter {
-    fn map(&mut self, row: Row, clocks: &HashMap<String, Clock>) -> Datum {
+    fn map(&mut self, row: Row, clock: &Clock) -> Datum {
         // Collecting would keep the library's list, which is far larger.
         let mut fields = Vec::with_capacity(row.len());
-        for (name, field) in row.into_columns() {
-            let field = match (clocks.get(&name), field) {
-                (Some(Clock::Nanoseconds), Field::Long(count)) => {
-                    Field::TimestampMicros(count.div_euclid(1000))
-                }
-                // With its unit, so that no column of seconds or minutes takes it for its own.
-                (Some(Clock::Duration(second)), Field::Long(count)) => {
-                    Field::Str(format!("{} s", count as f64 / second))
-                }
-                (_, field) => field,
-            };
-            fields.push((self.names.share(&name), self.datum(field)));
+        for (place, (name, field)) in row.into_columns().into_iter().enumerate() {
+            fields.push((self.names.share(&name), self.datum(field, clock.of_field(place))));
         }
         Datum::Map(fields)
     }
 
-    fn datum(&mut self, field: Field) -> Datum {
+    fn datum(&mut self, field: Field, clock: &Clock) -> Datum {
+        let field = clock.read(field);
         let datum = match field {
             Field::Null => Datum::Null,
             Field::Bool(value) => Datum::Bool(value),
             Field::Str(text) => Datum::Text(text),
             Field::Bytes(data) => Datum::Bytes(data.data().to_vec()),
-            Field::Group(row) => self.map(row, &HashMap::new()),
-            Field::ListInternal(list) => {
-                Datum::List(list.elements().iter().map(|item| self.datum(item.clone())).collect())
-            }
+            Field::Group(row) => self.map(row, clock),
+            Field::ListInternal(list) => Datum::List(
+                list.elements().iter().map(|item| self.datum(item.clone(), clock)).collect(),
+            ),
             Field::MapInternal(map) => {
                 let entry = |(key, value): &(Field, Field)| {
-                    let key = self.datum(key.clone());
-                    (key.text().unwrap_or_default().into(), self.datum(value.clone()))
+                    let key = self.datum(key.clone(), &Clock::None);
+                    (key.text().unwrap_or_default().into(), self.datum(value.clone(), clock))
                 };
                 Datum::Map(map.entries().iter().map(entry).collect())
             }

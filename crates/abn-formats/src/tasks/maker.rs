@@ -12,7 +12,7 @@ use super::variants::Variants;
 use super::world::{World, Worlds};
 use super::{choices, is_duration, scalar};
 use crate::error::{Flaw, quote};
-use crate::records::{Datum, Spelling, with_decimal_point};
+use crate::records::{Datum, Spelling, time_unit, with_decimal_point};
 
 /// Makes the tasks of one file.
 pub struct Maker<'a> {
@@ -96,15 +96,17 @@ impl Maker<'_> {
         let Some(text) = label(row, &self.mapping.human_minutes)? else {
             return Ok(None);
         };
-        let number = match Spelling::of(&text) {
-            Spelling::Comma if self.file.decimal.is_none() => with_decimal_point(&text),
-            _ => self.targets.with_point(&text)?,
+        let (time, unit) = time_unit(&text).unwrap_or((&text, 60.0));
+        let number = match Spelling::of(time) {
+            Spelling::Comma if self.file.decimal.is_none() => with_decimal_point(time),
+            _ => self.targets.with_point(time)?,
         };
-        let minutes = number.parse().ok().filter(|minutes| is_duration(*minutes));
+        let minutes = number.parse().ok().map(|time: f64| time / (60.0 / unit));
+        let minutes = minutes.filter(|minutes| is_duration(*minutes));
         let wrong = || {
             Flaw::new(
                 format!("{} is not a number of minutes", quote(&text)),
-                "give a plain number above 0, or leave it blank",
+                "give a number above 0, such as 45 or `1.5 h`, or leave it blank",
             )
         };
         minutes.map(Some).ok_or_else(wrong)

@@ -158,7 +158,7 @@ fn mistakes_in_a_task_file() {
         ("t.csv", "input,target,target\na,1,2", ""),
         ("t.csv", "1 + 1,2\n2 + 2,4", ""),
         ("t.csv", "input;target\na;1,250", ""),
-        ("t.csv", "input,human_minutes\na,5 min", ""),
+        ("t.csv", "input,human_minutes\na,5 days", ""),
         ("t.csv", sums, "fields: {group: topik}"),
         ("t.csv", sums, "prompt: '{{ topik }}'"),
         ("t.csv", sums, "prompt: '{input}'"),

@@ -56,6 +56,19 @@ fn times_in_parquet_are_no_bare_counts() {
     let rows = load("t.parquet", include_bytes!("times.parquet"), keys).unwrap();
     assert_eq!(rows[0].input[0].text, "a 1.5 s 1500000");
     assert_eq!(json!(rows[0].task.created), "2024-01-31");
+
+    let prompt = "{{ steps[0].count }} {{ steps[0].took }} {{ waits.queue }} {{ steps[0].at }}";
+    let keys = format!("prompt: '{prompt}', fields: {{human_minutes: took}}");
+    let rows = load("t.parquet", include_bytes!("times.parquet"), &keys).unwrap();
+    assert!(rows[0].input[0].text.starts_with("7 1.5 s 1.5 s 2024-01-31"), "{:?}", rows[0].input);
+    assert_eq!(rows[0].task.human_minutes, Some(0.025));
+}
+
+#[test]
+fn human_minutes_may_have_a_unit() {
+    let rows =
+        load("t.csv", "input;human_minutes\na;90\nb;1,5 h\nc;90min\nd;5400 S\n", "").unwrap();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row.task.human_minutes)), [Some(90.0); 4]);
 }
 
 #[test]

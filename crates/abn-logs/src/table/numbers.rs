@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use abn_formats::records::{Datum, Spelling, says_unknown, truth, with_decimal_point};
+use abn_formats::records::{Datum, Spelling, says_unknown, time_unit, truth, with_decimal_point};
 
 use super::columns::{Column, Columns, Fields};
 use super::{Flaw, flaw};
@@ -138,8 +138,10 @@ fn bare(text: &str, column: Column) -> (String, f64) {
             digits = "0".into();
         }
     }
-    match digits.strip_suffix('%') {
-        Some(percent) if column == Column::Score => (percent.to_owned(), 100.0),
+    match (column, digits.strip_suffix('%'), time_unit(&digits)) {
+        (Column::Score, Some(percent), _) => (percent.to_owned(), 100.0),
+        (Column::Seconds, _, Some((time, unit))) => (time.to_owned(), 1.0 / unit),
+        (Column::HumanMinutes, _, Some((time, unit))) => (time.to_owned(), 60.0 / unit),
         _ => (digits, 1.0),
     }
 }

@@ -54,6 +54,14 @@ fn every_spelling_gives_the_same_figures() {
 }
 
 #[test]
+fn a_time_may_have_its_unit() {
+    let table = |rows| format!("task;score;seconds;human_minutes\n{rows}");
+    let plain = report("t.csv", table("a;1;90;120\nb;0;1,5;0,5\n"), "--unit seconds", 0);
+    let rows = "a;1;1,5 min;2 h\nb;0;1500ms;30 s\n";
+    assert_eq!(report("t.csv", table(rows), "--unit seconds", 0), plain);
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_with_its_cause() {
     for (table, flags, phrases) in [
         ("task;score;cost_usd\na;1;1,250\n", "", &["t.csv:2", "could be 1250 or 1.25"][..]),
