@@ -44,7 +44,7 @@ columns! {
     ServedModel "served_model", ModelId "model_id", HarnessVersion "harness_version",
     Tools "tools", ContextLimit "context_limit", BaseBudget "base_budget",
     Severity "severity", OtherFailures "other_failures", Quarantined "quarantined",
-    QuarantinedBy "quarantined_by", QuarantinedAt "quarantined_at"
+    QuarantinedBy "quarantined_by", QuarantinedAt "quarantined_at", Artifact "artifact"
 }
 
 const COUNT: usize = Column::ALL.len();

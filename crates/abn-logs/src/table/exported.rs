@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::columns::{Column, Fields};
 use super::numbers::Numbers;
-use super::{Flaw, flaw};
+use super::{Flaw, flaw, hashed};
 
 const DIMENSION: &str = "dimension_";
 
@@ -102,6 +102,7 @@ pub fn complete(
         let others = others.unpacked().as_ref().unwrap_or(others).to_json();
         trial.other_failures = serde_json::from_value(others).map_err(wrong)?;
     }
+    trial.artifact = trial.artifact.or(fields.text(Column::Artifact).map(hashed));
     trial.served_model = fields.text(Column::ServedModel).map(Into::into);
     // Full marks can fail, where a grader with no weight must pass.
     if trial.score.is_some() && fields.text(Column::Outcome) == Some("failed") {

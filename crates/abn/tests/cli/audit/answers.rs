@@ -118,6 +118,9 @@ fn every_planted_fault_is_found() {
     let show = key["transcripts"][0].as_str().unwrap();
     project.abn(show.strip_prefix("abn ").unwrap()).says(0, &["s5", "43"]);
 
+    project.abn("export test --trials trials.csv").says(0, &[]);
+    assert!(found(&audit(&project, "trials.csv")).contains("wrong-key agreed-answer"));
+
     let printed = project.abn("audit test --top 20");
     printed.says(0, &["give `43`", "Not checked without the experiment's file: the reference"]);
     assert!(printed.stdout.lines().all(|line| line.chars().count() <= 80), "{}", printed.stdout);
