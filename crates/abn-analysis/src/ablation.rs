@@ -1,7 +1,7 @@
 //! What each harness factor adds, alone and with the others, paired by task.
 
 use abn_core::{Cell, Design, Inseparable, Study};
-use abn_stats::{Estimate, TAIL};
+use abn_stats::{Bias, Estimate, TAIL};
 use serde::Serialize;
 
 use crate::data::Data;
@@ -44,6 +44,8 @@ pub struct Effect {
     pub quality: Option<Delta>,
     pub cost: Option<Delta>,
     pub latency: Option<Delta>,
+    /// A bias that people's labels show, and that could have given quality its direction.
+    pub uncorrected_bias: Option<Estimate>,
 }
 
 /// Effects are measured from the arm with no factor, rather than averaged over the other factors:
@@ -95,9 +97,11 @@ struct Contrast {
 
 impl Ablation {
     /// One for each cell of the system's grid. `None` unless the study has each for every arm.
+    /// `biases` are by the study's cells, and may be empty.
     pub fn at_each_cell(
         study: &Study,
         tally: &Tally,
+        biases: &[Bias],
         design: &Design,
         scope: Scope,
         unit: Option<Unit>,
@@ -105,11 +109,12 @@ impl Ablation {
         let (data, whole) = (&Data::new(study, tally, scope), design.corners.last()?);
         let grid = Vec::from_iter(study.cells.iter().filter(|cell| cell.system == *whole));
         grid.first()?;
-        grid.iter().map(|cell| Self::at(data, design, cell, grid.len(), unit)).collect()
+        grid.iter().map(|cell| Self::at(data, biases, design, cell, grid.len(), unit)).collect()
     }
 
     fn at(
         data: &Data,
+        biases: &[Bias],
         design: &Design,
         point: &Cell,
         points: usize,
@@ -142,6 +147,8 @@ impl Ablation {
         }));
         let had = |score| Vec::from_iter(cells.iter().map(|&at| Some(data.quality_if(at, score))));
         let extremes = arms.iter().any(|arm| arm.outcomes.error > 0).then(|| (had(0.0), had(1.0)));
+        let bias = |&cell: &usize| biases.get(cell).map(|it| it.on(shared.points.len()));
+        let biases = Vec::from_iter(cells.iter().map(|cell| bias(cell).unwrap_or_default()));
 
         let contrasts = contrasts(design, &names)?;
         let comparisons = contrasts.len() * MEASURES * points;
@@ -155,14 +162,18 @@ impl Ablation {
                     let ends = [delta(failed, passed), delta(passed, failed)];
                     ends.iter().all(|end| end.is_some_and(|end| end.direction == found.direction))
                 });
-                if holds { found } else { Delta { direction: Direction::Undecided, ..found } }
+                if holds { found } else { found.undecided() }
             };
+            let scored = delta(&quality, &quality).map(despite_errors);
+            let uncorrected_bias = scored.and_then(|it| contrast.favour(&biases, it.direction));
             Effect {
                 kind: contrast.kind,
                 of: contrast.of.clone(),
-                quality: delta(&quality, &quality).map(despite_errors),
+                quality: scored
+                    .map(|it| if uncorrected_bias.is_some() { it.undecided() } else { it }),
                 cost: delta(&cost, &cost),
                 latency: delta(&seconds, &seconds),
+                uncorrected_bias,
             }
         };
         Some(Self {
@@ -178,7 +189,24 @@ impl Ablation {
     }
 }
 
+impl Delta {
+    fn undecided(self) -> Self {
+        Self { direction: Direction::Undecided, ..self }
+    }
+}
+
 impl Contrast {
+    /// A shown bias that favours an arm on the side which seems ahead over one on the other.
+    fn favour(&self, biases: &[Bias], direction: Direction) -> Option<Estimate> {
+        let (ahead, behind) = match direction {
+            Direction::Higher => (&self.plus, &self.minus),
+            Direction::Lower => (&self.minus, &self.plus),
+            Direction::Undecided => return None,
+        };
+        let over_any = |own: &Bias| behind.iter().find_map(|&arm| own.favour_over(&biases[arm]));
+        ahead.iter().find_map(|&arm| over_any(&biases[arm]))
+    }
+
     fn delta(
         &self,
         data: &Data,

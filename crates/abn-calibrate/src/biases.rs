@@ -1,7 +1,7 @@
 //! Gathers what every sample has shown of the present judges, so that a bias is not forgotten when
 //! it can no longer be corrected.
 
-use abn_core::{Cell, Key};
+use abn_core::Cell;
 use abn_stats::{Bias, Estimate};
 
 use crate::calibration::designs;
@@ -24,9 +24,10 @@ struct Seen {
 }
 
 impl Biases {
-    /// Takes the samples that these same judges graded, whatever has become of their attempts.
+    /// Takes the samples that any of these judges graded, whatever has become of their attempts and
+    /// of the other graders.
     pub fn recall(&mut self, now: &Question, samples: &[Sample], heard: &Heard<'_>) {
-        let same = samples.iter().filter(|it| it.question.setup == now.setup);
+        let same = samples.iter().filter(|it| now.keeps(&it.question));
         let same = Vec::from_iter(same.filter(|it| now.is_answered_by(&it.question.grader)));
         for (frame, rows) in designs(&same, heard) {
             let (system, scale) = (rows[0].attempt.system.clone(), same[0].question.scale);
@@ -74,17 +75,18 @@ impl Biases {
     }
 
     /// For the cell at `place` in the plan: its own, or else its system's, or else every system's.
-    pub fn of(&self, place: usize, cell: &Cell, setup: Key) -> Bias {
-        let graders = Some(setup.short());
+    pub fn of(&self, place: usize, cell: &Cell, all: &Question) -> Bias {
+        let (graders, judges) = (Some(all.setup.short()), all.judges.clone());
         let those = |keeps: &dyn Fn(&Seen) -> bool| {
             Vec::from_iter(self.0.iter().filter(|it| keeps(it)).map(|it| it.bias))
         };
         if let Some(own) = self.0.iter().find(|it| it.cells.contains(&place)) {
             let estimates = those(&|it| it.group == own.group);
-            return Bias { tasks: (estimates.len() == 1).then_some(own.tasks), estimates, graders };
+            let tasks = (estimates.len() == 1).then_some(own.tasks);
+            return Bias { estimates, tasks, graders, judges };
         }
         let own = those(&|it| it.system == cell.system);
         let estimates = if own.is_empty() { those(&|_| true) } else { own };
-        Bias { estimates, tasks: None, graders }
+        Bias { estimates, tasks: None, graders, judges }
     }
 }

@@ -135,7 +135,7 @@ impl Calibration {
             a.agrees.cmp(&b.agrees).then(b.gap.total_cmp(&a.gap)).then(most_said)
         });
         Self {
-            grader: question.grader.clone().or_else(|| question.alias.clone()),
+            grader: question.name().cloned(),
             graded_by: question.by.clone(),
             verdicts: verdicts.attempts.iter().filter_map(Judged::verdict).count() as u64,
             people,

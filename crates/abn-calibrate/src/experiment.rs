@@ -3,16 +3,17 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use abn_core::{
-    Cell, Check, Ending, Event, Experiment, Grade, Grader, Key, Label, Message, Sight, Subject,
-    Task, TaskRow, Topology,
+    Cell, Check, Ending, Event, Grade, Grader, Key, Label, Message, Sight, Subject, Task, TaskRow,
+    Topology,
 };
 use abn_grade::{Conduct, Known, Templates, label};
 use abn_run::{Bought, Plan};
 use abn_store::{Edition, Store};
 use anyhow::{Result, anyhow, bail};
 
+use crate::question::{graders, is_named, sole_judge};
 use crate::sheet::{self, Shown};
-use crate::{Judged, Question, Sample, Scale, Verdicts};
+use crate::{Judged, Question, Sample, Verdicts};
 
 /// An experiment as it was run.
 pub struct Graded<'a> {
@@ -33,30 +34,39 @@ impl<'a> Graded<'a> {
         graders.filter(|it| matches!(it.check, Check::Judge { .. }) && abn_grade::counts(it))
     }
 
+    /// The grader of the last sample, by its present name.
+    pub fn last_grader(&self, samples: &[Sample]) -> Option<String> {
+        let (experiment, then) = (&self.plan.experiment, &samples.last()?.question.grader);
+        let is_it =
+            |name: &String| Question::new(experiment, Some(name), samples).is_answered_by(then);
+        then.as_ref().map(|then| graders(experiment).map(label).find(is_it).unwrap_or(then.clone()))
+    }
+
     /// Those of one grader or, with none, of all together, on the attempts that `counts` keeps.
     pub fn verdicts(
         &self,
         grader: Option<&str>,
         labels: &[Label],
+        samples: &[Sample],
         counts: impl Fn(&Bought) -> bool,
     ) -> Result<Verdicts> {
-        Ok(self.verdicts_of_cells(grader, labels, counts)?.0)
-    }
-
-    /// The same, with each cell whose trials are just one group's attempts, and that group.
-    pub(crate) fn verdicts_of_cells(
-        &self,
-        grader: Option<&str>,
-        labels: &[Label],
-        counts: impl Fn(&Bought) -> bool,
-    ) -> Result<(Verdicts, Vec<(usize, usize)>)> {
         let experiment = &self.plan.experiment;
         let names: BTreeSet<_> = graders(experiment).map(label).collect();
         if let Some(name) = grader.filter(|name| !names.contains(*name)) {
             let names = Vec::from_iter(names).join(", ");
             bail!("there is no grader `{name}`\nhelp: choose `all` or one of: {names}");
         }
-        let mut question = question(experiment, grader);
+        Ok(self.verdicts_of_cells(Question::new(experiment, grader, samples), labels, counts)?.0)
+    }
+
+    /// The same, with each cell whose trials are just one group's attempts, and that group.
+    pub(crate) fn verdicts_of_cells(
+        &self,
+        mut question: Question,
+        labels: &[Label],
+        counts: impl Fn(&Bought) -> bool,
+    ) -> Result<(Verdicts, Vec<(usize, usize)>)> {
+        let experiment = &self.plan.experiment;
         let grader = question.grader.clone();
         for file in &experiment.tasks {
             let own = experiment.graders_of(file).iter().filter(|it| Some(label(it)) == grader);
@@ -209,55 +219,6 @@ impl<'a> Graded<'a> {
         let own = experiment.graders_of(&experiment.tasks[it.task.file]);
         own.iter().filter(move |grader| is_named(grader, name))
     }
-}
-
-pub(crate) fn graders(experiment: &Experiment) -> impl Iterator<Item = &Grader> {
-    experiment.tasks.iter().flat_map(|file| experiment.graders_of(file))
-}
-
-pub(crate) fn is_named(grader: &Grader, name: &Option<String>) -> bool {
-    name.as_ref().is_none_or(|name| *name == label(grader))
-}
-
-pub(crate) fn question(experiment: &Experiment, grader: Option<&str>) -> Question {
-    let names: BTreeSet<_> = graders(experiment).map(label).collect();
-    let is_alone = |file| experiment.graders_of(file).len() == 1;
-    let alias = names.first().filter(|_| names.len() == 1 && experiment.tasks.iter().all(is_alone));
-    let grader = grader.filter(|_| alias.is_none()).map(str::to_owned);
-
-    // One more task file under the same graders is the same setup.
-    let mut seen = HashSet::new();
-    let asked = graders(experiment).filter(|it| is_named(it, &grader) && seen.insert(Key::of(it)));
-    let asked = Vec::from_iter(asked);
-    let (mut by, mut models) = (BTreeSet::new(), Vec::new());
-    for it in &asked {
-        let Check::Judge { judges, .. } = &it.check else {
-            by.insert(label(it));
-            continue;
-        };
-        let all = experiment.judges.iter();
-        for (_, model) in all.filter(|(name, _)| judges.is_empty() || judges.contains(name)) {
-            by.insert(model.name.clone());
-            models.push(model.identity());
-        }
-    }
-    let scale = match sole_judge(experiment, &grader) {
-        Some(Check::Judge { against: Some(_), .. }) => Scale::PAIRWISE,
-        Some(Check::Judge { scale: Some(top), threshold, .. }) => {
-            let top = f64::from(*top);
-            Scale { top, pass: threshold.map_or(1.0, |least| least / top), is_pairwise: false }
-        }
-        _ => Scale::PASS_OR_FAIL,
-    };
-    let by = if by.is_empty() { "the tasks' tests".into() } else { Vec::from_iter(by).join(", ") };
-    Question { grader, alias: alias.cloned(), by, setup: Key::of(&(asked, models)), scale }
-}
-
-/// The judge whose score is the verdict on every task, so that people can use its scale.
-fn sole_judge<'a>(experiment: &'a Experiment, name: &Option<String>) -> Option<&'a Check> {
-    let mut asked = graders(experiment).filter(|it| is_named(it, name));
-    let first = asked.next().filter(|it| !it.not && matches!(it.check, Check::Judge { .. }))?;
-    asked.all(|other| other == first).then_some(&first.check)
 }
 
 /// The score, whether it passed, and why.

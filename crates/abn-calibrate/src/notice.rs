@@ -9,9 +9,9 @@ use abn_stats::{Bias, Estimate};
 use abn_store::Result;
 
 use crate::biases::Biases;
-use crate::experiment::{graders, is_named, question};
 use crate::heard::Heard;
-use crate::{Calibration, Corrected, Graded, Sample};
+use crate::question::{graders, is_named};
+use crate::{Calibration, Corrected, Graded, Question, Sample};
 
 /// How an experiment's judges stand against people.
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Checkup {
 
         // Labels on the whole verdict check its judges too.
         let asked = judges.iter().map(|judge| Some(judge.as_str())).chain([None]);
-        let mut questions = Vec::from_iter(asked.map(|grader| question(experiment, grader)));
+        let mut questions = Vec::from_iter(asked.map(|it| Question::new(experiment, it, &samples)));
         questions.dedup();
         let (mut biases, mut labelled) = (Biases::default(), Vec::new());
         for now in &questions {
@@ -51,7 +51,7 @@ impl Checkup {
                 biases.recall(now, &samples, &heard);
             }
             // `abn calibrate` says why there are no verdicts.
-            let verdicts = graded.verdicts_of_cells(now.grader.as_deref(), &labels, &counts);
+            let verdicts = graded.verdicts_of_cells(now.clone(), &labels, &counts);
             let found = verdicts.map_or(Vec::new(), |(verdicts, cells)| {
                 let found = Calibration::new(&verdicts, &labels, &samples, false).systems;
                 if moves_scores {
@@ -77,13 +77,18 @@ impl Checkup {
             let mut own = samples.iter().filter(|it| now.is_answered_by(&it.question.grader));
             let state = match own.rfind(|sample| !sample.reached(heard).is_empty()) {
                 None => "which has labels, but was never calibrated on a drawn sample".into(),
-                Some(last) if last.question.setup != now.setup => {
-                    format!(
-                        "which has changed since it was calibrated on {}",
-                        last.at.strftime("%F")
-                    )
+                Some(Sample { question: then, at, .. }) => {
+                    let day = at.strftime("%F");
+                    if then.setup == now.setup {
+                        format!("which was last calibrated on {day}")
+                    } else if Question::new(experiment, Some(judge), &[]).keeps(then) {
+                        format!(
+                            "which was last calibrated on {day}, with other graders or settings"
+                        )
+                    } else {
+                        format!("which has changed since it was calibrated on {day}")
+                    }
                 }
-                Some(last) => format!("which was last calibrated on {}", last.at.strftime("%F")),
             };
             let count = heard.count();
             let all = Vec::from_iter(found.iter().filter_map(corrected));
@@ -101,10 +106,10 @@ impl Checkup {
             )
         };
         let cells = graded.plan.cells.iter().enumerate();
-        let setup = question(experiment, None).setup;
+        let all = Question::new(experiment, None, &[]);
         Ok(Self {
             notices: judges.iter().map(notice).collect(),
-            biases: cells.map(|(place, cell)| biases.of(place, cell, setup)).collect(),
+            biases: cells.map(|(place, cell)| biases.of(place, cell, &all)).collect(),
         })
     }
 }

@@ -120,7 +120,9 @@ impl Sample {
         let frames = Frame::all(verdicts, &weights);
         let seed = mix(seed, earlier.len() as u64);
         let mut taken = HashSet::new();
-        for sample in earlier.iter().filter(|it| it.question.grader == verdicts.question.grader) {
+        for sample in
+            earlier.iter().filter(|it| verdicts.question.is_answered_by(&it.question.grader))
+        {
             let rows = sample.rows.iter();
             taken.extend(rows.map(|row| (sample.frames[row.frame].verdicts, row.identity)));
         }

@@ -114,7 +114,8 @@ impl<'a> Table<'a> {
     fn part(&self, split: Vec<String>, is_pairwise: bool) -> Part {
         let by = format!("the column `{}`", self.layout.name("score"));
         let scale = if is_pairwise { Scale::PAIRWISE } else { self.layout.scale };
-        let question = Question { grader: None, alias: None, setup: Key::of(&by), by, scale };
+        let (setup, judges) = (Key::of(&by), Default::default());
+        let question = Question { grader: None, aliases: Vec::new(), setup, judges, by, scale };
         let verdicts = Verdicts { question, groups: Vec::new(), attempts: Vec::new() };
         Part { split, verdicts, labels: Vec::new(), groups: HashMap::new(), trials: HashMap::new() }
     }

@@ -5,26 +5,14 @@ use std::collections::HashMap;
 use abn_core::{Key, Subject};
 use serde::{Deserialize, Serialize};
 
+use crate::Question;
+
 #[derive(Clone, Debug)]
 pub struct Verdicts {
     pub question: Question,
     /// The systems, or their parts, that each have a quality of their own.
     pub groups: Vec<String>,
     pub attempts: Vec<Judged>,
-}
-
-/// Whose verdicts these are, and how they are given.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Question {
-    /// `None` for all graders together.
-    pub grader: Option<String>,
-    /// Another name that labels may give it, as the only grader there is.
-    pub alias: Option<String>,
-    /// The judges' models, or else the graders.
-    pub by: String,
-    /// A hash of the graders and their judges.
-    pub setup: Key,
-    pub scale: Scale,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,13 +48,6 @@ impl Judged {
     /// The score, if it is the grader's.
     pub(crate) fn verdict(&self) -> Option<f64> {
         self.score.filter(|_| !self.is_void)
-    }
-}
-
-impl Question {
-    /// Whether a label that names `grader` answers this.
-    pub(crate) fn is_answered_by(&self, grader: &Option<String>) -> bool {
-        *grader == self.grader || self.alias.is_some() && *grader == self.alias
     }
 }
 

@@ -5,7 +5,7 @@ use abn_core::{Cell, Spent, Study};
 use serde_json::{Value, json};
 
 use crate::chapter::{Chapter, chapters_page};
-use crate::figures::{UNKNOWN, amount, count, counted, difference, score, signed};
+use crate::figures::{UNKNOWN, amount, count, counted, difference, score, signed, uncorrected};
 use crate::spend::spend;
 use crate::table::Table;
 use crate::text::{hang, plain, wrap};
@@ -113,12 +113,17 @@ impl AblationView<'_> {
         let errors: u64 =
             self.cells.iter().flat_map(|found| &found.arms).map(|arm| arm.outcomes.error).sum();
         let errors = (errors > 0).then(|| {
-        let trials = counted(errors, "trial");
-        format!(
-            "{trials} ended in an error. An effect on quality must hold with those at their worst."
-        )
-    });
-        ties.chain(errors).chain(self.notices.iter().cloned()).collect()
+            let rule = "An effect on quality must hold with those at their worst.";
+            format!("{} ended in an error. {rule}", counted(errors, "trial"))
+        });
+        let effects = self.cells.iter().flat_map(|found| &found.effects);
+        let doubted = Vec::from_iter(effects.filter_map(|it| it.uncorrected_bias));
+        let bias = doubted.first().map(|bias| {
+            let (effects, why) =
+                (counted(doubted.len() as u64, "effect"), uncorrected(*bias, false));
+            format!("The direction of {effects} on quality is withheld. People's labels {why}.")
+        });
+        ties.chain(errors).chain(bias).chain(self.notices.iter().cloned()).collect()
     }
 }
 

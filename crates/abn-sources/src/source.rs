@@ -114,14 +114,14 @@ impl Source {
         Ok(())
     }
 
-    /// Its trials and tasks, at their positions in the plan.
-    pub fn trials(&self, emit: impl FnMut(&Trial)) -> Result<Study> {
+    /// Its trials, tasks and cells' biases, at their positions in the plan.
+    pub fn trials(&self, emit: impl FnMut(&Trial)) -> Result<(Study, Checkup)> {
         let labels = self.labels()?;
-        let (mut study, _) = self.derive(&labels, emit)?;
+        let (mut study, checkup) = self.derive(&labels, emit)?;
         study.tasks.clone_from(&self.plan.roster.tasks);
         study.tasks.iter_mut().for_each(|task| labels.apply(task));
         study.notices.extend(left_out(&study.tasks));
-        Ok(study)
+        Ok((study, checkup))
     }
 
     pub fn labels(&self) -> Result<Labels> {

@@ -4,6 +4,8 @@
 //! be in one suite or one task, and a team may seek them out. So for other figures, only the
 //! direction of a bias is used, and a verdict in that direction is withheld.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Estimate;
@@ -16,12 +18,14 @@ pub struct Bias {
     pub tasks: Option<usize>,
     /// A hash of the graders and judges behind the scores, if they are known.
     pub graders: Option<u64>,
+    /// A hash of each of those judges, which keeps its bias among other graders.
+    pub judges: BTreeSet<u64>,
 }
 
 impl Bias {
     /// That of a fixed number.
     pub fn zero() -> Self {
-        Self { estimates: vec![Estimate::default()], tasks: Some(0), graders: None }
+        Self { estimates: vec![Estimate::default()], tasks: Some(0), ..Self::default() }
     }
 
     /// That of scores which rest on no judge.
@@ -64,7 +68,8 @@ impl Bias {
             return gap;
         }
         // A side with no labels may meet the bias that its graders show on the other, and more of it.
-        let borrows = |side: &Self| side.estimates.is_empty() && self.may_share_graders(rival);
+        let shares = self.may_share_graders(rival) || !self.judges.is_disjoint(&rival.judges);
+        let borrows = |side: &Self| side.estimates.is_empty() && shares;
         let [own, other] = [(self, rival), (rival, self)]
             .map(|(side, other)| if borrows(side) { other } else { side });
         own.flattery().or(other.harshness()).or(gap)

@@ -47,10 +47,10 @@ impl Ablate {
         halted.iter().for_each(|reason| self.buying.explain_stop(reason));
         let source = prepared.into_source(edition)?;
         let mut tally = Tally::default();
-        let study = source.trials(|trial| tally.add(trial))?;
-        let cells =
-            &Ablation::at_each_cell(&study, &tally, &design, self.terms.scope, self.terms.unit)
-                .context("the run lacks an arm of the ablation")?;
+        let (study, checkup) = source.trials(|trial| tally.add(trial))?;
+        let Terms { scope, unit } = self.terms;
+        let cells = &Ablation::at_each_cell(&study, &tally, &checkup.biases, &design, scope, unit)
+            .context("the run lacks an arm of the ablation")?;
 
         let (spent, notices) = (&study.spent, &study.notices);
         let view = abn_report::ablation(cells, &study);

@@ -123,7 +123,7 @@ impl Calibrate {
         }
         // Past the settled part of a stopped run are the attempts that happened to end first.
         let (plan, mut settled) = (&*source.plan, HashMap::<_, u64>::new());
-        let study = source.trials(|trial| {
+        let (study, _) = source.trials(|trial| {
             let cell = &plan.cells[trial.cell];
             let end = settled.entry((&*cell.system, trial.task)).or_default();
             *end = (*end).max((trial.number + 1) * cell.agents);
@@ -132,10 +132,10 @@ impl Calibrate {
             let is_settled = || settled.get(&(it.system, it.place)) > Some(&it.slot.sample);
             study.tasks[it.place].counts() && (study.settled >= study.planned || is_settled())
         };
-        let last = kept.samples.last().and_then(|sample| sample.question.grader.as_deref());
-        let grader = self.grader.as_deref().or(last).filter(|name| *name != ALL);
         let graded = Graded { plan, store: &source.store, edition: source.edition };
-        let verdicts = graded.verdicts(grader, &kept.labels, counts)?;
+        let grader = self.grader.clone().or_else(|| graded.last_grader(&kept.samples));
+        let grader = grader.as_deref().filter(|name| *name != ALL);
+        let verdicts = graded.verdicts(grader, &kept.labels, &kept.samples, counts)?;
 
         if let Some(path) = &self.draw {
             let (name, _) = Earlier::split(&self.source).map_err(Error::msg)?;

@@ -43,7 +43,7 @@ fn gate_of_suite(
         let rows = rows.map(|(task, (judge, people))| (task, judge.into(), people.into()));
         let found = World::new(rows, Scale::PASS_OR_FAIL).calibrate(labels, 2 * seed + cell as u64);
         let estimates = Vec::from_iter(found.systems[0].bias_on_tasks_like_these);
-        biases.push(Bias { estimates, tasks: Some(tasks as usize), graders: None });
+        biases.push(Bias { estimates, tasks: Some(tasks as usize), ..Bias::default() });
     }
     let mut heeding = trusting.clone();
     (0..).zip(biases).for_each(|(cell, bias)| heeding.calibrate(cell, &bias));

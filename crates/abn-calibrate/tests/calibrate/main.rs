@@ -29,8 +29,14 @@ struct World {
 impl World {
     /// From each attempt's task, its score by the grader, and its score by people.
     fn new(attempts: impl IntoIterator<Item = (u64, f64, f64)>, scale: Scale) -> Self {
-        let question =
-            Question { grader: None, alias: None, by: String::new(), setup: Key(0), scale };
+        let question = Question {
+            grader: None,
+            aliases: Vec::new(),
+            by: String::new(),
+            setup: Key(0),
+            judges: [].into(),
+            scale,
+        };
         let mut verdicts = Verdicts { question, groups: vec!["one".into()], attempts: Vec::new() };
         let mut people = HashMap::new();
         for (sample, (task, grader, truth)) in (0..).zip(attempts) {

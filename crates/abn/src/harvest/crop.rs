@@ -36,7 +36,7 @@ impl Harvest {
             let names = Vec::from_iter(systems.keys().cloned()).join(", ");
             bail!("there is no system `{system}`\nhelp: the systems are: {names}");
         }
-        let study = source.trials(|trial| {
+        let (study, _) = source.trials(|trial| {
             let system = &plan.cells[trial.cell].system;
             let is_failure = !matches!(trial.outcome, Outcome::Passed | Outcome::Error);
             if is_failure && self.system.as_ref().is_none_or(|wanted| wanted == system) {

@@ -118,6 +118,89 @@ fn a_shown_bias_outlasts_the_correction() {
 }
 
 #[test]
+fn a_shown_bias_stays_with_its_judge_among_other_graders() {
+    let (mut project, _agent, _judge) = flattered();
+    project.run(0);
+    label(&project, "one.csv");
+    project.abn("gate test --candidate next --save-baseline old.baseline").says(0, &[]);
+    let gate = "gate test --candidate next --min-pass-rate 0.7";
+
+    project.write("more.jsonl", r#"{"id": "new", "input": "Say 100."}"#);
+    let more = json!({"file": "more.jsonl", "graders": {"type": "regex", "pattern": "."}});
+    project.experiment["tasks"] = json!([{"file": "tasks.jsonl"}, more]);
+    project.run(0);
+    project.abn(gate).says(3, &DOUBT);
+
+    project.experiment["graders"][0]["severity"] = json!("low");
+    project.experiment["graders"][0]["name"] = json!("renamed");
+    project.abn("run abn.yaml --fresh").says(0, &[]);
+    project.abn(gate).says(3, &DOUBT);
+
+    // Another experiment has that judge, and no labels.
+    project.experiment["name"] = json!("other");
+    project.run(0);
+    project.abn("gate old.baseline other --candidate next@other --margin 0.2").says(3, &DOUBT);
+
+    project.experiment["name"] = json!("test");
+    project.experiment["graders"][0]["rubric"] = json!("It plainly says {{ target }}.");
+    project.run(0);
+    project.abn(gate).says(0, &["has changed since"]);
+}
+
+#[test]
+fn tidying_an_experiment_does_not_clear_its_judge() {
+    let (mut project, _agent, _judge) = flattered();
+    let graders = project.experiment["graders"].as_array_mut().unwrap();
+    graders.push(json!({"type": "regex", "pattern": ".", "must_pass": true}));
+    project.run(0);
+    project.abn("calibrate test --grader judge --draw one.csv --size 1000").says(0, &[]);
+    fill(&project, "one.csv", truly);
+    project.abn("calibrate test --read one.csv --author first").says(0, &[]);
+    let gate = "gate test --candidate next --min-pass-rate 0.7";
+
+    project.experiment["judges"] = json!({"renamed": project.experiment["judges"]["one"]});
+    for (key, value) in [
+        ("judges", json!(["renamed"])),
+        ("rubric", json!("It says\n{{target}}.\n")),
+        ("name", json!("tone")),
+    ] {
+        project.experiment["graders"][0][key] = value;
+        project.abn("regrade abn.yaml").says(0, &["which was last calibrated on"]);
+        project.abn(gate).says(3, &DOUBT);
+    }
+    let found = project.abn("calibrate test --json").json(0);
+    assert_eq!((&found["grader"], &found["people"]["first"]), (&json!("tone"), &json!(120)));
+
+    project.experiment["graders"][0]["weight"] = json!(2);
+    project.abn("regrade abn.yaml").says(0, &["with other graders or settings"]);
+    project.abn(gate).says(3, &DOUBT);
+}
+
+#[test]
+fn an_ablation_credits_no_factor_with_a_shown_bias() {
+    let (mut project, _agent, judge) = flattered();
+    let agent = Scripted::start(|asked| match asked.headers.contains_key("x-charm") {
+        true => Act::say("@smooth"),
+        false => Act::say("-bad"),
+    });
+    project.experiment["systems"] = json!({"base": {"model": model(&agent.base_url)}});
+    project.experiment["ablate"] =
+        json!({"factors": {"charm": {"with": {"headers": {"x-charm": "on"}}}}});
+    let credit = "charm raises quality by 1.000";
+    project.abn("ablate abn.yaml").says(0, &[credit]);
+
+    label(&project, "one.csv");
+    let calls = judge.bill().calls;
+    project.abn("ablate abn.yaml").says(0, &["No factor on its own", "could decide this"]);
+    let effect = &project.abn("ablate abn.yaml --json").json(0)["cells"][0]["effects"][0];
+    assert_eq!(effect["quality"]["direction"], "undecided");
+    assert!(covers(&effect["uncorrected_bias"], 1.0) && judge.bill().calls == calls);
+    project.abn("report test --html page.html").says(0, &[]);
+    let page = std::fs::read_to_string(project.path("page.html")).unwrap();
+    assert!(page.contains("could decide this") && !page.contains(credit));
+}
+
+#[test]
 fn a_bias_in_one_grader_or_in_a_teams_members_withholds_a_win() {
     let (mut project, _agent, _judge) = flattered();
     let graders = project.experiment["graders"].as_array_mut().unwrap();
