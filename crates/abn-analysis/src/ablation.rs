@@ -97,11 +97,9 @@ struct Contrast {
 
 impl Ablation {
     /// One for each cell of the system's grid. `None` unless the study has each for every arm.
-    /// `biases` are by the study's cells, and may be empty.
     pub fn at_each_cell(
         study: &Study,
         tally: &Tally,
-        biases: &[Bias],
         design: &Design,
         scope: Scope,
         unit: Option<Unit>,
@@ -109,12 +107,11 @@ impl Ablation {
         let (data, whole) = (&Data::new(study, tally, scope), design.corners.last()?);
         let grid = Vec::from_iter(study.cells.iter().filter(|cell| cell.system == *whole));
         grid.first()?;
-        grid.iter().map(|cell| Self::at(data, biases, design, cell, grid.len(), unit)).collect()
+        grid.iter().map(|cell| Self::at(data, design, cell, grid.len(), unit)).collect()
     }
 
     fn at(
         data: &Data,
-        biases: &[Bias],
         design: &Design,
         point: &Cell,
         points: usize,
@@ -147,8 +144,8 @@ impl Ablation {
         }));
         let had = |score| Vec::from_iter(cells.iter().map(|&at| Some(data.quality_if(at, score))));
         let extremes = arms.iter().any(|arm| arm.outcomes.error > 0).then(|| (had(0.0), had(1.0)));
-        let bias = |&cell: &usize| biases.get(cell).map(|it| it.on(shared.points.len()));
-        let biases = Vec::from_iter(cells.iter().map(|cell| bias(cell).unwrap_or_default()));
+        let bias = |&cell: &usize| data.bias(cell).on(shared.points.len());
+        let biases = Vec::from_iter(cells.iter().map(bias));
 
         let contrasts = contrasts(design, &names)?;
         let comparisons = contrasts.len() * MEASURES * points;

@@ -157,9 +157,9 @@ impl Tally {
         Self { thresholds, cells: Vec::new() }
     }
 
-    /// Takes what people's labels say of a cell's judges. Its trials have been added.
-    pub fn calibrate(&mut self, cell: usize, bias: &Bias) {
-        if let Some(cell) = self.cells.get_mut(cell) {
+    /// Takes what people's labels say of each cell's judges. The trials have been added.
+    pub fn calibrate<'a>(&mut self, biases: impl IntoIterator<Item = &'a Bias>) {
+        for (cell, bias) in self.cells.iter_mut().zip(biases) {
             cell.bias.clone_from(bias);
         }
     }

@@ -48,6 +48,13 @@ pub struct Collection {
     pub origins: Vec<Origin>,
 }
 
+impl Collection {
+    /// For each of the study's cells.
+    pub fn biases(&self) -> impl Iterator<Item = &Bias> {
+        self.origins.iter().map(|origin| &origin.bias)
+    }
+}
+
 pub(crate) struct System {
     pub origin: Origin,
     pub conditions: Conditions,

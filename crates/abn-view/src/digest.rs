@@ -83,9 +83,8 @@ impl Digest {
         if let [Some(source)] = experiments
             && let experiment = &source.plan.experiment
             && let Some(Ok(design)) = experiment.ablate.as_ref().map(|it| it.design(experiment))
-            && let biases = Vec::from_iter(found.origins.iter().map(|it| it.bias.clone()))
             && let Some(cells) =
-                Ablation::at_each_cell(study, tally, &biases, &design, options.scope, options.unit)
+                Ablation::at_each_cell(study, tally, &design, options.scope, options.unit)
         {
             let chapters = abn_report::ablation(&cells, study).chapters();
             page.chapters.extend(chapters.iter().map(|chapter| json!(chapter)));

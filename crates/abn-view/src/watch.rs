@@ -174,6 +174,7 @@ impl Watch {
             rows.push(Row::of(trial));
             self.counted.store(rows.len() as u64, Relaxed);
         })?;
+        tally.calibrate(found.biases());
         let report = abn_report::browse::view(&digest.page(&Reading {
             found: &found,
             tally: &tally,

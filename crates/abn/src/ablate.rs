@@ -48,8 +48,9 @@ impl Ablate {
         let source = prepared.into_source(edition)?;
         let mut tally = Tally::default();
         let (study, checkup) = source.trials(|trial| tally.add(trial))?;
+        tally.calibrate(&checkup.biases);
         let Terms { scope, unit } = self.terms;
-        let cells = &Ablation::at_each_cell(&study, &tally, &checkup.biases, &design, scope, unit)
+        let cells = &Ablation::at_each_cell(&study, &tally, &design, scope, unit)
             .context("the run lacks an arm of the ablation")?;
 
         let (spent, notices) = (&study.spent, &study.notices);

@@ -72,7 +72,7 @@ impl Compare {
             prints.resize(prints.len().max(trial.cell + 1), 0);
             prints[trial.cell] ^= fingerprint(trial);
         })?;
-        (0..).zip(&found.origins).for_each(|(cell, origin)| tally.calibrate(cell, &origin.bias));
+        tally.calibrate(found.biases());
         let (baseline, candidates) = self.cells(&found).map_err(Error::msg)?;
         for &candidate in &candidates {
             let (old, new) = (&found.origins[baseline], &found.origins[candidate]);

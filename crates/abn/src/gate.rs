@@ -227,7 +227,7 @@ impl Gate {
             Some(name) => suite::read(name, read, &mut emit)?,
             None => read(&mut emit)?,
         };
-        (0..).zip(&found.origins).for_each(|(cell, origin)| evidence.calibrate(cell, &origin.bias));
+        evidence.calibrate(found.biases());
         Ok(Read { found, evidence, trials, experiments: Vec::new() })
     }
 

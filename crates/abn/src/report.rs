@@ -130,6 +130,7 @@ impl View {
             erred.extend(trial.score.is_none().then_some(trial.task));
             tally.add(trial);
         })?;
+        tally.calibrate(found.biases());
         let unseen = unseen.iter().map(|kind| {
             format!("No failure has the category `{kind}`, so its price adds nothing.")
         });

@@ -52,8 +52,8 @@ impl Evidence {
     }
 
     /// See [`Tally::calibrate`].
-    pub fn calibrate(&mut self, cell: usize, bias: &Bias) {
-        self.tally.calibrate(cell, bias);
+    pub fn calibrate<'a>(&mut self, biases: impl IntoIterator<Item = &'a Bias>) {
+        self.tally.calibrate(biases);
     }
 
     /// Notes that the cause of a trial's failure is known. The trial has been added.

@@ -73,9 +73,11 @@ impl Data<'_> {
         let harm = |choice: &Choice| {
             choice.severity.map(|(worst, _)| worst).filter(|worst| *worst >= Severity::High)
         };
-        let least = rivals.iter().map(|choice| harm(choice)).min().flatten();
+        // A judge that is too kind to a cell may have missed its failures.
+        let trusted = rivals.iter().filter(|choice| self.bias(choice.cell).flattery().is_none());
+        let least = trusted.map(|choice| harm(choice)).min();
         rivals.iter_mut().for_each(|choice| choice.mark = Mark::Severe);
-        rivals.retain(|choice| harm(choice) == least);
+        rivals.retain(|choice| least.is_none_or(|least| harm(choice) <= least));
         self.mark(&mut rivals, unit, least_gain);
         Selection { group, tasks, cells }
     }
@@ -104,7 +106,11 @@ impl Data<'_> {
         let tail = 2.0 * TAIL / (count * count.saturating_sub(1)).max(2) as f64;
         let is_above = |a: usize, b: usize, gain: f64| {
             let worst = self.sample(&self.quality_if(a, 0.0).minus(&self.quality_if(b, 1.0)));
-            worst.is_some_and(|worst| worst.p_at_most(gain) < tail)
+            let is_fair = || {
+                let [own, other] = self.biases(a, b);
+                own.favour_over(&other).is_none()
+            };
+            worst.is_some_and(|worst| worst.p_at_most(gain) < tail) && is_fair()
         };
         let is_cheaper =
             |a, b| self.cost_ratio(a, b, unit).is_some_and(|ratio| ratio.high(tail) < 1.0);

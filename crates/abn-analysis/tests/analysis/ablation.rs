@@ -40,7 +40,7 @@ fn ablate(
     for (name, system) in &design.systems {
         world.run(cell(name, 1), 1, |task, _, random| trial(system, task, random));
     }
-    Ablation::at_each_cell(&world.study, &world.tally, &[], design, Scope::Tasks, None)
+    Ablation::at_each_cell(&world.study, &world.tally, design, Scope::Tasks, None)
         .unwrap()
         .remove(0)
 }

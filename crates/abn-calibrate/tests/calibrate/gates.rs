@@ -46,7 +46,7 @@ fn gate_of_suite(
         biases.push(Bias { estimates, tasks: Some(tasks as usize), ..Bias::default() });
     }
     let mut heeding = trusting.clone();
-    (0..).zip(biases).for_each(|(cell, bias)| heeding.calibrate(cell, &bias));
+    heeding.calibrate(&biases);
     let case = Case { baseline: Some(0), candidate: 1, ..Case::default() };
     let rules = [Rule::Margin { margin: MARGIN }];
     [heeding, trusting].map(|it| Gate::new(&study, &it, case, &rules).checks.remove(1).found)

@@ -177,6 +177,19 @@ fn tidying_an_experiment_does_not_clear_its_judge() {
 }
 
 #[test]
+fn a_report_marks_no_system_best_on_a_shown_bias() {
+    let (project, _agent, _judge) = flattered();
+    project.run(0);
+    let marks = || {
+        let report = project.abn("report test --section selection --json").json(0);
+        [0, 1].map(|cell| report["selection"][0]["cells"][cell]["mark"].clone())
+    };
+    assert_eq!(marks(), ["severe", "best"]);
+    label(&project, "one.csv");
+    assert_eq!(marks(), ["close", "leads"]);
+}
+
+#[test]
 fn an_ablation_credits_no_factor_with_a_shown_bias() {
     let (mut project, _agent, judge) = flattered();
     let agent = Scripted::start(|asked| match asked.headers.contains_key("x-charm") {
