@@ -64,6 +64,7 @@ impl Bubblewrap {
         for name in SETTINGS.iter().chain(NETWORK_SETTINGS.iter().filter(|_| network)) {
             mounts.show(&Path::new("/etc").join(name));
         }
+        mounts.prepare(&std::env::temp_dir())?;
         Ok(Self { program, guest: guest::in_memory()?, network, as_root, links, mounts })
     }
 
@@ -104,7 +105,6 @@ impl Bubblewrap {
             command.arg("--dir").arg(path.parent().unwrap_or(&path));
             match mount {
                 Mount::Host(source) => command.arg("--ro-bind").arg(source),
-                Mount::EmptyFile => command.args(["--ro-bind", "/dev/null"]),
                 Mount::EmptyFolder => {
                     unlimited.push(path.clone());
                     command.arg("--tmpfs")

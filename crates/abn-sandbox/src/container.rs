@@ -166,7 +166,7 @@ impl Container {
         engine: Engine,
         image: String,
         network: bool,
-        mounts: Mounts,
+        mut mounts: Mounts,
     ) -> Result<Self, Error> {
         let cache =
             env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
@@ -178,6 +178,7 @@ impl Container {
             cause: format!("{}: {error}", cache.display()),
             fix: "set XDG_CACHE_HOME to a folder that abn can write".into(),
         })?;
+        mounts.prepare(&cache)?;
         Ok(Self { engine, image, guest, empty, network, mounts })
     }
 
@@ -222,7 +223,6 @@ impl Container {
             let source = match &mount {
                 Mount::Host(source) => source,
                 Mount::EmptyFolder => &self.empty,
-                Mount::EmptyFile => Path::new("/dev/null"),
             };
             // The option is a row of CSV.
             let field = |key, path: &Path| {

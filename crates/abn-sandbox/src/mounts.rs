@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use abn_core::{Problem, SandboxConfig, SandboxKind};
+use tempfile::{Builder, TempPath};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::shown::risk_of;
@@ -23,6 +24,8 @@ pub struct Mounts {
     /// A real host path, and where it shows.
     shown: Vec<(PathBuf, PathBuf)>,
     hidden: Vec<PathBuf>,
+    /// An empty file. A sandbox could neither open nor copy `/dev/null` in a hidden file's place.
+    blank: Option<TempPath>,
     /// The `bin` folders of virtual environments.
     pub programs: Vec<PathBuf>,
 }
@@ -31,7 +34,6 @@ pub struct Mounts {
 pub enum Mount {
     Host(PathBuf),
     EmptyFolder,
-    EmptyFile,
 }
 
 impl Mounts {
@@ -62,9 +64,7 @@ impl Mounts {
                 ));
             }
             mounts.show(&source);
-            if written.is_absolute() {
-                mounts.show(written);
-            }
+            mounts.show(&PathBuf::from_iter(resolve(written, &real(base)).components()));
             if source.join("pyvenv.cfg").exists() {
                 mounts.show_interpreter(&source.join("bin/python"));
                 mounts.programs.push(source.join("bin"));
@@ -178,6 +178,18 @@ impl Mounts {
         }
     }
 
+    /// Makes in `folder` the file that covers hidden ones, if any may show. Call it once all is shown.
+    pub fn prepare(&mut self, folder: &Path) -> io::Result<()> {
+        let shows = |path: &&PathBuf| self.sources().any(|source| is_below(path, source));
+        if self.hidden.iter().filter(shows).any(|path| !path.is_dir()) {
+            let blank = Builder::new().prefix("abn-blank-").tempfile_in(folder)?.into_temp_path();
+            #[cfg(unix)]
+            fs::set_permissions(&blank, std::os::unix::fs::PermissionsExt::from_mode(0o444))?;
+            self.blank = Some(blank);
+        }
+        Ok(())
+    }
+
     /// In the order to mount them, so that the most specific path decides what shows. Asked for
     /// each sandbox, since a hidden path may have come to exist.
     pub fn list(&self) -> Vec<(PathBuf, Mount)> {
@@ -201,14 +213,14 @@ impl Mounts {
 
     /// Covers for the hidden paths that lie in what is shown.
     fn masks(&self) -> Vec<(PathBuf, Mount)> {
-        let mut masks = vec![];
+        let (mut masks, blank) = (vec![], self.blank.as_deref().unwrap_or(Path::new("/dev/null")));
         for (source, target) in &self.shown {
             let inside = || self.hidden.iter().filter(|path| is_below(path, source));
             for path in inside().filter(|path| !inside().any(|outer| is_below(path, outer))) {
                 let covered = target.join(path.strip_prefix(source).unwrap_or(path));
                 match path.metadata() {
                     Ok(found) if found.is_dir() => masks.push((covered, Mount::EmptyFolder)),
-                    Ok(_) => masks.push((covered, Mount::EmptyFile)),
+                    Ok(_) => masks.push((covered, Mount::Host(blank.into()))),
                     Err(_) => {}
                 }
             }

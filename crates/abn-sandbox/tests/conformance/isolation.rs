@@ -101,6 +101,14 @@ pub async fn keys_and_histories_show_only_when_named(kind: &str) {
             (found, _) => panic!("{expected:?}: {:?}", found.err()),
         }
     }
+
+    // A link shows under its own name too, and a hidden file can be copied like any other.
+    std::os::unix::fs::symlink("kit", base.join("alias")).unwrap();
+    let keys = json!({"read_only": "./alias/", "hide": [git, env]});
+    let backend = Backend::prepare(&config(kind, keys), base, &[]).await.unwrap();
+    let sandbox = backend.start(&Files::default()).await.unwrap();
+    let copy = format!("cp -r {}/alias copy && cat copy/app/.env copy/run", base.display());
+    assert_eq!(run(&sandbox, &copy).await.stdout, b"run");
 }
 
 pub async fn the_network_is_off_unless_asked_for(kind: &str) {
