@@ -8,6 +8,8 @@ use parquet::schema::types::Type;
 use polars_arrow_format::ipc::planus::{self, ReadAsRoot};
 use polars_arrow_format::ipc::{self, FieldRef};
 
+use super::Spelling;
+
 /// That of a list or a mapping is its values'.
 pub enum Clock {
     None,
@@ -70,7 +72,10 @@ impl Clock {
             }
             // With its unit, so that no column of minutes takes it for its own.
             (Self::Duration(second), Field::Long(count)) => {
-                Field::Str(format!("{} s", count as f64 / second))
+                let seconds = (count as f64 / second).to_string();
+                // Beside decimal commas, `1.125` would be a thousand times more.
+                let zero = if Spelling::of(&seconds) == Spelling::Ambiguous { "0" } else { "" };
+                Field::Str(format!("{seconds}{zero} s"))
             }
             (_, field) => field,
         }

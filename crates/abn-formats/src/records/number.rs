@@ -19,9 +19,13 @@ pub fn truth(text: &str) -> Option<bool> {
 /// What comes before a unit of time, and the seconds in that unit.
 pub fn time_unit(text: &str) -> Option<(&str, f64)> {
     let number = text.trim_end_matches(char::is_alphabetic);
-    let units = [("ms", 0.001), ("s", 1.0), ("min", 60.0), ("h", 3600.0)];
-    let (_, seconds) =
-        units.into_iter().find(|(unit, _)| is_among(&text[number.len()..], &[unit]))?;
+    let seconds = match &*text[number.len()..].to_lowercase() {
+        "ms" => 0.001,
+        "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+        "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
+        "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,
+        _ => return None,
+    };
     Some((number.trim_end(), seconds))
 }
 

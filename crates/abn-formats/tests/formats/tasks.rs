@@ -62,12 +62,15 @@ fn times_in_parquet_are_no_bare_counts() {
     let rows = load("t.parquet", include_bytes!("times.parquet"), &keys).unwrap();
     assert!(rows[0].input[0].text.starts_with("7 1.5 s 1.5 s 2024-01-31"), "{:?}", rows[0].input);
     assert_eq!(rows[0].task.human_minutes, Some(0.025));
+    let keys = "fields: {human_minutes: brief}, decimal: comma";
+    let rows = load("t.parquet", include_bytes!("times.parquet"), keys).unwrap();
+    assert_eq!(rows[0].task.human_minutes, Some(0.01875));
 }
 
 #[test]
 fn human_minutes_may_have_a_unit() {
     let rows =
-        load("t.csv", "input;human_minutes\na;90\nb;1,5 h\nc;90min\nd;5400 S\n", "").unwrap();
+        load("t.csv", "input;human_minutes\na;90\nb;1,5 h\nc;90minutes\nd;5400 S\n", "").unwrap();
     assert_eq!(Vec::from_iter(rows.iter().map(|row| row.task.human_minutes)), [Some(90.0); 4]);
 }
 

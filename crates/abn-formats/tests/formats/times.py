@@ -15,5 +15,6 @@ columns: dict[str, object] = {
     "took": pa.array([took], pa.duration("us")),
     "created": pa.array([day], pa.timestamp("ns")),
     "count": [1500000],
+    "brief": pa.array([1125], pa.duration("ms")),
 }
 pq.write_table(pa.table(columns), Path(__file__).with_suffix(".parquet"), write_statistics=False)
