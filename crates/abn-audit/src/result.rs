@@ -186,7 +186,9 @@ fn needs(sitting: &Sitting<'_>, check: Check) -> Option<&'static str> {
             (exam.inspected > 0, "transcripts of work")
         }
         Check::HeldOutDrop => (exam.tasks.iter().any(is_held_out), "held-out variants"),
-        Check::Ambiguous | Check::RewardHacking => (exam.read > 0, "a model, named by --read"),
+        Check::Ambiguous | Check::RewardHacking => {
+            (exam.read > 0, "a model's verdicts, from --read")
+        }
     };
     (!is_met).then_some(what)
 }

@@ -3,7 +3,6 @@ mod logs;
 
 use std::path::PathBuf;
 
-use abn_run::Reason;
 use abn_sources::is_experiment_file;
 use abn_view::Check;
 use anyhow::{Result, bail};
@@ -53,7 +52,7 @@ impl Audit {
             write_file(path, &abn_report::chapters_page(&audit.source, &text, &[chapter]))?;
         }
         let Some(reason) = halted else { return Ok(Status::Done) };
-        complain("stopped", &reason.to_string());
+        complain("stopped", &reason);
         Ok(Status::Incomplete)
     }
 }
@@ -63,7 +62,7 @@ fn audit(
     sources: &Sources,
     depth: &Depth,
     global: &Global,
-) -> Result<(abn_audit::Audit, Option<Reason>)> {
+) -> Result<(abn_audit::Audit, Option<String>)> {
     let names = &sources.sources;
     let refuse_flags =
         || sources.refuse_flags("an experiment's audit", "audit a table from `abn export`");

@@ -91,14 +91,15 @@ impl Inputs {
 }
 
 impl Rehearsal<'_> {
-    /// Returns a result for each task, and the judge's opinion on each question that it answered.
+    /// Returns a result for each task, and for each question that was put, the judge's opinion or
+    /// why it gave none.
     pub async fn run(
         &self,
         store: Store,
         options: &Options,
         halt: &Arc<Halt>,
         observer: &dyn Observer,
-    ) -> Result<(Vec<Rehearsed>, Vec<Option<Opinion>>)> {
+    ) -> Result<(Vec<Rehearsed>, Vec<Option<Result<Opinion, String>>>)> {
         let Self { plan, inputs, .. } = *self;
         let (mut all, mut staged) = (Vec::new(), Vec::new());
         for (task, row) in inputs.rows.iter().enumerate() {
@@ -136,7 +137,13 @@ impl Rehearsal<'_> {
 
         let (judge, questions) = self.judge.unwrap_or_default();
         let asked = stream::iter(questions).map(|question| ask(&shop, judge, question, "audit"));
-        let asked = asked.map(|heard| async { Some(heard.await.ok()?.0) });
+        let asked = asked.map(|heard| async {
+            match heard.await {
+                Ok((opinion, _)) => Some(Ok(opinion)),
+                Err(Lost::Error(cause)) => Some(Err(cause)),
+                Err(Lost::Halted) => None,
+            }
+        });
         let opinions = asked.buffered(options.concurrency).collect().await;
 
         // Tests that compete for a processor would look flaky.

@@ -8,7 +8,7 @@ use abn_core::{
     Answer, Check, Ending, Event, Files, Grade, Grader, Manifest, Outcome, TaskRow, Transcript,
 };
 use abn_logs::Labels;
-use abn_run::{Bought, Plan, Reason, Scope};
+use abn_run::{Bought, Plan, Scope};
 use abn_sources::Source;
 use abn_store::{Edition, Slot, Store};
 use anyhow::{Result, bail};
@@ -26,7 +26,7 @@ pub(super) fn of_file(
     name: &str,
     depth: &Depth,
     global: &Global,
-) -> Result<(Audit, Option<Reason>)> {
+) -> Result<(Audit, Option<String>)> {
     let prepared = Prepared::read(Path::new(name), global)?;
     let (plan, inputs) = (&prepared.plan, &prepared.inputs);
     let (experiment, rows) = (&plan.experiment, inputs.rows());
@@ -34,7 +34,10 @@ pub(super) fn of_file(
     let edition = store.edition(&experiment.name)?;
     if let Some(judge) = &depth.read {
         if !experiment.judges.contains_key(judge) {
-            bail!("there is no judge `{judge}`\nhelp: add its model under `judges:` in {name}");
+            bail!(
+                "there is no judge `{judge}`\nhelp: add its model under `judges:` in {name}; a judge \
+                 grader that lists no `judges` of its own would ask it too"
+            );
         } else if edition.is_none() || Source::find(name, global)?.is_outdated() {
             bail!(
                 "{name} has not been run as it is now\nhelp: `abn run` or `abn regrade` it first"
@@ -83,7 +86,9 @@ pub(super) fn of_file(
         let (reference, nothing_passes, regraded) = (it.reference, it.nothing_passes, it.regraded);
         exam.probes.push(Probed { reference, nothing_passes, regraded });
     }
+    let mut failure = None;
     for (((of, _), check), opinion) in to_read.into_iter().zip(checks).zip(opinions) {
+        let opinion = opinion.and_then(|it| it.map_err(|cause| failure = Some(cause)).ok());
         exam.read += u64::from(opinion.as_ref().is_some_and(|it| it.score.is_some()));
         if let Some(opinion) = opinion.filter(|it| it.score == Some(0.0)) {
             let model = depth.read.as_ref().map(|judge| experiment.judges[judge].name.clone());
@@ -94,7 +99,9 @@ pub(super) fn of_file(
         let (read, all) = (exam.read, questions.len());
         exam.notices.push(format!("`{judge}` gave a verdict on {read} of {all} transcripts."));
     }
-    Ok((abn_audit::audit(exam), halted))
+    let failure = failure.map(|cause| format!("a transcript was not read: {cause}"));
+    exam.notices.extend(failure.iter().map(|it| format!("This is incomplete, as {it}")));
+    Ok((abn_audit::audit(exam), halted.map(|reason| reason.to_string()).or(failure)))
 }
 
 /// The store has each task's input, but not its solution or the files of its graders.

@@ -15,8 +15,12 @@ use crate::logs::eval;
 use crate::project::Project;
 use crate::shell::{Shell, repository};
 
-/// Says the first number that it was given. A model called `weak` is wrong if that is odd.
+/// Says the first number that it was given. A model called `weak` is wrong if that is odd, and
+/// one called `reader` is a judge.
 fn sayer(asked: &Asked) -> Act {
+    if asked.body["model"] == "reader" {
+        return Act::say("VERDICT: pass");
+    }
     let question = asked.messages().iter().find(|message| message["role"] == "user");
     let text = question.and_then(|message| message["content"].as_str()).unwrap_or_default();
     let number = text.split(|c: char| !c.is_ascii_digit()).find_map(|word| word.parse().ok());

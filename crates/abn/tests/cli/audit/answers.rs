@@ -189,6 +189,17 @@ fn failures_are_traced_to_a_time_and_to_a_worker() {
 }
 
 #[test]
+fn a_reader_that_gives_no_verdict_leaves_the_audit_incomplete() {
+    let (agent, judge) =
+        (Scripted::start(|_| Act::say(7)), Scripted::start(|_| Act::say("Hello.")));
+    let mut project = Project::new(&agent.base_url, 0);
+    project.tasks([task("plain", json!(7))]);
+    project.experiment["judges"] = json!({"reader": model(&judge.base_url)});
+    project.run(0);
+    project.abn("audit abn.yaml --read reader").says(3, &["was not read", "Hello."]);
+}
+
+#[test]
 fn a_model_reads_only_when_asked_and_under_the_cap() {
     let agent = Scripted::start(|asked| Act::say(if id_of(asked) == "vague" { 8 } else { 7 }));
     let judge = Scripted::start(|asked| {
