@@ -7,6 +7,7 @@ use abn_core::syntax::is_default;
 use abn_core::{Message, Outcome, Setting, Task, TaskFile, TaskRow};
 use abn_formats::ExperimentFile;
 use abn_logs::Earlier;
+use abn_report::counted;
 use abn_shadow::Recorded;
 use abn_sources::{Source, is_experiment_file};
 use abn_store::Pair;
@@ -153,9 +154,22 @@ impl Harvest {
             return Err(self.choose("no request is named", &likely));
         }
         notices.push("Purging the traffic does not reach these copies of it.".into());
-        let crop =
-            |(hash, pair): (&String, &Pair)| self.request(&hash[..HASH_DIGITS], pair, notices);
-        found.iter().map(crop).collect()
+        let (mut crops, mut refused) = (Vec::new(), Vec::new());
+        for (hash, pair) in &found {
+            match self.request(&hash[..HASH_DIGITS], pair, notices) {
+                Ok(crop) => crops.push(crop),
+                Err(error) => refused.push(error),
+            }
+        }
+        if let Some(first) = refused.first() {
+            if !self.all || crops.is_empty() {
+                return Err(refused.swap_remove(0));
+            }
+            let (count, first) = (counted(refused.len() as u64, "request"), first.to_string());
+            let cause = first.lines().next().unwrap_or_default();
+            notices.push(format!("This leaves out {count}: for one, {cause}."));
+        }
+        Ok(crops)
     }
 
     fn request(&self, hash: &str, pair: &Pair, notices: &mut Vec<String>) -> Result<Crop> {
@@ -168,7 +182,7 @@ impl Harvest {
         else {
             bail!(
                 "request {hash} has more than text before its last user message, such as an image \
-                 or a tool call, or has no such message\nhelp: name the other requests one by one"
+                 or a tool call, or has no such message\nhelp: write its task by hand"
             );
         };
         let reply = |side| {

@@ -101,7 +101,12 @@ fn add(
         bail!("the tasks of {name} name their fields otherwise, and would change\n{own_file}");
     }
     if let Some((row, _)) = new.iter().zip(read).find(|(row, read)| !is_same(row, read)) {
-        bail!("task `{}` would not be read back as it is\nhelp: add it by hand", row.task.id);
+        let fix = if has_choices {
+            "give --target as a letter, or add it by hand"
+        } else {
+            "add it by hand"
+        };
+        bail!("task `{}` would not be read back as it is\nhelp: {fix}", row.task.id);
     }
     let end = file.seek(SeekFrom::End(0))?;
     // A line that is half written would spoil the whole file.

@@ -110,11 +110,20 @@ fn a_recorded_request_becomes_a_task() {
             body["messages"].as_array_mut().unwrap().insert(0, system);
             proxy.ask(&body);
         }
+        let (mut body, call) = (question(3), json!({"name": "look", "arguments": "{}"}));
+        let earlier = [
+            json!({"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": call}]}),
+            json!({"role": "tool", "tool_call_id": "a", "content": "nothing"}),
+        ];
+        body["messages"].as_array_mut().unwrap().splice(0..0, earlier);
+        proxy.ask(&body);
         proxy.stop();
     }
     project.abn("harvest bare --all --to new.jsonl").says(2, &["--bodies"]);
     project.abn("harvest traffic zz --to new.jsonl").says(2, &["no request's hash starts with"]);
-    project.abn("harvest traffic --all --to new.jsonl --target-from primary").says(0, &["Purging"]);
+    project
+        .abn("harvest traffic --all --to new.jsonl --target-from primary")
+        .says(0, &["Purging", "leaves out 1 request"]);
     let [row] = &rows(&project, "new.jsonl")[..] else { panic!("one reply differed") };
     assert_eq!([&row["input"][0]["content"], &row["input"][1]["content"]], ["Be brief.", "Say 1."]);
     let hash = row["harvested"]["request"].as_str().unwrap();
