@@ -199,6 +199,9 @@ impl Picker<'_> {
             cost_ratio: other
                 .and_then(|cell| self.data.cost_ratio(best, cell, self.unit))
                 .map(interval),
+            favoured_over: (self.contenders().filter(|&cell| cell != best))
+                .filter_map(|cell| Some((cell, self.data.doubt(best, cell)?)))
+                .collect(),
         })
     }
 }

@@ -46,6 +46,16 @@ impl Data<'_> {
         })
     }
 
+    /// A shown bias that `a` could owe its lead on `b` to, unless the lead stands once corrected.
+    pub fn doubt(&self, a: usize, b: usize) -> Option<Estimate> {
+        if [a, b].iter().all(|&cell| self.sums(cell).bias.estimates.is_empty()) {
+            return None;
+        }
+        let [own, other] = self.biases(a, b);
+        let correction = self.gain(a, b).and_then(|gain| self.correction(gain.estimate(), a, b));
+        own.favour_over(&other).filter(|_| correction.is_none_or(|it| it.corrected.low <= 0.0))
+    }
+
     /// Of `gain`, the candidate's quality less the baseline's. It takes labels on both.
     pub fn correction(
         &self,

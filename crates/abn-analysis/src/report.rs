@@ -76,6 +76,9 @@ pub struct Finding {
     pub gain: Option<Estimate>,
     /// The cost of `best` over that of `efficient`, where the two differ.
     pub cost_ratio: Option<Estimate>,
+    /// The cells that `best` may lead only by a bias which people's labels show, with that bias.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub favoured_over: BTreeMap<usize, Estimate>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -135,7 +135,7 @@ impl Calibration {
             a.agrees.cmp(&b.agrees).then(b.gap.total_cmp(&a.gap)).then(most_said)
         });
         Self {
-            grader: question.name().cloned(),
+            grader: question.grader.as_ref().or(question.names.first()).cloned(),
             graded_by: question.by.clone(),
             verdicts: verdicts.attempts.iter().filter_map(Judged::verdict).count() as u64,
             people,

@@ -11,7 +11,7 @@ use abn_run::{Bought, Plan};
 use abn_store::{Edition, Store};
 use anyhow::{Result, anyhow, bail};
 
-use crate::question::{graders, is_named, sole_judge};
+use crate::question::{graders, heir, is_named, sole_judge};
 use crate::sheet::{self, Shown};
 use crate::{Judged, Question, Sample, Verdicts};
 
@@ -36,10 +36,7 @@ impl<'a> Graded<'a> {
 
     /// The grader of the last sample, by its present name.
     pub fn last_grader(&self, samples: &[Sample]) -> Option<String> {
-        let (experiment, then) = (&self.plan.experiment, &samples.last()?.question.grader);
-        let is_it =
-            |name: &String| Question::new(experiment, Some(name), samples).is_answered_by(then);
-        then.as_ref().map(|then| graders(experiment).map(label).find(is_it).unwrap_or(then.clone()))
+        Some(heir(&self.plan.experiment, samples.last()?.question.grader.as_ref()?, samples))
     }
 
     /// Those of one grader or, with none, of all together, on the attempts that `counts` keeps.
@@ -55,6 +52,14 @@ impl<'a> Graded<'a> {
         if let Some(name) = grader.filter(|name| !names.contains(*name)) {
             let names = Vec::from_iter(names).join(", ");
             bail!("there is no grader `{name}`\nhelp: choose `all` or one of: {names}");
+        }
+        if let Some(name) = grader
+            && let heir = heir(experiment, name, samples)
+            && heir != name
+        {
+            bail!(
+                "the labels on `{name}` are of the grader that is now `{heir}`\nhelp: give this one a new `name`, and regrade"
+            );
         }
         Ok(self.verdicts_of_cells(Question::new(experiment, grader, samples), labels, counts)?.0)
     }

@@ -13,20 +13,32 @@ use crate::{Sample, Scale};
 pub struct Question {
     /// `None` for all graders together.
     pub grader: Option<String>,
-    /// Other names that labels may give it: its own as the only grader there is, and former ones.
-    pub aliases: Vec<String>,
+    /// What labels call it, if it is one grader: its present name first, and then former ones.
+    pub names: Vec<String>,
     /// The judges' models, or else the graders.
     pub by: String,
     /// A hash of all that decides the verdicts.
     pub setup: Key,
-    /// One for each judge grader that moves scores, of its models and what they are asked.
+    /// A hash of each model that moves scores as a judge, and of what it is asked.
     pub judges: BTreeSet<u64>,
     pub scale: Scale,
 }
 
 impl Question {
-    /// Of one grader or, with none, of all together. `samples` tell its former names.
+    /// Of one grader or, with none, of all together. `samples` tell what labels call it.
     pub(crate) fn new(experiment: &Experiment, grader: Option<&str>, samples: &[Sample]) -> Self {
+        let mut now = Self::of_file(experiment, grader);
+        if let Some(own) = now.names.pop() {
+            let used: BTreeSet<_> =
+                samples.iter().filter_map(|it| it.question.grader.as_ref()).collect();
+            let all = [&own].into_iter().chain(used.into_iter().filter(|name| **name != own));
+            now.names =
+                all.filter(|name| heir(experiment, name, samples) == own).cloned().collect();
+        }
+        now
+    }
+
+    fn of_file(experiment: &Experiment, grader: Option<&str>) -> Self {
         let names: BTreeSet<_> = graders(experiment).map(label).collect();
         let is_alone = |file| experiment.graders_of(file).len() == 1;
         let only =
@@ -39,46 +51,45 @@ impl Question {
             graders(experiment).filter(|it| is_named(it, &grader) && seen.insert(Key::of(it)));
         let (mut by, mut setup, mut judges) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         for it in asked {
-            let essence = essence(experiment, it);
-            let mut least = None;
+            let (mut essences, mut least) = (BTreeSet::from([essence(it)]), None);
             if let Check::Judge { judges: names, threshold, .. } = &it.check {
                 by.extend(panel(experiment, names).map(|model| model.name.clone()));
-                judges.extend(abn_grade::counts(it).then_some(essence));
-                least = *threshold;
+                let asks = |model: &Model| Key::of(&(essence(it), model.identity())).short();
+                (essences, least) = (panel(experiment, names).map(asks).collect(), *threshold);
+                judges.extend(essences.iter().filter(|_| abn_grade::counts(it)));
             } else {
                 by.insert(label(it));
             }
-            setup.push(Key::of(&(essence, least, it.weight, it.must_pass)).0);
+            setup.push(Key::of(&(essences, least, it.weight, it.must_pass)).0);
         }
         setup.sort_unstable();
         let by =
             if by.is_empty() { "the tasks' tests".into() } else { Vec::from_iter(by).join(", ") };
-        let (aliases, scale) = (Vec::from_iter(only.cloned()), scale(experiment, &grader));
-        let mut now = Self { grader, aliases, by, setup: Key::of(&setup), judges, scale };
-
-        if now.name().is_some() {
-            let earlier = samples.iter().map(|it| &it.question).filter(|then| now.keeps(then));
-            let former = earlier.filter_map(|then| then.grader.clone());
-            let former: BTreeSet<_> = former.filter(|name| !names.contains(name)).collect();
-            now.aliases.extend(former);
-        }
-        now
-    }
-
-    /// If it is of one grader.
-    pub(crate) fn name(&self) -> Option<&String> {
-        self.grader.as_ref().or(self.aliases.first())
+        let names = grader.iter().chain(only).cloned().collect();
+        let scale = scale(experiment, &grader);
+        Self { grader, names, by, setup: Key::of(&setup), judges, scale }
     }
 
     /// Whether a label that names `grader` answers this.
     pub(crate) fn is_answered_by(&self, grader: &Option<String>) -> bool {
-        *grader == self.grader || grader.as_ref().is_some_and(|name| self.aliases.contains(name))
+        grader.as_ref().map_or(self.grader.is_none(), |name| self.names.contains(name))
     }
 
     /// Whether it has the very graders of `then`, or at least one of its judges.
     pub(crate) fn keeps(&self, then: &Self) -> bool {
         then.setup == self.setup || !then.judges.is_disjoint(&self.judges)
     }
+}
+
+/// The present name of the grader that was last sampled as `name`. Labels follow a grader that is
+/// renamed, and stay with the name where the grader is changed.
+pub(crate) fn heir(experiment: &Experiment, name: &str, samples: &[Sample]) -> String {
+    let last = samples.iter().rfind(|it| it.question.grader.as_deref() == Some(name));
+    let keeps = |now: &String| {
+        last.is_some_and(|last| Question::of_file(experiment, Some(now)).keeps(&last.question))
+    };
+    let heirs = graders(experiment).map(label).collect::<BTreeSet<_>>().into_iter().filter(keeps);
+    heirs.min_by_key(|now| now != name).unwrap_or_else(|| name.to_owned())
 }
 
 pub(crate) fn graders(experiment: &Experiment) -> impl Iterator<Item = &Grader> {
@@ -118,14 +129,14 @@ fn panel<'a>(experiment: &'a Experiment, names: &'a [String]) -> impl Iterator<I
 
 /// A hash of what a grader checks. Names, order and spacing are left out, so that tidying the
 /// experiment does not pass for mending a judge.
-fn essence(experiment: &Experiment, grader: &Grader) -> u64 {
-    let Check::Judge { rubric, judges, sees, paths, scale, against, threshold: _ } = &grader.check
+fn essence(grader: &Grader) -> u64 {
+    let Check::Judge { rubric, sees, paths, scale, against, judges: _, threshold: _ } =
+        &grader.check
     else {
         return Key::of(&Grader { not: grader.not, ..grader.check.clone().into() }).short();
     };
-    let models: BTreeSet<_> = panel(experiment, judges).map(|it| it.identity().0).collect();
     let texts = [Some(rubric), against.as_ref()];
     let texts = texts.map(|text| text.map(|it| it.replace(char::is_whitespace, "")));
     let sees = [Sight::Target, Sight::Transcript].map(|sight| sees.contains(&sight));
-    Key::of(&(models, texts, sees, BTreeSet::from_iter(paths), scale, grader.not)).short()
+    Key::of(&(texts, sees, BTreeSet::from_iter(paths), scale, grader.not)).short()
 }

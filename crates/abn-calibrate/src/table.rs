@@ -115,7 +115,7 @@ impl<'a> Table<'a> {
         let by = format!("the column `{}`", self.layout.name("score"));
         let scale = if is_pairwise { Scale::PAIRWISE } else { self.layout.scale };
         let (setup, judges) = (Key::of(&by), Default::default());
-        let question = Question { grader: None, aliases: Vec::new(), setup, judges, by, scale };
+        let question = Question { grader: None, names: Vec::new(), setup, judges, by, scale };
         let verdicts = Verdicts { question, groups: Vec::new(), attempts: Vec::new() };
         Part { split, verdicts, labels: Vec::new(), groups: HashMap::new(), trials: HashMap::new() }
     }

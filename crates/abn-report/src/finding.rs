@@ -4,7 +4,9 @@ use abn_analysis::{CellReport, Finding, Report};
 use serde::Serialize;
 
 use crate::axes::{Axes, Axis};
-use crate::figures::{between, count, counted, number, scope, score, span, spelt, tilde};
+use crate::figures::{
+    between, count, counted, difference, number, scope, score, span, spelt, tilde,
+};
 use crate::text::plain;
 
 const RUN: &str = "use `abn run` on the experiment's file";
@@ -152,6 +154,14 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
         .map(|(_, other)| other)
         .collect();
     let noun = if axes.headings() == ["System"] { "system" } else { "cell" };
+    let unclear = format!("No {noun} is clearly best. The top score is {result}, by {name}.");
+    if let Some((&place, &bias)) = finding.favoured_over.first_key_value() {
+        let (bias, rival) = (difference(bias), axes.name(&report.cells[place].cell));
+        let standing = format!(
+            "Its lead on {rival} may be the judge's doing: people's labels show a bias of {bias}, which these scores do not correct."
+        );
+        return (unclear, standing);
+    }
     let close = match rivals[..] {
         [] => {
             let standing = format!("The intervals put it ahead of every other {noun}.");
@@ -174,7 +184,7 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
         let (system, setting) = (plain(&best.cell.system), axes.setting(&best.cell));
         format!("{system} is the best system: its top cell ({setting}) scores {result}.")
     } else {
-        format!("No {noun} is clearly best. The top score is {result}, by {name}.")
+        unclear
     };
     (headline, standing)
 }

@@ -106,11 +106,7 @@ impl Data<'_> {
         let tail = 2.0 * TAIL / (count * count.saturating_sub(1)).max(2) as f64;
         let is_above = |a: usize, b: usize, gain: f64| {
             let worst = self.sample(&self.quality_if(a, 0.0).minus(&self.quality_if(b, 1.0)));
-            let is_fair = || {
-                let [own, other] = self.biases(a, b);
-                own.favour_over(&other).is_none()
-            };
-            worst.is_some_and(|worst| worst.p_at_most(gain) < tail) && is_fair()
+            worst.is_some_and(|worst| worst.p_at_most(gain) < tail) && self.doubt(a, b).is_none()
         };
         let is_cheaper =
             |a, b| self.cost_ratio(a, b, unit).is_some_and(|ratio| ratio.high(tail) < 1.0);

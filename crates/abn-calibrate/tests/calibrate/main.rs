@@ -31,7 +31,7 @@ impl World {
     fn new(attempts: impl IntoIterator<Item = (u64, f64, f64)>, scale: Scale) -> Self {
         let question = Question {
             grader: None,
-            aliases: Vec::new(),
+            names: Vec::new(),
             by: String::new(),
             setup: Key(0),
             judges: [].into(),

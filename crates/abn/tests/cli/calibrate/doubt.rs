@@ -171,9 +171,14 @@ fn tidying_an_experiment_does_not_clear_its_judge() {
     let found = project.abn("calibrate test --json").json(0);
     assert_eq!((&found["grader"], &found["people"]["first"]), (&json!("tone"), &json!(120)));
 
+    project.experiment["graders"][1]["name"] = json!("judge");
+    project.experiment["judges"]["second"] = project.experiment["judges"]["renamed"].clone();
+    project.experiment["judges"]["second"]["name"] = json!("second");
+    project.experiment["graders"][0]["judges"] = json!([]);
     project.experiment["graders"][0]["weight"] = json!(2);
-    project.abn("regrade abn.yaml").says(0, &["with other graders or settings"]);
+    project.abn("run abn.yaml --fresh").says(0, &["with other graders or settings"]);
     project.abn(gate).says(3, &DOUBT);
+    project.abn("calibrate test --grader judge").says(2, &["the grader that is now `tone`"]);
 }
 
 #[test]
@@ -185,8 +190,10 @@ fn a_report_marks_no_system_best_on_a_shown_bias() {
         [0, 1].map(|cell| report["selection"][0]["cells"][cell]["mark"].clone())
     };
     assert_eq!(marks(), ["severe", "best"]);
+    project.abn("report test").says(0, &["next is best"]);
     label(&project, "one.csv");
     assert_eq!(marks(), ["close", "leads"]);
+    project.abn("report test").says(0, &["No system is clearly best", "lead on base may be"]);
 }
 
 #[test]
