@@ -3,8 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use abn_core::{
-    Cell, Check, Ending, Event, Grade, Grader, Key, Label, Message, Sight, Subject, Task, TaskRow,
-    Topology,
+    Check, Ending, Event, Grade, Grader, Key, Label, Message, Sight, Subject, Task, TaskRow,
 };
 use abn_grade::{Conduct, Known, Templates, label};
 use abn_run::{Bought, Plan};
@@ -93,8 +92,7 @@ impl<'a> Graded<'a> {
                 return Ok(());
             }
             if pools.last().is_none_or(|(pool, ..)| *pool != it.pool) {
-                let own = self.plan.cells.iter().enumerate().filter(|(_, cell)| is_trial(it, cell));
-                cells.extend(own.map(|(cell, _)| (cell, pools.len())));
+                cells.extend(it.whole_cells().map(|cell| (cell, pools.len())));
                 pools.push((it.pool, it.system.to_owned(), conditions(it)));
             }
             let sample = it.slot.sample;
@@ -133,11 +131,8 @@ impl<'a> Graded<'a> {
             1 => system.clone(),
             _ => format!("{system} ({conditions})"),
         };
-        // Pools can differ in ways that their attempts do not show, such as a budget that was told.
-        cells.sort_unstable();
-        let sure = cells.chunk_by(|a, b| a.0 == b.0).filter(|own| own.len() == 1).map(|own| own[0]);
         let groups = pools.iter().map(name).collect();
-        Ok((Verdicts { question, groups, attempts }, sure.collect()))
+        Ok((Verdicts { question, groups, attempts }, cells))
     }
 
     /// What the sheet shows of each of the sample's rows, which it completes. `rows` are the tasks
@@ -236,13 +231,6 @@ fn verdict<'a>(grade: Option<&'a Grade>, grader: &Option<String>) -> (f64, bool,
             (grade.score, grade.passed, reasons.filter(|it| !it.is_empty()).collect())
         }
     }
-}
-
-/// Whether an attempt, as it was bought, is a trial of the cell.
-fn is_trial(it: &Bought, cell: &Cell) -> bool {
-    (it.role, cell.agents, cell.topology) == ("agent", 1, Topology::Independent)
-        && (it.system, it.effort) == (&*cell.system, cell.effort.as_deref())
-        && (it.limits.budget, it.limits.time) == (cell.budget, cell.time)
 }
 
 fn identity(it: &Bought) -> Key {

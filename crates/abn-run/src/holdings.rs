@@ -8,7 +8,7 @@ use abn_core::{
 };
 use abn_store::{Call, Edition, Error, Slot, Store};
 
-use crate::pool::Pool;
+use crate::pool::{Pool, Use};
 use crate::stock::{Found, Shelf};
 use crate::{Plan, agent};
 
@@ -36,6 +36,19 @@ pub struct Bought<'a> {
 }
 
 impl Bought<'_> {
+    /// The plan's cells whose trials are all the attempts of its pool, one each and uncut.
+    pub fn whole_cells(&self) -> impl Iterator<Item = usize> {
+        let is_whole = |cell: &&Use| {
+            // A single call is bought under a limit on its output, and other budgets cut it later.
+            let is_cut = cell.limits != cell.bought_as
+                && cell.limits.budget.is_some_and(|budget| budget.output_tokens().is_none());
+            (self.role, cell.agents) == ("agent", 1)
+                && self.of.tiers.iter().all(|tier| tier.limits == cell.bought_as)
+                && !is_cut
+        };
+        self.of.uses.iter().filter(is_whole).map(|cell| cell.cell)
+    }
+
     /// Of each of its calls. `None` if any went uncounted.
     pub fn usages(&self) -> Option<impl Iterator<Item = &Usage>> {
         let steps = &self.attempt.steps;
