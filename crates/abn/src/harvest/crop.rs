@@ -185,6 +185,9 @@ impl Harvest {
                  or a tool call, or has no such message\nhelp: write its task by hand"
             );
         };
+        if input.last().is_some_and(|message| message.text.trim().is_empty()) {
+            bail!("request {hash} ends in an empty user message\nhelp: leave it out");
+        }
         let reply = |side| {
             let side = match side {
                 Side::Primary => Some(&pair.primary),

@@ -100,7 +100,12 @@ fn files_choices_and_fields_come_along() {
 
 #[test]
 fn a_recorded_request_becomes_a_task() {
-    let (primary, shadow) = (Scripted::start(right), fails_odd_ones());
+    let is_blank = |asked: &abn_mock::Asked| asked.text().trim().is_empty();
+    let primary =
+        Scripted::start(move |asked| if is_blank(asked) { Act::say("what") } else { right(asked) });
+    let shadow = Scripted::start(move |asked| {
+        if is_blank(asked) || wanted(asked) % 2 == 1 { Act::say("no") } else { right(asked) }
+    });
     let mut project = Project::new(&primary.base_url, 0);
     for flags in ["--name bare --max-calls 9", "--bodies --max-calls 9"] {
         let proxy = Proxy::between(&project, &primary, &shadow, flags);
@@ -117,13 +122,15 @@ fn a_recorded_request_becomes_a_task() {
         ];
         body["messages"].as_array_mut().unwrap().splice(0..0, earlier);
         proxy.ask(&body);
+        body["messages"] = json!([{"role": "user", "content": " "}]);
+        proxy.ask(&body);
         proxy.stop();
     }
     project.abn("harvest bare --all --to new.jsonl").says(2, &["--bodies"]);
     project.abn("harvest traffic zz --to new.jsonl").says(2, &["no request's hash starts with"]);
     project
         .abn("harvest traffic --all --to new.jsonl --target-from primary")
-        .says(0, &["Purging", "leaves out 1 request"]);
+        .says(0, &["Purging", "leaves out 2 requests"]);
     let [row] = &rows(&project, "new.jsonl")[..] else { panic!("one reply differed") };
     assert_eq!([&row["input"][0]["content"], &row["input"][1]["content"]], ["Be brief.", "Say 1."]);
     let hash = row["harvested"]["request"].as_str().unwrap();
