@@ -92,8 +92,12 @@ fn a_blind_sheet_corrects_a_lenient_judge_and_shows_a_new_one_better() {
     assert_eq!(found["agreement"]["confusion"], confusion);
     let system = &found["systems"][0];
     assert!((number(&system["quality"]) - 0.75).abs() < 1e-9);
-    assert!(covers(&system["corrected"], 0.5) && !covers(&system["corrected"], 0.75), "{system}");
-    assert!(covers(&system["bias"], 0.25) && !covers(&system["bias"], 0.0), "{system}");
+    // The draw varies with the server's port, so its interval misses the truth now and then.
+    let people = 0.75 * count("good") as f64 / (count("good") + count("smooth")) as f64;
+    for (figure, mean, ruled_out) in [("corrected", people, 0.75), ("bias", 0.75 - people, 0.0)] {
+        assert!((number(&system[figure]["mean"]) - mean).abs() < 1e-9, "{system}");
+        assert!(covers(&system[figure], mean) && !covers(&system[figure], ruled_out), "{system}");
+    }
     assert_eq!(found["labels"][0]["people"], json!([{"by": "first", "score": 0.0, "note": null}]));
     project
         .abn("calibrate test --read one.csv --author first")
