@@ -154,13 +154,14 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
         .map(|(_, other)| other)
         .collect();
     let noun = if axes.headings() == ["System"] { "system" } else { "cell" };
-    let unclear = format!("No {noun} is clearly best. The top score is {result}, by {name}.");
+    let unclear =
+        |why| format!("No {noun} is clearly best{why}. The top score is {result}, by {name}.");
     if let Some((&place, &bias)) = finding.favoured_over.first_key_value() {
         let (bias, rival) = (difference(bias), axes.name(&report.cells[place].cell));
         let standing = format!(
             "Its lead on {rival} may be the judge's doing: people's labels show a bias of {bias}, which these scores do not correct."
         );
-        return (unclear, standing);
+        return (unclear(", given the judge's bias"), standing);
     }
     let close = match rivals[..] {
         [] => {
@@ -184,7 +185,7 @@ fn leader(axes: &Axes, finding: &Finding) -> (String, String) {
         let (system, setting) = (plain(&best.cell.system), axes.setting(&best.cell));
         format!("{system} is the best system: its top cell ({setting}) scores {result}.")
     } else {
-        unclear
+        unclear("")
     };
     (headline, standing)
 }

@@ -46,6 +46,7 @@ impl Chronology {
         let sources = self.reading.of(names);
         let mut tally = Tally::default();
         let found = sources.read(global, |trial| tally.add(trial))?;
+        tally.calibrate(found.biases());
         let controlled = self.controlled.iter().map(|cell| found.select(cell));
         let options = Options {
             quality: self.quality.clone(),

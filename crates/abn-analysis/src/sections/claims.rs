@@ -3,7 +3,7 @@
 use abn_stats::{Estimate, TAIL};
 use serde::Serialize;
 
-use super::generations::{ROUNDING, never_above, shown, span};
+use super::generations::{BIASED, ROUNDING, never_above, shown, span};
 use super::{AtQuality, Curve, Generations, Saturation, Scaling, Succession};
 use crate::data::Data;
 use crate::picks::Picker;
@@ -44,6 +44,8 @@ impl Picker<'_> {
         finding: Option<&Finding>,
     ) -> Vec<Claim> {
         let latest = generations.successions.result().map(|all| &all[all.len() - 1]);
+        let latest =
+            latest.and_then(|it| it.uncorrected_bias.map_or(Ok(it), |_| Err(BIASED.into())));
         let judged = [
             latest.clone().and_then(systems_gain_more),
             latest
@@ -119,6 +121,9 @@ impl Picker<'_> {
     }
 
     fn leaders_differ(&self, finding: &Finding) -> Judged {
+        if !finding.favoured_over.is_empty() {
+            return Err(BIASED.into());
+        }
         let (best, cells) = (&self.cells[finding.best].cell, self.contenders().count());
         let (Some(efficient), Some(level), 2..) = (finding.efficient, finding.quality, cells)
         else {

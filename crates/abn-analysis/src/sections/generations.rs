@@ -14,6 +14,7 @@ use crate::series::Series;
 use crate::{Options, Unit};
 
 const NO_SHARED_TASK: &str = "the two share no task";
+pub const BIASED: &str = "people's labels show a bias in the judge that could decide this";
 /// A ratio of costs must be further than this from 1 to count, as rounding can move it.
 pub(super) const ROUNDING: f64 = 1e-6;
 
@@ -31,6 +32,9 @@ pub struct Succession {
     pub shift: Shift,
     /// The shift, in words.
     pub sentence: String,
+    /// A bias that people's labels show, and that could decide the shift. No shift is then named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncorrected_bias: Option<Estimate>,
     /// The best quality of the new less the best of the old.
     pub ceiling: Measure,
     /// The same, on the tasks whose tier is not high-frequency.
@@ -143,8 +147,14 @@ impl Picker<'_> {
             }
         };
         let cost_ratios = self.ratios(&after, &before, self.unit);
-        let top = self.best(new.cells.iter().copied()).and_then(|cell| self.cells[cell].quality);
+        let [old_best, new_best] = [old, new].map(|side| self.best(side.cells.iter().copied()));
+        let top = new_best.and_then(|cell| self.cells[cell].quality);
         let shift = shift(&cost_ratios, ceiling, top.map_or(0.0, |top| top.mean));
+        let uncorrected_bias = old_best.zip(new_best).and_then(|(old, new)| match shift {
+            Shift::Outward | Shift::MoreEfficient => data.doubt(new, old),
+            Shift::Worse => data.doubt(old, new),
+            _ => data.doubt(new, old).or_else(|| data.doubt(old, new)),
+        });
 
         let controlled = |generation| {
             let cell = data.controlled(generation, named)?;
@@ -181,8 +191,12 @@ impl Picker<'_> {
         Succession {
             old: old.name.to_owned(),
             new: new.name.to_owned(),
-            shift,
-            sentence: sentence(old.name, new.name, shift, &cost_ratios, ceiling),
+            shift: uncorrected_bias.map_or(shift, |_| Shift::NotDistinguishable),
+            sentence: match uncorrected_bias {
+                Some(_) => format!("From {} to {}, {BIASED}.", old.name, new.name),
+                None => sentence(old.name, new.name, shift, &cost_ratios, ceiling),
+            },
+            uncorrected_bias,
             ceiling: Measure::or(ceiling, NO_SHARED_TASK),
             beyond_high_frequency: Measure::or(
                 harder.first().and_then(|(_, data)| ceiling_on(data)),

@@ -16,6 +16,9 @@ pub struct Progress {
     pub old: String,
     pub new: String,
     pub verdict: Gain,
+    /// A shown bias that leaves the verdict open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncorrected_bias: Option<Estimate>,
     /// The best quality of the new less the best of the old. The next two add up to it.
     pub ceiling: Measure,
     /// The part that the new reaches for no more than the old's best cell costs.
@@ -53,6 +56,7 @@ impl Picker<'_> {
         });
         let is_higher = step.ceiling.known().is_some_and(|ceiling| ceiling.low > 0.0);
         let verdict = match (step.shift, &parts) {
+            _ if step.uncorrected_bias.is_some() => Gain::Open,
             (_, Ok((own, _))) if own.low > 0.0 => Gain::Real,
             (Shift::MoreCapableLessEfficient, _) => Gain::Bought,
             (Shift::Worse, _) => Gain::Worse,
@@ -69,6 +73,7 @@ impl Picker<'_> {
             old: step.old.clone(),
             new: step.new.clone(),
             verdict,
+            uncorrected_bias: step.uncorrected_bias,
             ceiling: step.ceiling.clone(),
             at_equal_cost: parts.clone().map(|(own, _)| own).into(),
             from_more_compute: parts.map(|(_, dear)| dear).into(),

@@ -99,6 +99,7 @@ fn verdict(step: &Progress) -> String {
         }
         Gain::Bought => "the gain was bought with more compute",
         Gain::Worse => "there is no progress: the newer is worse",
+        Gain::Open if step.uncorrected_bias.is_some() => abn_analysis::BIASED,
         Gain::Open => "the results do not yet show real progress",
     };
     let parts = step.ceiling.known().zip(step.at_equal_cost.known()).map(|(all, own)| {

@@ -182,16 +182,39 @@ fn tidying_an_experiment_does_not_clear_its_judge() {
 }
 
 #[test]
-fn a_report_marks_no_system_best_on_a_shown_bias() {
-    let (project, _agent, _judge) = flattered();
+fn labels_correct_a_paid_model_that_has_no_budget() {
+    let (mut project, _agent, _judge) = flattered();
+    project.experiment["grid"] = json!({});
+    for system in ["base", "next"] {
+        project.experiment["systems"][system]["model"]["max_output_tokens"] = json!(500);
+    }
+    project.run(0);
+    label(&project, "one.csv");
+    project.abn(&format!("gate {PAIR}")).says(1, &["so the verdict goes by"]);
+}
+
+#[test]
+fn a_report_names_no_winner_on_a_shown_bias() {
+    let (mut project, _agent, _judge) = flattered();
+    for (system, day) in [("base", "2025-01-01"), ("next", "2026-01-01")] {
+        project.experiment["systems"][system]["released"] = json!(day);
+    }
     project.run(0);
     let marks = || {
         let report = project.abn("report test --section selection --json").json(0);
         [0, 1].map(|cell| report["selection"][0]["cells"][cell]["mark"].clone())
     };
     assert_eq!(marks(), ["severe", "best"]);
+    let history = || project.abn("chronology --json").json(0);
+    let both_leads = || history()["claims"][4]["status"].clone();
     project.abn("report test").says(0, &["next is best"]);
+    assert_eq!(history()["overall"]["verdict"], "real");
+    assert_eq!(both_leads(), "contradicted");
+
     label(&project, "one.csv");
+    assert_eq!(history()["overall"]["verdict"], "open");
+    assert_eq!(both_leads(), "open");
+    project.abn("chronology").says(0, &["to next, people's labels show a bias"]);
     assert_eq!(marks(), ["close", "leads"]);
     project.abn("report test").says(0, &["No system is clearly best", "lead on base may be"]);
 }
