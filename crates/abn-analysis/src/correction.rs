@@ -52,8 +52,9 @@ impl Data<'_> {
             return None;
         }
         let [own, other] = self.biases(a, b);
+        let bias = own.favour_over(&other)?;
         let correction = self.gain(a, b).and_then(|gain| self.correction(gain.estimate(), a, b));
-        own.favour_over(&other).filter(|_| correction.is_none_or(|it| it.corrected.low <= 0.0))
+        correction.is_none_or(|it| it.corrected.low <= 0.0).then_some(bias)
     }
 
     /// Of `gain`, the candidate's quality less the baseline's. It takes labels on both.

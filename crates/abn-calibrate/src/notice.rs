@@ -81,7 +81,7 @@ impl Checkup {
                     let day = at.strftime("%F");
                     if then.setup == now.setup {
                         format!("which was last calibrated on {day}")
-                    } else if Question::new(experiment, Some(judge), &[]).keeps(then) {
+                    } else if Question::of_file(experiment, Some(judge)).keeps(then) {
                         format!(
                             "which was last calibrated on {day}, with other graders or settings"
                         )
@@ -106,7 +106,7 @@ impl Checkup {
             )
         };
         let cells = graded.plan.cells.iter().enumerate();
-        let all = Question::new(experiment, None, &[]);
+        let all = Question::of_file(experiment, None);
         Ok(Self {
             notices: judges.iter().map(notice).collect(),
             biases: cells.map(|(place, cell)| biases.of(place, cell, &all)).collect(),

@@ -38,7 +38,8 @@ impl Question {
         now
     }
 
-    fn of_file(experiment: &Experiment, grader: Option<&str>) -> Self {
+    /// The same, under its present name alone.
+    pub(crate) fn of_file(experiment: &Experiment, grader: Option<&str>) -> Self {
         let names: BTreeSet<_> = graders(experiment).map(label).collect();
         let is_alone = |file| experiment.graders_of(file).len() == 1;
         let only =

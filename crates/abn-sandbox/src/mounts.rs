@@ -8,7 +8,7 @@ use abn_core::{Problem, SandboxConfig, SandboxKind};
 use tempfile::{Builder, TempPath};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::shown::risk_of;
+use crate::shown::{KEYS, PAST, exposes, holds_variables, is_history};
 
 /// Folders whose programs every sandbox has already, from the host or from its image.
 pub const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
@@ -90,7 +90,7 @@ impl Mounts {
             |cause, fix| Err(Problem::new("hide", format!("{} {cause}", written.display()), fix));
         // Keys and histories are searched for anyway, and a checkout elsewhere often lacks them.
         let name = place.file_name().unwrap_or_default().to_string_lossy();
-        let may_lack = folder.exists() && risk_of(&name, true).or(risk_of(&name, false)).is_some();
+        let may_lack = folder.exists() && (is_history(&name) || holds_variables(&name));
         if !path.exists() && written.to_string_lossy().contains(['*', '?']) {
             wrong("is a pattern", "name each file or folder")
         } else if !path.exists() && !may_lack {
@@ -114,15 +114,16 @@ impl Mounts {
         for entry in walk.filter_entry(is_open).flatten() {
             let (name, path) = (entry.file_name().to_string_lossy(), entry.path());
             let has_content = || path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
-            let history = risk_of(&name, true).filter(|_| path.is_dir());
-            let risk = history.or_else(|| risk_of(&name, false).filter(|_| has_content()));
+            let history = (is_history(&name) && path.is_dir()).then_some(PAST);
+            let risk =
+                history.or_else(|| (holds_variables(&name) && has_content()).then_some(KEYS));
             let Some(risk) = risk.filter(|_| self.shows_unasked(&real(path), named)) else {
                 continue;
             };
             let path = path.strip_prefix(real(base)).unwrap_or(path);
             return Err(Problem::new(
                 "read_only",
-                format!("{} may hold {risk}, and the agent could read it", path.display()),
+                exposes(path, risk),
                 "add it to `hide` or, if the agent needs it, to `read_only`",
             ));
         }

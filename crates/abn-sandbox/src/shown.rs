@@ -16,8 +16,8 @@ use crate::ignore::Ignore;
 /// Not Docker's own: a repository often has one of those, which is about something else.
 pub const IGNORE_FILE: &str = ".abnignore";
 
-const KEYS: &str = "keys";
-const PAST: &str = "targets or solutions in its history";
+pub const KEYS: &str = "keys";
+pub const PAST: &str = "targets or solutions in its history";
 const HISTORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 /// In the name of a file of variables, one of these says that it holds no real values.
 const TEMPLATES: [&str; 4] = ["example", "sample", "template", "dist"];
@@ -64,7 +64,7 @@ pub fn check(
 ) -> Result<(), Problem> {
     let Some((path, risk)) = unsettled(files, ignore).next() else { return Ok(()) };
     let shown = |name| folder.join(name).components().collect::<PathBuf>();
-    let cause = format!("{} may hold {risk}, and the agent could read it", shown(path).display());
+    let cause = exposes(&shown(path), risk);
     let pattern = Ignore::literal(path);
     let fix = format!(
         "add a line to {}: `**/{}` to leave it out, or `!{pattern}` if the agent needs it",
@@ -85,7 +85,7 @@ fn unsettled<'a>(files: &'a Files, ignore: &Ignore) -> impl Iterator<Item = (&'a
 fn risk<'a>(file: &'a str, ignore: &Ignore) -> Option<(&'a str, &'static str)> {
     let mut asked = ignore.exceptions_for(file);
     let mut folders = file.match_indices('/').map(|(end, _)| &file[..end]);
-    if let Some(history) = folders.find(|folder| HISTORIES.contains(&last_name(folder))) {
+    if let Some(history) = folders.find(|folder| is_history(last_name(folder))) {
         let is_named = asked.any(|it| it.split('/').any(|name| name == last_name(history)));
         return (!is_named).then_some((history, PAST));
     }
@@ -93,12 +93,13 @@ fn risk<'a>(file: &'a str, ignore: &Ignore) -> Option<(&'a str, &'static str)> {
     (holds_variables(last_name(file)) && !asked.any(names_variables)).then_some((file, KEYS))
 }
 
-/// What a file or a folder of this name may hold.
-pub fn risk_of(name: &str, is_folder: bool) -> Option<&'static str> {
-    match is_folder {
-        true => HISTORIES.contains(&name).then_some(PAST),
-        false => holds_variables(name).then_some(KEYS),
-    }
+pub fn is_history(name: &str) -> bool {
+    HISTORIES.contains(&name)
+}
+
+/// Why `path`, which may hold `risk`, is refused.
+pub fn exposes(path: &Path, risk: &str) -> String {
+    format!("{} may hold {risk}, and the agent could read it", path.display())
 }
 
 fn last_name(path: &str) -> &str {
@@ -106,7 +107,7 @@ fn last_name(path: &str) -> &str {
 }
 
 /// Such as `.env`, `.env.local`, `.envrc` and `prod.env`, but not `.env.example`.
-fn holds_variables(name: &str) -> bool {
+pub fn holds_variables(name: &str) -> bool {
     let name = name.to_lowercase();
     let is_end =
         |rest: &str| !rest.strip_prefix("rc").unwrap_or(rest).starts_with(char::is_alphanumeric);
